@@ -1,0 +1,62 @@
+"""Graph Stochastic Neural Networks as a Pyro program.
+
+Names are imported on first use, so that ``--help`` never waits for torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pyro_gsnn.classifier import Classifier
+    from pyro_gsnn.data.convert import as_graph
+    from pyro_gsnn.data.named import load_dataset
+    from pyro_gsnn.data.npz import read_npz, write_npz
+    from pyro_gsnn.data.tables import read_tables
+    from pyro_gsnn.errors import InputError
+    from pyro_gsnn.graph import Graph, Split, draw_split
+    from pyro_gsnn.gsnn import GSNN
+    from pyro_gsnn.models import load_model, make_model
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "GSNN": "gsnn",
+    "Classifier": "classifier",
+    "Graph": "graph",
+    "InputError": "errors",
+    "Split": "graph",
+    "as_graph": "data.convert",
+    "draw_split": "graph",
+    "load_dataset": "data.named",
+    "load_model": "models",
+    "make_model": "models",
+    "read_npz": "data.npz",
+    "read_tables": "data.tables",
+    "write_npz": "data.npz",
+}
+
+__all__ = [
+    "GSNN",
+    "Classifier",
+    "Graph",
+    "InputError",
+    "Split",
+    "as_graph",
+    "draw_split",
+    "load_dataset",
+    "load_model",
+    "make_model",
+    "read_npz",
+    "read_tables",
+    "write_npz",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *__all__])

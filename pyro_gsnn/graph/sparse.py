@@ -1,0 +1,135 @@
+"""Constant sparse matrices for torch, with fast products in both directions."""
+
+import copy
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from pyro_gsnn.graph.graph import Features
+
+# Above this share of non-zeros a dense product is the faster one.
+_DENSE_ABOVE = 0.4
+
+
+class _Pattern:
+    """Where a matrix's entries are. The transposed pattern is worked out once, on first use."""
+
+    def __init__(self, indptr: Tensor, indices: Tensor, shape: tuple[int, int]) -> None:
+        self.indptr, self.indices, self.shape = indptr, indices, shape
+        self._transposed: tuple[_Pattern, Tensor] | None = None
+
+    def transposed(self) -> tuple["_Pattern", Tensor]:
+        """The transposed pattern, and the order that puts values into it."""
+        if self._transposed is None:
+            indptr, indices = self.indptr.cpu().numpy(), self.indices.cpu().numpy()
+            positions = np.arange(len(indices), dtype=indices.dtype)
+            flipped = sp.csr_array((positions, indices, indptr), shape=self.shape).tocsc()
+            parts = (flipped.indptr, flipped.indices, flipped.data)
+            starts, columns, order = (torch.from_numpy(part).to(self.indices) for part in parts)
+            self._transposed = _Pattern(starts, columns, self.shape[::-1]), order
+        return self._transposed
+
+
+class SparseMatrix:
+    """A CSR matrix whose product with a dense matrix is differentiable in the dense one.
+
+    torch's own CSR product re-sorts the transpose in every backward pass, and is several times slower
+    on the CPU than the ``embedding_bag`` kernel that is used here.
+    """
+
+    def __init__(
+        self,
+        matrix: Any,
+        device: torch.device | str = "cpu",
+        *,
+        symmetric: bool = False,
+        dtype: torch.dtype = torch.float32,
+    ) -> None:
+        csr = sp.csr_array(matrix)
+        index_type = torch.int32 if max(csr.nnz, *csr.shape) < 2**31 else torch.int64
+        indptr, indices = (torch.as_tensor(part).to(device, index_type) for part in (csr.indptr, csr.indices))
+        self._pattern = _Pattern(indptr, indices, csr.shape)
+        self.values = torch.as_tensor(csr.data).to(device, dtype)
+        self._symmetric = symmetric
+        self._transposed: SparseMatrix | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._pattern.shape
+
+    @property
+    def device(self) -> torch.device:
+        return self.values.device
+
+    @property
+    def indptr(self) -> Tensor:
+        return self._pattern.indptr
+
+    @property
+    def indices(self) -> Tensor:
+        """The column of each stored value."""
+        return self._pattern.indices
+
+    def with_values(self, values: Tensor, *, symmetric: bool = False) -> Self:
+        """The same pattern with other values. A product is differentiable in values that need a gradient."""
+        other = copy.copy(self)
+        other.values, other._symmetric, other._transposed = values, symmetric, None
+        return other
+
+    @property
+    def T(self) -> "SparseMatrix":
+        if self._symmetric:
+            return self
+        if self._transposed is None:
+            pattern, order = self._pattern.transposed()
+            self._transposed = self.with_values(self.values.detach().index_select(0, order))
+            self._transposed._pattern = pattern
+        return self._transposed
+
+    def _times(self, dense: Tensor, values: Tensor) -> Tensor:
+        return embedding_bag(
+            self.indices, dense, self.indptr, mode="sum", per_sample_weights=values, include_last_offset=True
+        )
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        """The product with ``dense`` of shape (columns, ...); trailing axes are carried along."""
+        flat = dense.flatten(1) if dense.dim() > 1 else dense[:, None]
+        if torch.is_grad_enabled() and (dense.requires_grad or self.values.requires_grad):
+            product = _Product.apply(self, self.values, flat.contiguous())
+        else:
+            product = self._times(flat.detach().contiguous(), self.values.detach())
+        return product if dense.dim() == 2 else product.reshape(self.shape[0], *dense.shape[1:])
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, matrix: SparseMatrix, values: Tensor, dense: Tensor) -> Tensor:
+        ctx.matrix = matrix
+        ctx.save_for_backward(dense if values.requires_grad else None)
+        # Detached inputs spare the kernel the bookkeeping for its own, slower backward pass.
+        return matrix._times(dense.detach(), values.detach())
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor | None, Tensor | None]:  # type: ignore[override]
+        matrix, (dense,) = ctx.matrix, ctx.saved_tensors
+        of_values = None
+        if ctx.needs_input_grad[1]:
+            at_rows = gradient.repeat_interleave(matrix.indptr.diff(), dim=0, output_size=len(matrix.indices))
+            of_values = torch.linalg.vecdot(at_rows, dense.index_select(0, matrix.indices))
+        return None, of_values, matrix.T @ gradient if ctx.needs_input_grad[2] else None
+
+
+Operand: TypeAlias = SparseMatrix | Tensor
+
+
+def as_operand(features: Features, device: torch.device | str = "cpu") -> Operand:
+    """Features on the device, in whichever of the two forms multiplies faster."""
+    sparse = sp.issparse(features)
+    filled = features.nnz if sparse else np.count_nonzero(features)  # type: ignore[union-attr]
+    if filled <= _DENSE_ABOVE * features.shape[0] * features.shape[1]:
+        return SparseMatrix(features, device)
+    return torch.tensor(features.toarray() if sparse else features, device=device)  # type: ignore[union-attr]

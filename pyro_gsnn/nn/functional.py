@@ -1,0 +1,45 @@
+"""Small tensor operations in the forms that are fastest on graphs."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from pyro_gsnn.graph.sparse import Operand, SparseMatrix
+
+_LEVELS = 2**16
+
+
+def keep_mask(like: Tensor, rate: float) -> Tensor:
+    """Dropout's multiplier: 0 with probability ``rate`` (rounded to 2^-16), else 1 / (1 - rate).
+
+    Four entries come from each 64-bit draw, which is about four times faster than ``bernoulli_``.
+    """
+    size = like.numel()
+    words = torch.empty(math.ceil(size / 4), dtype=torch.int64, device=like.device).random_(-(2**63), None)
+    dropped_levels = min(round(rate * _LEVELS), _LEVELS - 1)
+    levels = words.view(torch.int16)[:size].view(like.shape).to(like.dtype)
+    # Arithmetic on floats is vectorised on the CPU; comparisons and casts from bool are not.
+    return levels.sub_(dropped_levels - _LEVELS // 2 - 1).clamp_(0, 1).mul_(1 / (1 - rate))
+
+
+def dropout(values: Tensor, rate: float, training: bool = True) -> Tensor:
+    """Inverted dropout."""
+    return values * keep_mask(values, rate) if training and rate > 0 else values
+
+
+def drop_features(features: Operand, rate: float, training: bool = True) -> Operand:
+    """Dropout on features. Of sparse ones only stored values are drawn for: the same distribution."""
+    if not isinstance(features, SparseMatrix):
+        return dropout(features, rate, training)
+    return features.with_values(dropout(features.values, rate)) if training and rate > 0 else features
+
+
+def log_softmax(logits: Tensor) -> Tensor:
+    """Over the last axis of (..., nodes, classes). A short last axis is slow, so it is moved inwards."""
+    return logits.mT.contiguous().log_softmax(-2).mT
+
+
+def softmax(logits: Tensor) -> Tensor:
+    """Over the last axis of (..., nodes, classes); see ``log_softmax``."""
+    return logits.mT.contiguous().softmax(-2).mT

@@ -1,0 +1,1 @@
+"""Settings as frozen dataclasses. Nothing here imports torch, so ``--help`` is instant."""

@@ -1,0 +1,48 @@
+"""Devices, and the process state that a fit borrows and gives back."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from pyro_gsnn.errors import InputError
+
+
+def resolve_device(name: str) -> torch.device:
+    """The device that ``--device`` names."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
+        raise InputError(f"--device is {name!r}; choose from auto, cpu, cuda, cuda:N.")
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InputError(
+            f"--device {name} was asked for, but torch {torch.__version__} sees {torch.cuda.device_count()} "
+            "CUDA devices. Use --device cpu, or install a CUDA build of torch on a machine with a GPU."
+        )
+    return device
+
+
+def _flushes_denormals() -> bool:
+    # torch has a setter but no getter.
+    return bool(torch.tensor(1e-30, dtype=torch.float32, device="cpu") * 1e-10 == 0)
+
+
+@contextmanager
+def isolated(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch's generators and flush denormal floats within the block, then restore both.
+
+    Weight decay drives dead weights into the denormal range, where CPUs are many times slower.
+    """
+    flushed_before = _flushes_denormals()
+    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+        torch.default_generator.manual_seed(seed)
+        if device.type == "cuda":
+            with torch.cuda.device(device):
+                torch.cuda.manual_seed(seed)
+        torch.set_flush_denormal(True)
+        try:
+            yield
+        finally:
+            torch.set_flush_denormal(flushed_before)

@@ -1,0 +1,28 @@
+import os
+from pathlib import Path
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["MLFLOW_MODEL_CATALOG_URI"] = ""
+# Small graphs gain nothing from threads, and test workers would fight over the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import pytest
+from hypothesis import settings
+
+from tests.graphs import planted_graph
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    folder = os.environ.get("PYRO_GSNN_DATA")
+    if not folder:
+        pytest.skip("needs real graphs: set PYRO_GSNN_DATA")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def graph():
+    return planted_graph()
