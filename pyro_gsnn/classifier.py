@@ -27,7 +27,7 @@ OptionsT = TypeVar("OptionsT", bound=ModelOptions)
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """Class probabilities (nodes, classes), and how much of each node's entropy is disagreement between draws."""
+    """Class probabilities (nodes, classes), and the part of each entropy that lies between draws."""
 
     probabilities: np.ndarray
     mutual_information: np.ndarray

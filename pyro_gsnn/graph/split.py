@@ -131,7 +131,7 @@ def hold_out(labels: np.ndarray, nodes: np.ndarray, share: float, seed: int) -> 
 
 
 def stratified_folds(labels: np.ndarray, nodes: np.ndarray, folds: int, seed: int) -> list[np.ndarray]:
-    """Deal ``nodes`` into folds class by class. A class's only node is in none: no fit could do without it."""
+    """Deal ``nodes`` into folds class by class. A class's only node is in none: every fit needs it."""
     groups = _shuffled_by_class(labels, nodes, np.random.default_rng(seed))
     dealt = np.concatenate([_no_nodes(), *(group for group in groups if len(group) > 1)])
     return [np.sort(dealt[fold::folds]) for fold in range(min(folds, len(dealt)))]

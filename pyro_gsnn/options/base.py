@@ -1,4 +1,4 @@
-"""How options are declared, checked and listed. Flags, MLflow parameters and saved settings derive from it."""
+"""How options are declared, checked and listed. Flags, tracked and saved settings derive from it."""
 
 import difflib
 import math
