@@ -1,0 +1,132 @@
+"""Command-line flags, derived from the options dataclasses."""
+
+import argparse
+import ast
+import csv
+import dataclasses
+import difflib
+import types
+import typing
+from collections.abc import Mapping, Sequence
+from typing import Any, NoReturn
+
+from pyro_gsnn.errors import InputError
+from pyro_gsnn.models import MODELS, options_class
+from pyro_gsnn.options.base import Options, flag
+
+Container = argparse._ActionsContainer  # A parser or one of its groups.
+_WORDS = {"true": True, "false": False, "none": None}
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports a mistake in one line, and takes no abbreviations: a new flag would break them."""
+
+    def __init__(self, *args: Any, **settings: Any) -> None:
+        super().__init__(*args, **{"allow_abbrev": False} | settings)
+
+    def error(self, message: str) -> NoReturn:
+        cure = "See --help."
+        if message.startswith("unrecognized arguments: --"):
+            typed = message.split()[2].partition("=")[0]
+            if close := difflib.get_close_matches(typed, self._option_string_actions, n=1):
+                cure = f"Did you mean {close[0]}?"
+        self.exit(2, f"error: {message}. {cure}\n")
+
+
+def _literal(text: str) -> Any:
+    try:
+        return _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError):
+        return text
+
+
+class _Pairs(argparse.Action):
+    """Collects KEY=VALUE arguments in a dict; ``const`` converts each value."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        pairs = dict(getattr(namespace, self.dest, {}))
+        for text in values:
+            key, equals, value = text.partition("=")
+            if not key.strip() or not equals:
+                parser.error(f"{option_string} is {text!r}; write it as KEY=VALUE")
+            pairs[key.strip()] = self.const(value)
+        setattr(namespace, self.dest, pairs)
+
+
+class _Items(argparse.Action):
+    """Collects comma- or space-separated items in a tuple; double quotes protect a comma."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        texts = [item for row in csv.reader(values, skipinitialspace=True) for item in row if item]
+        try:
+            items = [self.const(text) for text in texts]
+        except ValueError as error:
+            parser.error(f"{option_string} takes numbers ({error})")
+        setattr(namespace, self.dest, (*getattr(namespace, self.dest, ()), *items))
+
+
+def _argument(spec: dataclasses.Field[Any], hint: Any) -> dict[str, Any]:
+    """How argparse reads a field of this type. Ranges and choices are left to the options' own checks."""
+    if typing.get_origin(hint) in (typing.Union, types.UnionType):
+        hint = typing.get_args(hint)[0]
+    origin, parts = typing.get_origin(hint), typing.get_args(hint)
+    if hint is bool:
+        return {"action": "store_true" if spec.name.startswith("no_") else argparse.BooleanOptionalAction}
+    if origin in (Mapping, dict):
+        convert = str if parts[1] is str else _literal
+        return {"action": _Pairs, "nargs": "+", "const": convert, "metavar": "KEY=VALUE"}
+    if origin is tuple:
+        convert = parts[0] if parts[0] in (int, float) else str
+        return {"action": _Items, "nargs": "+", "const": convert, "metavar": "ITEM"}
+    if hint in (int, float):
+        return {"type": hint, "metavar": "N" if hint is int else "X"}
+    return {"metavar": "|".join(spec.metadata.get("choices") or ()) or spec.name.split("_")[-1].upper()}
+
+
+def _help(spec: dataclasses.Field[Any]) -> str:
+    has_default = spec.default not in (dataclasses.MISSING, None, (), "") and spec.default is not False
+    text = spec.metadata.get("help", "") + (f" [{spec.default}]" if has_default else "")
+    return text.replace("%", "%%")
+
+
+def add_options(parser: Container, options: type[Options]) -> None:
+    """Add a flag for each field that has none yet. A flag that isn't given stays out of the namespace."""
+    hints = typing.get_type_hints(options)
+    for spec in dataclasses.fields(options):
+        if flag(spec.name) not in parser._option_string_actions:
+            argument = _argument(spec, hints[spec.name])
+            parser.add_argument(flag(spec.name), default=argparse.SUPPRESS, help=_help(spec), **argument)
+
+
+def given(namespace: argparse.Namespace, options: type[Options]) -> dict[str, Any]:
+    """The fields of ``options`` that the user set."""
+    names = {spec.name for spec in dataclasses.fields(options)}
+    return {name: value for name, value in vars(namespace).items() if name in names}
+
+
+def add_model_flags(parser: argparse.ArgumentParser, models: Sequence[str] = MODELS) -> None:
+    """Add ``--model`` and the flags of every model, each listed under the first model that takes it."""
+    for model in models:
+        first = model == models[0]
+        group = parser.add_argument_group(f"model (defaults are {model}'s)" if first else f"--model {model}")
+        if first:
+            group.add_argument("--model", default=model, metavar="|".join(models), help=f"[{model}]")
+        add_options(group, options_class(model))
+
+
+def given_to_model(namespace: argparse.Namespace) -> dict[str, Any]:
+    """The checked flags of the chosen model. A flag that only other models take is refused."""
+    chosen = options_class(namespace.model)
+    settings = given(namespace, chosen)
+    takers: dict[str, list[str]] = {}
+    for model in MODELS:
+        for name in given(namespace, options_class(model)).keys() - settings.keys():
+            takers.setdefault(name, []).append(model)
+    if takers:
+        name = min(takers)
+        raise InputError(
+            f"{flag(name)} is not an option of --model {namespace.model}. "
+            f"Leave it out, or choose a model that takes it: {', '.join(takers[name])}."
+        )
+    chosen.resolve(**settings)
+    return settings

@@ -1,0 +1,59 @@
+"""Exit codes and signals: 0, 2 for bad input, 130 when interrupted."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from pyro_gsnn.errors import InputError
+
+BAD_INPUT, INTERRUPTED = 2, 130
+
+
+@contextmanager
+def _terminate_as_interrupt() -> Iterator[None]:
+    """Schedulers and containers stop a job with SIGTERM; it should keep what Ctrl-C keeps."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def say(text: str = "", *, aside: bool = False) -> None:
+    """Print a line, to stderr if ``aside``. Neither a narrow encoding nor a closed pipe stops the job."""
+    stream = sys.stderr if aside else sys.stdout
+    encoding = stream.encoding or "utf-8"
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    except BrokenPipeError:
+        with suppress(OSError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def run_command(command: Callable[[], int | None]) -> int:
+    """Run a command's body and return its exit status. Faults that the user can cure get no traceback."""
+    try:
+        with _terminate_as_interrupt():
+            return command() or 0
+    except SystemExit as stop:
+        if not isinstance(stop.code, int | None):
+            raise
+        return stop.code or 0
+    except InputError as error:
+        say(f"error: {error}", aside=True)
+        return BAD_INPUT
+    except OSError as error:
+        if not error.strerror:
+            raise
+        where = f": {error.filename}" if error.filename else ""
+        say(f"error: {error.strerror}{where}. Check the path, its permissions and the disk.", aside=True)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        say("Interrupted.", aside=True)
+        return INTERRUPTED
