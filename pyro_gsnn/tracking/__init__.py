@@ -1,0 +1,16 @@
+"""Recording runs in MLflow. Only this package imports it, and only when a store is opened."""
+
+from pyro_gsnn.tracking.describe import pairing_params, run_name, run_params
+from pyro_gsnn.tracking.reading import RunRecord, read_runs
+from pyro_gsnn.tracking.tracker import Run, Tracker, open_tracker
+
+__all__ = [
+    "Run",
+    "RunRecord",
+    "Tracker",
+    "open_tracker",
+    "pairing_params",
+    "read_runs",
+    "run_name",
+    "run_params",
+]

@@ -1,0 +1,60 @@
+"""What a run records about its model and data, and what it is called."""
+
+import hashlib
+import platform
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+from pyro_gsnn import __version__
+
+if TYPE_CHECKING:
+    from pyro_gsnn.classifier import Classifier
+    from pyro_gsnn.graph import Graph
+
+
+@cache
+def _versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("torch", "pyro-ppl", "torch-geometric", "numpy")}
+    return {"pyro_gsnn": __version__, "python": platform.python_version()} | libraries
+
+
+def pairing_params(graph: "Graph") -> dict[str, Any]:
+    """The data, its split and its label budget. Runs that agree on these and on the seed are a pair."""
+    split = graph.split or graph.for_fitting().split
+    assert split is not None
+    return {
+        "dataset": graph.name,
+        "data_fingerprint": graph.fingerprint(),
+        "labels_fingerprint": hashlib.sha256(graph.labels.astype("<i8").tobytes()).hexdigest()[:16],
+        "split_fingerprint": split.fingerprint(),
+        **{f"{role}_labels": len(rows) for role, rows in split.parts().items()},
+    }
+
+
+def run_params(classifier: "Classifier[Any]", graph: "Graph") -> dict[str, Any]:
+    """Every setting, the versions, the graph's size and ``pairing_params``."""
+    sizes = {
+        f"num_{what}": getattr(graph, f"num_{what}") for what in ("nodes", "edges", "features", "classes")
+    }
+    versions = {f"version.{name}": number for name, number in _versions().items()}
+    return (
+        {"model": classifier.name} | classifier.options.to_dict() | pairing_params(graph) | sizes | versions
+    )
+
+
+def run_name(classifier: "Classifier[Any]", graph: "Graph") -> str:
+    """The model, the graph, and each setting that is not the default of the model or of its preset."""
+    options = classifier.options
+    settings = options.to_dict()
+    preset = {"preset": settings["preset"]} if "preset" in settings else {}
+    usual = type(options).resolve(**preset).to_dict() | {"preset": "default"}
+    words = [classifier.name, graph.name]
+    for name, value in settings.items():
+        if name != "device" and value != usual[name]:
+            nested = isinstance(value, Mapping)
+            words += (
+                [f"{name}.{key}={item}" for key, item in value.items()] if nested else [f"{name}={value}"]
+            )
+    return " ".join(words)
