@@ -1,0 +1,1 @@
+"""The methods that GSNN is compared with, each behind the Classifier protocol."""
