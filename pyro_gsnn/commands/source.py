@@ -1,9 +1,7 @@
 """The flags that name a graph, and loading it."""
 
 import argparse
-import dataclasses
 from collections.abc import Mapping
-from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from pyro_gsnn.commands.flags import add_options, given
@@ -16,11 +14,10 @@ from pyro_gsnn.options.tables import TABLES, TableOptions
 
 if TYPE_CHECKING:
     from pyro_gsnn.data.reading import LoadedGraph
-    from pyro_gsnn.graph import Graph
 
 
 def add_source_flags(parser: argparse.ArgumentParser, *, split: bool = True) -> None:
-    """Add the flags of data sets, npz files and tables, and those that draw a split unless ``split`` is off."""
+    """Add the flags of data sets, npz files and tables, and with ``split`` those that draw one."""
     group = parser.add_argument_group("source (give --dataset, --graph or tables)")
     group.add_argument("--dataset", metavar="NAME", help=f"{', '.join(DATASETS)}.")
     group.add_argument(
@@ -49,28 +46,15 @@ def check_source(namespace: argparse.Namespace) -> None:
     SplitOptions(**given(namespace, SplitOptions))
 
 
-def _load_named(name: str, attack_rate: float | None) -> "Graph":
-    from pyro_gsnn.data.named import load_dataset
-
-    with ExitStack() as bars:
-        updates: dict[str, Any] = {}
-
-        def downloading(file: str, received: int, size: int | None) -> None:
-            if file not in updates:
-                bars.close()
-                updates[file] = bars.enter_context(progress(f"Downloading {file}", size))
-            updates[file](received)
-
-        return load_dataset(name, attack_rate=attack_rate, progress=downloading)
-
-
 def read_source(namespace: argparse.Namespace, encoding: Mapping[str, Any] | None = None) -> "LoadedGraph":
     """The graph that the flags name, with the split that it came with."""
     check_source(namespace)
     from pyro_gsnn.data.reading import LoadedGraph, describe
 
     if namespace.dataset is not None:
-        graph = _load_named(namespace.dataset, namespace.attack_rate)
+        from pyro_gsnn.data.named import load_dataset
+
+        graph = load_dataset(namespace.dataset, attack_rate=namespace.attack_rate, progress=progress)
     elif namespace.graph is not None:
         from pyro_gsnn.data.npz import read_npz
 
@@ -82,34 +66,11 @@ def read_source(namespace: argparse.Namespace, encoding: Mapping[str, Any] | Non
     return LoadedGraph(graph, describe(graph))
 
 
-def with_split(loaded: "LoadedGraph", namespace: argparse.Namespace, seed: int) -> "LoadedGraph":
-    """Draw the split that the flags ask for, if any, and describe the labels that it lets a fit see."""
-    from pyro_gsnn.data.reading import describe
-    from pyro_gsnn.graph import draw_split
-
-    options = SplitOptions(**given(namespace, SplitOptions))
-    if not options.draws:
-        return loaded
-    split = draw_split(
-        loaded.graph.labels,
-        labels_per_class=options.labels_per_class,
-        label_rate=options.label_rate,
-        val_size=options.val_size,
-        seed=seed if options.split_seed is None else options.split_seed,
-    )
-    graph = loaded.graph.replace(split=split)
-    before, after = describe(loaded.graph), describe(graph)
-    reading = dataclasses.replace(
-        loaded.reading,
-        facts=after.facts + [fact for fact in loaded.reading.facts if fact[0] not in dict(before.facts)],
-        class_counts=after.class_counts,
-        warnings=[text for text in loaded.reading.warnings if text not in before.warnings] + after.warnings,
-    )
-    return dataclasses.replace(loaded, graph=graph, reading=reading)
-
-
 def load_source(
     namespace: argparse.Namespace, *, seed: int, encoding: Mapping[str, Any] | None = None
 ) -> "LoadedGraph":
     """The graph that the flags name, with the split that they ask for. ``seed`` yields to --split-seed."""
-    return with_split(read_source(namespace, encoding), namespace, seed)
+    loaded = read_source(namespace, encoding)
+    from pyro_gsnn.job.inputs import with_split
+
+    return with_split(loaded, SplitOptions(**given(namespace, SplitOptions)), seed)

@@ -25,3 +25,7 @@ class SplitOptions(Options):
     @property
     def draws(self) -> bool:
         return self.labels_per_class is not None or self.label_rate is not None
+
+    def seed_for(self, run_seed: int) -> int:
+        """The seed of a run's split and folds."""
+        return run_seed if self.split_seed is None else self.split_seed

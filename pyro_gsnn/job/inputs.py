@@ -1,0 +1,39 @@
+"""A job's graph, with the split that it asks for."""
+
+import dataclasses
+from typing import Any
+
+from pyro_gsnn.data.convert import as_graph
+from pyro_gsnn.data.reading import LoadedGraph, describe
+from pyro_gsnn.graph import draw_split
+from pyro_gsnn.options.split import SplitOptions
+
+
+def as_loaded(source: Any) -> LoadedGraph:
+    """From a LoadedGraph, or from anything that ``as_graph`` takes."""
+    if isinstance(source, LoadedGraph):
+        return source
+    graph = as_graph(source)
+    return LoadedGraph(graph, describe(graph))
+
+
+def with_split(loaded: LoadedGraph, options: SplitOptions, seed: int) -> LoadedGraph:
+    """Draw the split that the options ask for, if any, and describe the labels that it lets a fit see."""
+    if not options.draws:
+        return loaded
+    split = draw_split(
+        loaded.graph.labels,
+        labels_per_class=options.labels_per_class,
+        label_rate=options.label_rate,
+        val_size=options.val_size,
+        seed=options.seed_for(seed),
+    )
+    graph = loaded.graph.replace(split=split)
+    before, after = describe(loaded.graph), describe(graph)
+    reading = dataclasses.replace(
+        loaded.reading,
+        facts=after.facts + [fact for fact in loaded.reading.facts if fact[0] not in dict(before.facts)],
+        class_counts=after.class_counts,
+        warnings=[text for text in loaded.reading.warnings if text not in before.warnings] + after.warnings,
+    )
+    return dataclasses.replace(loaded, graph=graph, reading=reading)

@@ -1,0 +1,22 @@
+"""What the fit job does around the model: splits, repeats, assessment and the output folder."""
+
+from dataclasses import dataclass
+
+from pyro_gsnn.files import PathLike
+from pyro_gsnn.options.base import option
+from pyro_gsnn.options.split import SplitOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(SplitOptions):
+    out: PathLike = option("out", "Folder for the predictions, metrics, model and report.")
+    runs: int = option(
+        1, "Repeat with this many seeds from --seed up, into runs/<seed>/.", low=1, high=10_000
+    )
+    folds: int | None = option(
+        None,
+        "Refits that estimate the accuracy: 0 for none, 1 to hold out a fifth of the labels once. "
+        "By default, none with test labels, and otherwise up to 5, by the size of the graph.",
+        low=0,
+        high=1000,
+    )
