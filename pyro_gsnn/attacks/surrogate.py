@@ -1,0 +1,143 @@
+"""What an attacker knows, and the GCN that stands in for its victim."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy, one_hot
+
+from pyro_gsnn.attacks.gradient import PairGradient
+from pyro_gsnn.attacks.pairs import Propagation
+from pyro_gsnn.errors import InputError
+from pyro_gsnn.graph import Graph
+from pyro_gsnn.graph.sparse import Operand, SparseMatrix, as_operand
+from pyro_gsnn.graph.structural import StructuralFeatures
+from pyro_gsnn.nn.adam import Adam
+from pyro_gsnn.nn.functional import dropout, softmax
+
+HIDDEN = 16
+_EPOCHS = 200
+_LEARNING_RATE = 0.01
+_WEIGHT_DECAY = 5e-4
+_DROPOUT = 0.5
+# The published step sizes suit bags of words, whose X'X / N has a largest eigenvalue in this range.
+_USUAL_EIGENVALUES = (0.5, 4.0)
+
+
+def _usual_size(features: Operand) -> Operand:
+    """The features as they are, or times one factor if fixed steps would stall or diverge on them."""
+    direction = torch.randn(features.shape[1], 1, device=features.device)
+    for _ in range(20):
+        direction = features.T @ (features @ (direction / direction.double().norm().clamp(min=1e-30)))
+    eigenvalue = float(direction.double().norm()) / features.shape[0]
+    factor = float(np.clip(eigenvalue, *_USUAL_EIGENVALUES) / eigenvalue) ** 0.5 if eigenvalue else 1.0
+    if isinstance(features, SparseMatrix):
+        return features.with_values(features.values * factor)
+    return features * factor
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """Nodes and the classes that their mean cross-entropy is taken against."""
+
+    nodes: Tensor
+    labels: Tensor
+
+    def loss(self, logits: Tensor) -> Tensor:
+        return cross_entropy(logits[self.nodes], self.labels)
+
+    def residual(self, logits: Tensor) -> Tensor:
+        """The derivative of ``loss`` in the logits of all nodes."""
+        errors = softmax(logits[self.nodes]) - one_hot(self.labels, logits.shape[1])
+        return torch.zeros_like(logits).index_copy_(0, self.nodes, errors / len(self.nodes))
+
+
+@dataclass(frozen=True, eq=False)
+class Knowledge:
+    """The features and the training labels. No attack is handed any other label."""
+
+    features: Operand
+    train: Target
+    num_classes: int
+
+    @classmethod
+    def of(cls, graph: Graph, device: torch.device) -> Self:
+        nodes = graph.split.train if graph.split else np.empty(0, np.int64)
+        # Numbered afresh, so that not even the number of hidden classes is known.
+        classes, labels = np.unique(graph.labels[nodes], return_inverse=True)
+        if len(classes) < 2:
+            raise InputError(f"An attack needs training labels of two classes or more; got {len(classes)}.")
+        if len(nodes) == graph.num_nodes:
+            raise InputError(
+                "Every node is a training node, so there is no prediction to attack. "
+                "Draw a split, for example with --label-rate 0.1."
+            )
+        features = graph.features
+        if features is None:
+            features = StructuralFeatures.fit(graph).transform(graph)
+        train = Target(torch.tensor(nodes, device=device), torch.tensor(labels, device=device))
+        return cls(_usual_size(as_operand(features, device)), train, len(classes))
+
+    def glorot_weights(self) -> tuple[Tensor, Tensor]:
+        """Fresh weights for the two layers."""
+        first, second = (
+            torch.nn.init.xavier_uniform_(torch.empty(shape, device=self.features.device))
+            for shape in ((self.features.shape[1], HIDDEN), (HIDDEN, self.num_classes))
+        )
+        return first, second
+
+
+class SurrogateGCN:
+    """logits = S act(S X W1 + b1) W2 + b2, where act is ReLU or, if ``linear``, nothing."""
+
+    def __init__(self, knowledge: Knowledge, *, linear: bool) -> None:
+        self._knowledge, self._linear = knowledge, linear
+        self.first, self.second = knowledge.glorot_weights()
+        self.first_bias, self.second_bias = (w.new_zeros(w.shape[1]) for w in (self.first, self.second))
+        self.parameters = [self.first, self.first_bias, self.second, self.second_bias]
+        for parameter in self.parameters:
+            parameter.requires_grad_()
+
+    def _layers(self, graph: Propagation, training: bool) -> tuple[Tensor, Tensor, Tensor]:
+        projected = self._knowledge.features @ self.first
+        hidden = graph @ projected + self.first_bias
+        hidden = dropout(hidden if self._linear else hidden.relu(), _DROPOUT, training)
+        return projected, hidden, graph @ (hidden @ self.second) + self.second_bias
+
+    def logits(self, graph: Propagation, training: bool = False) -> Tensor:
+        return self._layers(graph, training)[-1]
+
+    def optimiser(self, decayed: int = 0) -> Adam:
+        """Adam, with weight decay on the first ``decayed`` parameters."""
+        groups = [
+            {"params": self.parameters[:decayed], "weight_decay": _WEIGHT_DECAY},
+            {"params": self.parameters[decayed:]},
+        ]
+        return Adam(groups, _LEARNING_RATE)
+
+    @torch.enable_grad()
+    def descend(self, graph: Propagation, target: Target, optimiser: Adam, steps: int) -> None:
+        for _ in range(steps):
+            optimiser.zero_grad()
+            target.loss(self.logits(graph, training=True)).backward()
+            optimiser.step()
+
+    def self_train(self, graph: Propagation) -> Tensor:
+        """Fit the training labels, and give every node a class: its own if known, else the predicted one."""
+        train = self._knowledge.train
+        self.descend(graph, train, self.optimiser(1 if self._linear else len(self.parameters)), _EPOCHS)
+        return self.logits(graph).argmax(1).index_copy_(0, train.nodes, train.labels)
+
+    @torch.no_grad()
+    def pair_gradient(self, graph: Propagation, target: Target, factor: float = 1) -> PairGradient:
+        """Of ``factor`` times the target's loss, at fixed weights."""
+        projected, hidden, logits = self._layers(graph, training=False)
+        of_logits = factor * target.residual(logits)
+        of_hidden = (graph @ of_logits) @ self.second.T
+        if not self._linear:
+            of_hidden *= hidden.sign()
+        return PairGradient(
+            graph, torch.cat([of_logits, of_hidden], 1), torch.cat([hidden @ self.second, projected], 1)
+        )
