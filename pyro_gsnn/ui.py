@@ -1,12 +1,11 @@
 """``pyro-gsnn ui``: MLflow's web UI on a local store."""
 
-import argparse
 import os
 import socket
 import sys
 from pathlib import Path
 
-from pyro_gsnn.commands.flags import add_options, given
+from pyro_gsnn.commands.flags import Parser, add_options, given
 from pyro_gsnn.commands.guard import run_command
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.options.tracking import SQLITE, StoreOptions
@@ -34,7 +33,7 @@ def _serve(options: StoreOptions, port: int) -> None:
 
 
 def main(argv: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="pyro-gsnn ui", description="Browse and compare the recorded runs.")
+    parser = Parser(prog="pyro-gsnn ui", description="Browse and compare the recorded runs.")
     add_options(parser, StoreOptions)
     parser.add_argument("--port", type=int, default=5000, help="The port on 127.0.0.1 (default: 5000).")
     arguments = parser.parse_args(argv)

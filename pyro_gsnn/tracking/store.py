@@ -100,7 +100,7 @@ class Store:
 
     @contextmanager
     def opening(self, cure: str) -> Iterator[None]:
-        """Connect, and hold a local store's lock for the block: MLflow's first creation is not safe in parallel.
+        """Connect, and lock a local store for the block: creating one is not safe in parallel.
 
         Any failure, in the block too, becomes an InputError that ends with ``cure``.
         """

@@ -84,7 +84,8 @@ class Tracker:
         except StoreDown as error:
             self._down = True
             self.problems.append(
-                f"The MLflow server {store} stopped answering ({store.explain(error)}); nothing more was recorded."
+                f"The MLflow server {store} stopped answering ({store.explain(error)}); "
+                "nothing more was recorded."
             )
         except Exception as error:
             self.problems.append(f"MLflow could not record {what} in {store}: {store.explain(error)}.")
@@ -133,6 +134,10 @@ class Run:
         """End this run, and its parent, as KILLED."""
         self._spoil("KILLED")
 
+    def mark_failed(self) -> None:
+        """End this run, and its parent, as FAILED."""
+        self._spoil("FAILED")
+
     def _spoil(self, status: str) -> None:
         self._status = status
         if self._parent:
@@ -158,7 +163,7 @@ class Run:
             client.log_batch(self.id, [metric(keys[name], *rest) for name, *rest in points], params, tags)
 
         if (points or params or tags) and not self._tracker.attempt("the metrics", send):
-            self._spoil("FAILED")
+            self.mark_failed()
         self._next_flush = time.monotonic() + _FLUSH_SECONDS
 
     def _end(self) -> None:
