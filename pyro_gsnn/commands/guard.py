@@ -57,3 +57,17 @@ def run_command(command: Callable[[], int | None]) -> int:
     except KeyboardInterrupt:
         say("Interrupted.", aside=True)
         return INTERRUPTED
+
+
+@contextmanager
+def current_folder_importable() -> Iterator[None]:
+    """Let ``module:name`` find a file in the current folder, as it does under ``python -m``.
+
+    The folder goes last, so that a user's mlflow.py or data.py can't stand in for a library.
+    """
+    folder, before = os.getcwd(), list(sys.path)
+    sys.path.append(folder)
+    try:
+        yield
+    finally:
+        sys.path[:] = before

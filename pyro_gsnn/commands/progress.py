@@ -43,6 +43,6 @@ def progress(description: str, total: float | None) -> Iterator[Update]:
         if time.monotonic() >= next_line or completed == total:
             next_line = time.monotonic() + _SECONDS_A_LINE
             of_total = "" if total is None else f"/{total:,.0f}"
-            say(f"{description}: {completed:,.0f}{of_total}  {note}".rstrip(), aside=True)
+            say(f"{description}: {int(completed):,}{of_total}  {note}".rstrip(), aside=True)
 
     yield update

@@ -1,9 +1,9 @@
 """What the fit job does around the model: splits, repeats, assessment and the output folder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pyro_gsnn.files import PathLike
-from pyro_gsnn.options.base import option
+from pyro_gsnn.options.base import ModelOptions, option
 from pyro_gsnn.options.split import SplitOptions
 
 
@@ -20,3 +20,9 @@ class RunOptions(SplitOptions):
         low=0,
         high=1000,
     )
+
+    def seeds(self, model: ModelOptions) -> range:
+        """The seed of each run."""
+        seeds = range(model.seed, model.seed + self.runs)
+        replace(model, seed=seeds[-1])  # Refuses a last seed that is out of range.
+        return seeds

@@ -1,0 +1,82 @@
+"""From a fitted classifier to its Outcome: predictions, scores, the verdict and warnings."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from pyro_gsnn.classifier import Classifier
+from pyro_gsnn.data.reading import LoadedGraph
+from pyro_gsnn.graph import Graph, Split
+from pyro_gsnn.metrics import score
+from pyro_gsnn.reporting.outcome import Outcome
+from pyro_gsnn.reporting.verdict import judge
+from pyro_gsnn.uncertainty.held_out import HeldOut, Plan, labelled_test_nodes
+
+
+def scores_named(prefix: str, probabilities: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    """``score`` under names such as test_accuracy, with the number of labels; empty without any."""
+    scores = score(probabilities, labels)
+    counted = scores and scores | {"labels": int((labels >= 0).sum())}
+    return {f"{prefix}_{name}": value for name, value in counted.items()}
+
+
+def _never_predicted(
+    graph: Graph, seen: Split, predicted: np.ndarray, held_out: HeldOut | None
+) -> Iterator[str]:
+    # Training nodes don't count: a model that only recalls a rare class's labels hasn't learnt it.
+    guesses = np.delete(predicted, seen.train)
+    if held_out:
+        guesses = np.concatenate([guesses, held_out.probabilities.argmax(axis=1)])
+    missing = np.setdiff1d(graph.labels[seen.train], guesses)
+    if len(missing) and len(guesses) >= graph.num_classes:
+        names = ", ".join(repr(graph.class_names[position]) for position in missing[:5])
+        more = f" and {len(missing) - 5:,} more classes" if len(missing) > 5 else ""
+        yield (
+            f"The model never predicts {names}{more} for a node that it did not train on. "
+            "Label more such nodes, or rank the nodes by the class's p_ column."
+        )
+
+
+def assess(
+    classifier: Classifier[Any], loaded: LoadedGraph, plan: Plan | None, refitted: HeldOut | None
+) -> Outcome:
+    """Predict and score. ``refitted`` is what the plan's refits gave, if it has any and they finished."""
+    graph, seen = loaded.graph, classifier.split_
+    assert seen is not None
+    prediction = classifier.predict_distribution(graph)
+    probabilities = prediction.probabilities
+    held_out = HeldOut.of_main_fit(plan, graph, probabilities) if plan and not plan.refits else refitted
+
+    test = labelled_test_nodes(graph)
+    metrics = scores_named("test", probabilities[test], graph.labels[test])
+    metrics |= scores_named("val", probabilities[seen.val], graph.labels[seen.val])
+    if held_out and held_out.plan.method != "validation":
+        metrics |= scores_named("held_out", held_out.probabilities, held_out.labels)
+    metrics |= {
+        "train_labels": len(seen.train),
+        "epochs": len(classifier.history_.records),
+        "kept_epoch": classifier.history_.kept_epoch,
+        "fit_seconds": classifier.fit_seconds_,
+        **classifier.summary_,
+    }
+
+    evidence = (
+        HeldOut.of_main_fit(Plan("test", seen, (test,)), graph, probabilities) if len(test) else held_out
+    )
+    verdict = judge(classifier.name, graph, evidence) if evidence else None
+    cause = "the refits did not finish" if plan else "it takes --folds above 0 and two labels in a class"
+    unjudged = f"The accuracy was not estimated: {cause}."
+    warnings = [*verdict.doubts, *verdict.caveats] if verdict else [unjudged]
+    warnings += _never_predicted(graph, seen, probabilities.argmax(axis=1), held_out)
+    return Outcome(
+        loaded=loaded,
+        classifier=classifier,
+        prediction=prediction,
+        metrics=metrics,
+        seeds=(classifier.options.seed,),
+        seen=seen,
+        held_out=held_out,
+        verdict=verdict,
+        warnings=warnings,
+    )

@@ -1,0 +1,177 @@
+"""The fit job: train, assess, write the files and record the run, once for each seed."""
+
+import dataclasses
+import math
+import statistics
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pyro_gsnn.classifier import Classifier
+from pyro_gsnn.data.reading import LoadedGraph
+from pyro_gsnn.job.assess import assess
+from pyro_gsnn.job.inputs import as_loaded, with_split
+from pyro_gsnn.options.run import RunOptions
+from pyro_gsnn.reporting.folder import MODEL, ResultFolder, fit_entries, run_entry
+from pyro_gsnn.reporting.outcome import Outcome
+from pyro_gsnn.reporting.write import write_outcome
+from pyro_gsnn.runtime import resolve_device
+from pyro_gsnn.tracking import Run, Tracker, run_name, run_params
+from pyro_gsnn.training import Record
+from pyro_gsnn.uncertainty.held_out import cross_fit, plan_held_out
+
+Progress = Callable[[str, float], AbstractContextManager[Callable[..., object]]]
+T = TypeVar("T")
+
+
+def _no_progress(description: str, total: float) -> AbstractContextManager[Callable[..., object]]:
+    return nullcontext(lambda *_: None)
+
+
+def mean_and_spread(runs: list[dict[str, float]]) -> dict[str, float]:
+    """Each metric's mean over the runs that have it, and its sample standard deviation as ``<name>_std``."""
+    result = {}
+    for name in runs[0]:
+        if values := [run[name] for run in runs if math.isfinite(run.get(name, math.nan))]:
+            result[name] = statistics.mean(values)
+            result[f"{name}_std"] = statistics.stdev(values) if len(values) > 1 else 0.0
+    return result
+
+
+@dataclasses.dataclass
+class _Job:
+    source: LoadedGraph
+    options: RunOptions
+    tracker: Tracker
+    progress: Progress
+    folder: ResultFolder
+    draft: Path
+    interrupted: bool = False
+
+    def once(self, classifier: Classifier[Any]) -> Outcome:
+        loaded = with_split(self.source, self.options, classifier.options.seed)
+        with self._record(classifier, loaded) as run:
+            outcome = self._fit(classifier, loaded, run)
+            if "test_accuracy" in outcome.metrics:
+                outcome.metrics["test_accuracy_std"] = 0.0
+            outcome = self._insist(lambda: self._publish(outcome))
+            self._log(run, outcome, self.draft)
+        return dataclasses.replace(outcome, interrupted=self.interrupted)
+
+    def repeat(self, classifier: Classifier[Any], seeds: range) -> Outcome:
+        first, finished = None, {}
+        with self._record(classifier, with_split(self.source, self.options, seeds[0]), len(seeds)) as parent:
+            try:
+                for seed in seeds:
+                    model = classifier.clone(seed=seed) if first else classifier
+                    loaded, place = with_split(self.source, self.options, seed), self.draft / run_entry(seed)
+                    with self._record(model, loaded, parent=parent) as run:
+                        outcome = self._fit(model, loaded, run)
+                        first = first or outcome
+                        outcome = self._insist(lambda: self._write(outcome, place))  # noqa: B023
+                        if not self.interrupted:
+                            finished[seed] = outcome.metrics
+                        self._log(run, outcome, place)
+                    if self.interrupted:
+                        break
+            except KeyboardInterrupt:
+                if first is None:
+                    raise
+                self.interrupted = True
+            assert first is not None
+            # A run that was cut short would drag the mean down, so it counts only if it is all there is.
+            finished = finished or {seeds[0]: first.metrics}
+            means = mean_and_spread(list(finished.values()))
+            whole = dataclasses.replace(first, metrics=means, seeds=tuple(finished))
+            whole = self._insist(lambda: self._publish(whole))
+            self._log(parent, whole, None)
+        return whole
+
+    def _record(
+        self, classifier: Classifier[Any], loaded: LoadedGraph, runs: int = 1, parent: Run | None = None
+    ) -> AbstractContextManager[Run]:
+        name = run_name(classifier, loaded.graph) + (f" runs={runs}" if runs > 1 else "")
+        settings = self.options.to_dict() | {"runs": runs}
+        del settings["out"]
+        return self.tracker.run(name, params=run_params(classifier, loaded.graph) | settings, parent=parent)
+
+    def _fit(self, classifier: Classifier[Any], loaded: LoadedGraph, run: Run) -> Outcome:
+        graph, seed = loaded.graph, classifier.options.seed
+        plan = plan_held_out(graph, self.options.folds, self.options.seed_for(seed))
+        title = f"Training {classifier.name}" + (f", seed {seed}" if self.options.runs > 1 else "")
+        refitted, trained = None, False
+        try:
+            with self.progress(title, classifier.options.epochs) as update:
+
+                def on_epoch(epoch: int, record: Record) -> None:
+                    run.log_epoch(epoch, record)
+                    shown = [name for name in ("loss", "val_accuracy") if name in record]
+                    update(epoch, "  ".join(f"{name} {record[name]:.3f}" for name in shown))
+
+                classifier.fit(graph.replace(split=plan.split) if plan else graph, on_epoch=on_epoch)
+                trained = True
+            self.interrupted = classifier.history_.stop_reason == "interrupted"
+            if plan and plan.refits and not self.interrupted:
+                with self.progress("Refitting to estimate the accuracy", plan.refits) as update:
+                    refitted = cross_fit(classifier, graph, plan, update)
+        except KeyboardInterrupt:
+            if not trained:
+                raise
+            self.interrupted = True
+        return self._insist(lambda: assess(classifier, loaded, plan, refitted))
+
+    def _insist(self, step: Callable[[], T]) -> T:
+        """Start the step again after a Ctrl-C, which would lose a fitted model. A second gets through."""
+        try:
+            return step()
+        except KeyboardInterrupt:
+            self.interrupted = True
+            return step()
+
+    def _write(self, outcome: Outcome, place: Path) -> Outcome:
+        outcome = dataclasses.replace(outcome, interrupted=self.interrupted)
+        write_outcome(outcome, place)
+        return outcome
+
+    def _publish(self, outcome: Outcome) -> Outcome:
+        outcome = self._write(outcome, self.draft)
+        self.folder.publish(self.draft)
+        return outcome
+
+    def _log(self, run: Run, outcome: Outcome, files: Path | None) -> None:
+        if self.interrupted:
+            run.mark_interrupted()
+        run.log_metrics(outcome.metrics)
+        if files:
+            run.log_artifacts(files)
+            run.log_model(files / MODEL)
+
+
+def fit_and_report(
+    classifier: Classifier[Any],
+    graph: Any,
+    *,
+    tracker: Tracker | None = None,
+    progress: Progress = _no_progress,
+    **options: Any,
+) -> Outcome:
+    """Do what the fit command does: fit ``classifier``, judge it and write the files.
+
+    Ctrl-C after the first epoch writes the best model so far and returns with ``interrupted`` set.
+
+    Args:
+        graph: a Graph, a LoadedGraph, or anything that ``as_graph`` takes.
+        tracker: from ``open_tracker``. Without one, nothing is recorded in MLflow.
+        progress: ``progress(description, total)`` gives a context whose value takes ``(completed, note)``.
+        options: the fields of RunOptions, such as ``out``, ``runs``, ``folds`` and ``labels_per_class``.
+    """
+    settings = RunOptions.resolve(**options)
+    seeds = settings.seeds(classifier.options)
+    folder = ResultFolder(settings.out)
+    folder.check(fit_entries(seeds))
+    resolve_device(classifier.options.device)
+    source = as_loaded(graph)
+    with folder.draft() as draft:
+        job = _Job(source, settings, tracker or Tracker(), progress, folder, draft)
+        return job.repeat(classifier, seeds) if len(seeds) > 1 else job.once(classifier)

@@ -1,0 +1,53 @@
+"""The files of a result."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+from pyro_gsnn.files import atomic_file, write_text
+from pyro_gsnn.reporting.folder import FILES, MODEL
+from pyro_gsnn.reporting.outcome import Outcome
+from pyro_gsnn.reporting.predictions import predictions_table, write_csv, write_parquet
+from pyro_gsnn.reporting.report import render_report
+
+
+def _metrics_document(outcome: Outcome) -> dict[str, Any]:
+    document: dict[str, Any] = {name: x if math.isfinite(x) else None for name, x in outcome.metrics.items()}
+    document |= {
+        "model": outcome.classifier.name,
+        "runs": len(outcome.seeds),
+        "seeds": outcome.seeds,
+        "stop_reason": outcome.classifier.history_.stop_reason,
+        "interrupted": outcome.interrupted,
+        "predicted_shares": outcome.class_shares,
+        "findings": outcome.classifier.findings_,
+        "warnings": outcome.loaded.reading.warnings + outcome.warnings,
+    }
+    if verdict := outcome.verdict:
+        document["verdict"] = {
+            "basis": verdict.evidence.plan.method,
+            "labels": len(verdict.evidence.nodes),
+            "beats_rivals": not verdict.doubts,
+        }
+        for entry in (verdict.model, *verdict.rivals):
+            document["verdict"][entry.key] = {
+                measure: {"value": entry.scores[measure], "low": low, "high": high}
+                for measure, (low, high) in entry.intervals.items()
+            }
+    return document
+
+
+def write_outcome(outcome: Outcome, folder: Path) -> None:
+    """Write into a draft folder. The model goes too, unless it was loaded from a saved one."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if outcome.seen is not None:
+        outcome.classifier.save(folder / MODEL)
+    csv_file, parquet_file, metrics_file, report_file = (folder / name for name in FILES)
+    table = predictions_table(outcome)
+    # New files each time: the draft's earlier ones may already be linked into the result.
+    for path, write in ((csv_file, write_csv), (parquet_file, write_parquet)):
+        with atomic_file(path) as draft:
+            write(table, draft)
+    write_text(metrics_file, json.dumps(_metrics_document(outcome), indent=1) + "\n")
+    write_text(report_file, render_report(outcome))
