@@ -77,8 +77,25 @@ def _cluster(address: str) -> Iterator[Engine]:
         client = Client(address, timeout=8, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}. Start it or check the address.") from error
+
+    def submit(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        local: Future[Any] = Future()
+
+        def collect(remote: Any) -> None:
+            try:
+                result = remote.result()
+            except BaseException as error:
+                local.set_exception(RuntimeError(repr(error)))
+            else:
+                # Dask computes a result that is still held a second time if its worker dies.
+                remote.release()
+                local.set_result(result)
+
+        client.submit(function, *arguments, pure=False).add_done_callback(collect)
+        return local
+
     with client:
-        yield Engine(client.get_executor(pure=False).submit, lambda: max(1, len(client.nthreads())))
+        yield Engine(submit, lambda: max(1, len(client.nthreads())))
 
 
 @contextmanager

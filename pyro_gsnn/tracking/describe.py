@@ -8,6 +8,8 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from pyro_gsnn import __version__
+from pyro_gsnn.models import options_class
+from pyro_gsnn.tracking.text import safe_texts
 
 if TYPE_CHECKING:
     from pyro_gsnn.classifier import Classifier
@@ -44,17 +46,22 @@ def run_params(classifier: "Classifier[Any]", graph: "Graph") -> dict[str, Any]:
     )
 
 
+def changed_settings(params: Mapping[str, Any]) -> dict[str, str]:
+    """The options among a run's params that aren't the defaults of its model and preset, bar the device."""
+    given, options = safe_texts(params), options_class(params["model"])
+    declared = options.__dataclass_fields__
+    presets = declared["preset"].metadata["choices"] if "preset" in declared else ()
+    preset = {"preset": given["preset"]} if given.get("preset") in presets else {}
+    usual = safe_texts(options.resolve(**preset).to_dict()) | {"preset": "default"}
+    return {
+        key: given[key]
+        for name in declared
+        for key in sorted(key for key in given if key.partition(".")[0] == name)
+        if name != "device" and given[key] != usual.get(key)
+    }
+
+
 def run_name(classifier: "Classifier[Any]", graph: "Graph") -> str:
     """The model, the graph, and each setting that is not the default of the model or of its preset."""
-    options = classifier.options
-    settings = options.to_dict()
-    preset = {"preset": settings["preset"]} if "preset" in settings else {}
-    usual = type(options).resolve(**preset).to_dict() | {"preset": "default"}
-    words = [classifier.name, graph.name]
-    for name, value in settings.items():
-        if name != "device" and value != usual[name]:
-            nested = isinstance(value, Mapping)
-            words += (
-                [f"{name}.{key}={item}" for key, item in value.items()] if nested else [f"{name}={value}"]
-            )
-    return " ".join(words)
+    changed = changed_settings({"model": classifier.name} | classifier.options.to_dict())
+    return " ".join([classifier.name, graph.name, *(f"{name}={value}" for name, value in changed.items())])

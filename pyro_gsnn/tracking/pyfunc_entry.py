@@ -16,7 +16,8 @@ class NodeClassifier(mlflow.pyfunc.PythonModel):
     def load_context(self, context: Any) -> None:
         self.classifier = pyro_gsnn.load_model(context.artifacts["model"])
 
-    def predict(self, context: Any, model_input: Any, params: Any = None) -> Any:
+    # MLflow warns of a missing hint or of Any, and enforces a list; DataFrame lets every input through.
+    def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         """One row a node. The input is a graph, an .npz file, or a dict of ``read_tables``'s arguments."""
         if isinstance(model_input, Mapping):
             graph = pyro_gsnn.read_tables(**model_input, encoding=self.classifier.encoding_)

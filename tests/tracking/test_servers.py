@@ -1,0 +1,83 @@
+"""Servers that are dead, silent or dying. Each is a socket of the test's own on loopback."""
+
+import json
+import socket
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from pyro_gsnn import InputError
+from pyro_gsnn.options.tracking import TrackingOptions
+from pyro_gsnn.tracking import open_tracker
+
+ANSWER = {
+    "experiment": {"experiment_id": "1", "name": "pyro_gsnn", "lifecycle_stage": "active"},
+    "run": {"info": {"run_id": "a" * 32, "experiment_id": "1"}},
+}
+
+
+@pytest.fixture(autouse=True)
+def quick_and_direct(monkeypatch):
+    monkeypatch.setattr("pyro_gsnn.tracking.store.PROBE_SECONDS", 1.0)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")  # no abandoned call outlives its test
+
+
+@pytest.fixture
+def server():
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            server.paths.append(self.path)
+            if server.silent:
+                released.wait()
+                return
+            self.send_response(server.status)
+            self.end_headers()
+            self.wfile.write(json.dumps(ANSWER).encode())
+
+        do_GET = do_POST
+
+        def log_message(self, *arguments):
+            pass
+
+    released = threading.Event()
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.paths, server.silent, server.status = [], False, 200
+        server.options = TrackingOptions(tracking_uri=f"http://127.0.0.1:{server.server_port}")
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        released.set()
+        server.shutdown()
+
+
+@pytest.mark.parametrize("scheme", ["http", "postgresql"])
+def test_a_closed_port_is_refused_without_showing_the_password(scheme):
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        uri = f"{scheme}://me:secret@127.0.0.1:{held.getsockname()[1]}"
+        with pytest.raises(InputError, match=r"refused.*--no-tracking") as refusal:
+            open_tracker(TrackingOptions(tracking_uri=uri))
+    assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("silent", "status", "cause"), [(True, 200, "no answer|timed out"), (False, 503, "Unavail")]
+)
+def test_a_silent_or_failing_server_is_refused(server, silent, status, cause):
+    server.silent, server.status = silent, status
+    with pytest.raises(InputError, match=cause):
+        open_tracker(server.options)
+
+
+def test_a_server_that_falls_silent_is_reported_once_and_left_alone(server, tmp_path):
+    tracker = open_tracker(server.options)
+    with tracker.run("first", {"lr": 0.01}) as run:
+        server.silent = True
+        run.log_epoch(1, {"loss": 1.0})
+    with tracker.run("second") as later:
+        later.log_artifacts(tmp_path)
+    assert (run.id, later.id) == ("a" * 32, None)
+    assert len(tracker.problems) == 1 and "stopped answering" in tracker.problems[0]
+    assert not [path for path in server.paths if path.endswith("runs/update")]
