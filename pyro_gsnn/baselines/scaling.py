@@ -34,13 +34,16 @@ def _dense(features: Features) -> np.ndarray:
 
 
 def _column_scaling(features: Features) -> tuple[np.ndarray, np.ndarray]:
-    """The centres and factors that put every column within [-1, 1]."""
+    """The centres and factors that give the columns one range, and rows a mean squared length of 1."""
     centre = np.zeros(features.shape[1])
     if _filled_share(features) > _CENTRE_ABOVE:
         centre = _dense(features).mean(axis=0, dtype=np.float64)
     low, high = (end.ravel() for end in _column_range(features))
     reach = np.maximum(high - centre, centre - low)
-    return centre, 1 / np.where((reach > 1e-30) & (high > low), reach, 1)
+    factors = 1 / np.where((reach > 1e-30) & (high > low), reach, 1)
+    scaled = _stored(FeatureScaler(centre, factors, row_norm=0).transform(features))
+    mean_square = np.square(scaled).sum(dtype=np.float64) / features.shape[0]
+    return centre, factors / np.sqrt(mean_square or 1)
 
 
 def _column_range(features: Features) -> tuple[np.ndarray, np.ndarray]:
@@ -59,7 +62,7 @@ class FeatureScaler:
 
     @classmethod
     def for_network(cls, features: Features, normalise: bool | None) -> Self:
-        """Unit row sums if asked, or if unset and the features are word-like; if unset, else by column."""
+        """Unit row sums, or nothing. Unset means unit row sums for word-like features, else by column."""
         if normalise is None and not _word_like(features):
             return cls(*_column_scaling(features), row_norm=0)
         width = features.shape[1]

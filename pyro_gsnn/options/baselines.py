@@ -55,6 +55,7 @@ class MLPOptions(ValidatedOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class GCNOptions(ValidatedOptions):
+    checkpoint: str = _default(ValidatedOptions, "checkpoint", "nll")
     input_dropout: float | None = option(None, "Dropout on the features; as --dropout.", low=0, below=1)
     bias: bool = option(False, "Give both layers a bias.")
     decay_all: bool = option(False, "Decay every parameter, not only the first layer's weights.")
@@ -71,6 +72,8 @@ class GATOptions(ValidatedOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class GraphSAGEOptions(ValidatedOptions):
+    epochs: int = _default(ModelOptions, "epochs", 100)
+    lr: float = _default(FeatureModelOptions, "lr", 0.002)
     hidden: int = _default(NetworkOptions, "hidden", 128)
     patience: int = _default(ValidatedOptions, "patience", 50)
     first_fanout: int = option(25, "Neighbours drawn for each node in the first layer.", low=1, high=1000)
@@ -103,7 +106,7 @@ class G3NNOptions(ValidatedOptions):
 @dataclass(frozen=True, kw_only=True)
 class GGPOptions(FeatureModelOptions):
     epochs: int = _default(ModelOptions, "epochs", 300)
-    lr: float = _default(FeatureModelOptions, "lr", 0.03)
+    lr: float = _default(FeatureModelOptions, "lr", 0.05)
     inducing: int = option(256, "Most inducing variables.", low=2, high=4096)
     tolerance: float = option(
         1e-3, "Stop when ten steps improve the bound by less than this share; 0 never.", low=0
@@ -112,6 +115,7 @@ class GGPOptions(FeatureModelOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class RGCNOptions(ValidatedOptions):
+    checkpoint: str = _default(ValidatedOptions, "checkpoint", "nll")
     dropout: float = _default(NetworkOptions, "dropout", 0.6)
     gamma: float = option(1.0, "How sharply a unit's variance lowers its attention.", low=0)
     kl_weight: float = option(5e-4, "Weight of the first layer's KL term.", low=0)

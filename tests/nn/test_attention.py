@@ -32,7 +32,9 @@ def test_values_and_gradients_match_pytorch_geometric(graph, links, concat):
     got.square().mean().backward()
     expected.square().mean().backward()
     torch.testing.assert_close(ours.weight.grad, theirs.lin.weight.grad.T)
-    torch.testing.assert_close(ours.scorer.grad, torch.stack([theirs.att_dst.grad, theirs.att_src.grad], 2)[0])
+    torch.testing.assert_close(
+        ours.scorer.grad, torch.stack([theirs.att_dst.grad, theirs.att_src.grad], 2)[0]
+    )
 
 
 def test_zero_scores_give_the_weighted_mean(links):
