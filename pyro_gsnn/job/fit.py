@@ -5,11 +5,13 @@ import math
 import statistics
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pyro_gsnn.classifier import Classifier
 from pyro_gsnn.data.reading import LoadedGraph
+from pyro_gsnn.files import atomic_directory
 from pyro_gsnn.job.assess import assess
 from pyro_gsnn.job.inputs import as_loaded, with_split
 from pyro_gsnn.options.run import RunOptions
@@ -69,7 +71,7 @@ class _Job:
                     with self._record(model, loaded, parent=parent) as run:
                         outcome = self._fit(model, loaded, run)
                         first = first or outcome
-                        outcome = self._insist(lambda: self._write(outcome, place))  # noqa: B023
+                        outcome = self._insist(partial(self._write_run, outcome, place))
                         if not self.interrupted:
                             finished[seed] = outcome.metrics
                         self._log(run, outcome, place)
@@ -133,6 +135,10 @@ class _Job:
         outcome = dataclasses.replace(outcome, interrupted=self.interrupted)
         write_outcome(outcome, place)
         return outcome
+
+    def _write_run(self, outcome: Outcome, place: Path) -> Outcome:
+        with atomic_directory(place) as folder:
+            return self._write(outcome, folder)
 
     def _publish(self, outcome: Outcome) -> Outcome:
         outcome = self._write(outcome, self.draft)

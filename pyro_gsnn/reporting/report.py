@@ -1,5 +1,6 @@
 """report.html: one file, with no script or outside resource. Each section is a template and its figures."""
 
+from functools import cache
 from typing import Any
 
 import jinja2
@@ -81,8 +82,8 @@ SECTIONS = {
 }
 
 
-def render_report(outcome: Outcome) -> str:
-    """The page. Every value is escaped, so users' text stays text."""
+@cache
+def _page() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("pyro_gsnn.reporting"),
         autoescape=True,
@@ -92,6 +93,11 @@ def render_report(outcome: Outcome) -> str:
     )
     environment.filters |= {"percent": "{:.1%}".format, "commas": "{:,}".format}
     environment.globals |= {"colour": class_colour, "zip": zip, "version": __version__}
+    return environment.get_template("report.html")
+
+
+def render_report(outcome: Outcome) -> str:
+    """The page. Every value is escaped, so users' text stays text."""
     shared = {"outcome": outcome, "names": outcome.class_names, "verdict": outcome.verdict}
     sections = [(name, figures) for name, make in SECTIONS.items() if (figures := make(outcome)) is not None]
-    return environment.get_template("report.html").render(shared, sections=sections)
+    return _page().render(shared, sections=sections)

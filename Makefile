@@ -1,0 +1,44 @@
+PYTHON ?= python3
+VENV ?= .venv
+ARGS ?= --dataset digits
+TORCH := torch==2.13.0
+CPU_INDEX := https://download.pytorch.org/whl/cpu
+
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install
+INSTALLED := $(VENV)/.installed
+
+.PHONY: run install test test-gpu lint ui
+
+run: $(INSTALLED)
+	$(BIN)/python -m pyro_gsnn.fit $(ARGS)
+
+install: $(INSTALLED)
+
+test: $(INSTALLED)
+	$(BIN)/python -m pytest -n 2
+
+test-gpu: $(INSTALLED)
+	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch sees no GPU.')"
+	$(BIN)/python -m pytest -k "cuda or gpu"
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+ui: $(INSTALLED)
+	$(BIN)/python -m pyro_gsnn ui
+
+# torch goes first, or pip would take the newest CUDA build: gigabytes that only a GPU needs. Without a GPU,
+# the CPU build is sought in pip's own sources, then briefly in PyTorch's index; failing both, any build does.
+$(INSTALLED): pyproject.toml
+	@test -x $(BIN)/pip || $(PYTHON) -c "import sys; sys.version_info >= (3, 11) or sys.exit('Python 3.11 or newer is needed: make PYTHON=python3.11')"
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -c "import torch" 2>/dev/null \
+	  || { test "$$(uname)" = Linux && ! nvidia-smi -L >/dev/null 2>&1 && { \
+	       $(PIP) $(TORCH)+cpu 2>/dev/null \
+	       || $(PIP) --no-deps --retries 0 --timeout 10 --index-url $(CPU_INDEX) $(TORCH)+cpu 2>/dev/null; }; } \
+	  || $(PIP) $(TORCH)
+	$(PIP) -e ".[dev]"
+	touch $@

@@ -1,0 +1,45 @@
+from pathlib import Path
+
+import pytest
+
+from pyro_gsnn import load_model
+from pyro_gsnn.data.npz import write_npz
+from pyro_gsnn.job.predict import predict_and_report
+from pyro_gsnn.predict import main
+from tests.graphs import planted_graph
+from tests.results import contents, fit, metrics, predictions
+
+
+@pytest.fixture(autouse=True)
+def fitted(folder):
+    assert fit("--graph split.npz") == 0
+
+
+def test_reproduces_the_fit():
+    assert main(["--model", "out/model", "--graph", "split.npz", "--out", "again", "--device", "cpu"]) == 0
+    assert predictions("again") == [row | {"given_label": "", "role": ""} for row in predictions()]
+    assert metrics("again")["test_accuracy"] == metrics()["test_accuracy"]
+
+
+def test_labels_a_larger_graph_without_labels():
+    write_npz(planted_graph(nodes=150).replace(labels=None, split=None), "grown.npz")
+    assert main(["--model", "out/model", "--graph", "grown.npz"]) == 0
+    assert len(predictions("predicted")) == 150 and "test_accuracy" not in metrics("predicted")
+
+
+def test_test_labels_are_matched_by_class_name(graph):
+    reordered = graph.replace(labels=2 - graph.labels, classes=["2", "1", "0"])
+    outcome = predict_and_report(load_model("out/model"), reordered, out="again")
+    assert outcome.metrics["test_accuracy"] == metrics()["test_accuracy"]
+
+
+def test_never_replaces_the_fit(capsys):
+    before = contents("out")
+    assert main(["--model", "out/model", "--graph", "split.npz", "--out", "out"]) == 2
+    assert "holds a fit" in capsys.readouterr().err and contents("out") == before
+
+
+def test_a_damaged_model_is_refused(capsys):
+    Path("out/model/weights.safetensors").write_bytes(b"cut")
+    assert main(["--model", "out/model", "--graph", "split.npz"]) == 2
+    assert "damaged" in capsys.readouterr().err
