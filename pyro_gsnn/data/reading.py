@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pyro_gsnn.data.leaks import leak_warnings
 from pyro_gsnn.graph import UNKNOWN, Graph
 
 _MOST_LISTED = 30
@@ -54,11 +55,6 @@ def _aligned(pairs: list[tuple[str, str]]) -> list[str]:
     return [f"{name:<{width}}  {value}" for name, value in pairs]
 
 
-def visible_labels(graph: Graph) -> np.ndarray:
-    """The labels, with all but those of training and validation nodes unknown."""
-    return graph.for_fitting().labels
-
-
 def _homophily(graph: Graph, labels: np.ndarray) -> tuple[int, int]:
     """Edges between labelled nodes: those within a class, and all."""
     known = np.flatnonzero(labels != UNKNOWN)
@@ -68,7 +64,7 @@ def _homophily(graph: Graph, labels: np.ndarray) -> tuple[int, int]:
 
 def describe(graph: Graph) -> Reading:
     """The size of any graph, its labels for each class and its edge homophily, without its test labels."""
-    labels = visible_labels(graph)
+    labels = graph.for_fitting().labels
     counts = np.bincount(labels[labels != UNKNOWN], minlength=graph.num_classes)
     isolated = int((np.diff(graph.adjacency.indptr) == 0).sum())
     weighted = bool((graph.adjacency.data != 1).any())
@@ -104,4 +100,5 @@ def describe(graph: Graph) -> Reading:
         reading.warnings.append(
             f"{len(untaught):,} class(es), such as {untaught[0]!r}, have no label that the fit may see."
         )
+    reading.warnings += leak_warnings(graph, labels)
     return reading

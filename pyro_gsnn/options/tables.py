@@ -7,7 +7,7 @@ from typing import Any
 from pyro_gsnn.options.base import Options, option
 
 TABLES = ("edges", "nodes", "features", "labels")
-COLUMN_TYPES = ("number", "category", "text", "date", "indices", "vector", "tags")
+COLUMN_TYPES = ("number", "category", "text", "tags", "indices", "vector", "date", "date-dmy", "date-mdy")
 _FOR_ONE = "For one table alone, write"
 
 
@@ -28,11 +28,11 @@ class TableOptions(Options):
 
     id_column: str | None = option(None, "Column of node ids, or 'none' to number the rows from 0.")
     label_column: str | None = option(None, "Column of labels, in --labels if given, else in --nodes.")
-    split_column: str | None = option(None, "Column that says train, val, test or calibration, or is blank.")
+    split_column: str | None = option(None, "Column that says train, val, test or calibration, or 'none'.")
     source_column: str | None = option(None, "Column of --edges where an edge starts.")
     target_column: str | None = option(None, "Column of --edges where an edge ends.")
     weight_column: str | None = option(None, "Column of --edges with the weights, or 'none'.")
-    ignore_columns: tuple[str, ...] = option((), "Columns that are not features.")
+    ignore_columns: tuple[str, ...] = option((), "Columns that are not features; * stands for any text.")
     keep_columns: tuple[str, ...] = option((), "Columns to copy to the predictions; they are not features.")
     column_types: tuple[str, ...] = option((), f"COLUMN=TYPE, where TYPE is {', '.join(COLUMN_TYPES)}.")
     blank_labels: tuple[str, ...] = option((), "Labels that mean unknown, such as NA or ?.")
@@ -41,6 +41,11 @@ class TableOptions(Options):
         "Edges and labels of ids that the node table lacks: drop them, or add the nodes. auto drops a few "
         "and refuses many.",
         choices=("auto", "drop", "add"),
+    )
+    feature_rows: str = option(
+        "auto",
+        "Whether the rows of a feature array follow the node table's order, or the ids as numbers.",
+        choices=("auto", "order", "ids"),
     )
 
     header: tuple[str, ...] = option((), f"yes or no: whether columns have names. {_FOR_ONE} edges=no.")

@@ -1,0 +1,71 @@
+"""Blocks of features. A block is JSON data that says how to turn its columns into a matrix."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import scipy.sparse as sp
+
+from pyro_gsnn.data.tables.cells import coded, natural_order, positions, to_numpy
+from pyro_gsnn.data.tables.dates import read_dates
+from pyro_gsnn.data.tables.items import Items
+from pyro_gsnn.data.tables.numbers import read_numbers
+from pyro_gsnn.data.tables.scaling import FEWEST_COUNT_COLUMNS, MOST_COUNT_DENSITY
+from pyro_gsnn.data.tables.table import Column
+from pyro_gsnn.graph import Features
+
+Block: TypeAlias = dict[str, Any]
+_MOST_VALUES = 20_000
+_FEW_VALUES = 50
+_MOST_ENERGY = 16.0
+
+
+def column_numbers(column: Column, kind: str, before: str | None = None) -> tuple[np.ndarray, str]:
+    """A column of numbers or dates, and its exact type."""
+    if kind != "number":
+        return read_dates(column, kind, before)
+    cure = f"Correct or blank it, or give --column-types {column.spelling}=category."
+    return read_numbers(column, cure), kind
+
+
+def sparse_columns(numbers: dict[Column, np.ndarray]) -> set[Column]:
+    """The columns to leave as they are: indicators, and the counts of a wide, mostly zero table."""
+    tops = {column: np.nanmax(values) for column, values in numbers.items() if np.nanmin(values) >= 0}
+    rare = [column for column in tops if (numbers[column] > 0).mean() <= MOST_COUNT_DENSITY]
+    if len(rare) >= FEWEST_COUNT_COLUMNS:
+        ceiling = 3 * max(tops[column] for column in rare)
+        return {column for column, top in tops.items() if top <= ceiling}
+    return {column for column in tops if ((numbers[column] == 0) | (numbers[column] == 1)).all()}
+
+
+def fit_values(items: Items, kind: str) -> list[Any]:
+    """The categories, tags, words or indices that get a feature each."""
+    if kind == "indices":
+        seen = np.unique(to_numpy(items.values))
+        compact = len(seen) and seen[-1] < max(2 * len(seen), _FEW_VALUES)
+        return list(range(seen[-1] + 1)) if compact else seen.tolist()
+    codes, distinct = coded(items.values)
+    counts = np.bincount(np.unique(items.rows * len(distinct) + codes) % max(len(distinct), 1))
+    # What only one node has can only stand for that node.
+    least = 2 if kind == "text" or len(distinct) > _FEW_VALUES else 1
+    common = zip(
+        (-counts[counts >= least]).tolist(), distinct.filter(counts >= least).to_pylist(), strict=True
+    )
+    return sorted((value for _, value in sorted(common)[:_MOST_VALUES]), key=natural_order)
+
+
+def indicators(items: Items, values: list[Any], num_rows: int) -> tuple[sp.csr_array, np.ndarray]:
+    """Which rows hold which values, and which items are none of them."""
+    found = positions(items.values, pa.array(values, items.values.type))
+    known = found >= 0
+    ones = np.ones(known.sum(), np.float32)
+    matrix = sp.csr_array((ones, (items.rows[known], found[known])), shape=(num_rows, len(values)))
+    matrix.data[:] = 1
+    return matrix, ~known
+
+
+def balancing_weight(matrix: Features) -> float:
+    """Caps the mean squared length of a block's rows, so that a wide block doesn't drown the others."""
+    stored = matrix.data if sp.issparse(matrix) else matrix
+    energy = float(np.square(stored).sum(dtype=np.float64)) / matrix.shape[0]
+    return float(f"{(_MOST_ENERGY / max(energy, _MOST_ENERGY)) ** 0.5:.4g}")

@@ -1,0 +1,193 @@
+"""From columns to features: choosing the blocks for a fit, and applying saved ones to later tables."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from pyro_gsnn.data.reading import Reading
+from pyro_gsnn.data.tables.blocks import Block, column_numbers, fit_values, indicators, sparse_columns
+from pyro_gsnn.data.tables.cells import listed, natural_order
+from pyro_gsnn.data.tables.items import ITEM_READERS, read_vectors
+from pyro_gsnn.data.tables.kinds import guess_kind
+from pyro_gsnn.data.tables.matrices import Matrix
+from pyro_gsnn.data.tables.scaling import apply_scaling, fit_scaling, is_sparse_by_nature
+from pyro_gsnn.data.tables.table import Column, Table
+from pyro_gsnn.errors import InputError
+from pyro_gsnn.graph import Features
+
+_MOST_LISTED_ALONE = 12
+_UNITS = {"category": "categories", "tags": "tags", "text": "words", "indices": "indices"}
+_METHODS = {"none": "as they are", "log": "on a log scale", "standard": "standardised"}
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A block's features, with a row for each row of its table (None stands for the feature array)."""
+
+    block: Block
+    table: Table | None
+    matrix: Features
+
+
+def _title(column: Column) -> str:
+    return f"{column.name} ({column.table.role})"
+
+
+def _entry(column: Column, kind: str) -> dict[str, str]:
+    return {"table": column.table.role, "name": column.name, "type": kind}
+
+
+def _scaled(block: Block, columns: list[Column], values: Features, reading: Reading) -> Part:
+    stored = values.data if sp.issparse(values) else values
+    gaps, method = ~np.isfinite(stored), _METHODS[block["scaling"]["method"]]
+
+    def report(title: str, what: str, missing: int) -> None:
+        reading.columns.append((title, f"{what}, {method}" + (f"; {missing:,} missing" if missing else "")))
+
+    if block["kind"] != "numbers":
+        report(
+            _title(columns[0]) if columns else "the feature array", f"{values.shape[1]:,} numbers", gaps.sum()
+        )
+    elif len(columns) > _MOST_LISTED_ALONE:
+        report(
+            f"{columns[0].name} ... {_title(columns[-1])}", f"{len(columns):,} columns of numbers", gaps.sum()
+        )
+    else:
+        for column, entry, missing in zip(columns, block["columns"], gaps.sum(axis=0), strict=True):
+            report(_title(column), "numbers" if entry["type"] == "number" else "dates", missing)
+    if infinite := np.isinf(stored).sum():
+        reading.warnings.append(f"{infinite:,} infinite feature value(s) are treated as missing.")
+    return Part(block, columns[0].table if columns else None, apply_scaling(values, block["scaling"]))
+
+
+def _leave_out(column: Column, reason: str, reading: Reading) -> None:
+    reading.columns.append((_title(column), f"left out: {reason}"))
+
+
+def _fit_items(column: Column, kind: str, reading: Reading) -> Iterator[Part]:
+    items = ITEM_READERS[kind](column)
+    values = fit_values(items, kind)
+    matrix, _ = indicators(items, values, len(column.values))
+    if not values or matrix.nnz == matrix.shape[0] * matrix.shape[1]:
+        _leave_out(
+            column, "the same in every row" if values else f"no {_UNITS[kind]} that nodes share", reading
+        )
+        return
+    reading.columns.append((_title(column), f"{kind}: {len(values):,} {_UNITS[kind]}"))
+    yield Part({"kind": kind, "columns": [_entry(column, kind)], "values": values}, column.table, matrix)
+
+
+def _fit_numbers(
+    numbers: dict[Column, np.ndarray], kinds: dict[Column, str], reading: Reading
+) -> Iterator[Part]:
+    sparse = sparse_columns(numbers)
+    groups: dict[bool, list[Column]] = {False: [], True: []}
+    for column, values in numbers.items():
+        # A word that no node has keeps its place in a bag of words.
+        if (values == values[0]).all() and not (column in sparse and len(sparse) > _MOST_LISTED_ALONE):
+            _leave_out(column, "the same in every row", reading)
+        else:
+            groups[column in sparse].append(column)
+    for is_sparse, columns in groups.items():
+        if columns:
+            values = np.stack([numbers[column] for column in columns]).T
+            entries = [_entry(column, kinds[column]) for column in columns]
+            block = {"kind": "numbers", "columns": entries, "scaling": fit_scaling(values, is_sparse)}
+            yield _scaled(block, columns, values, reading)
+
+
+def fit_array(values: Features, column: Column | None, reading: Reading) -> Part:
+    """The block of a column of vectors, or of the feature array."""
+    block: Block = {"kind": "vector", "columns": [_entry(column, "vector")]} if column else {"kind": "matrix"}
+    block |= {"length": values.shape[1], "scaling": fit_scaling(values, is_sparse_by_nature(values))}
+    return _scaled(block, [column] if column else [], values, reading)
+
+
+def fit_columns(declared: dict[Column, str | None], reading: Reading) -> list[Part]:
+    """The blocks of one table's columns, sorted by name so that the file's order doesn't matter."""
+    parts: list[Part] = []
+    numbers, kinds = {}, {}
+    for column in sorted(declared, key=lambda column: natural_order(column.key or column.name)):
+        kind, values = declared[column], None
+        if kind is None:
+            guess = guess_kind(column)
+            kind, values = guess.kind, guess.numbers
+        if kind == "id":
+            _leave_out(column, "looks like an id", reading)
+            reading.warnings.append(
+                f"Column {column.name!r} looks like an id: nearly every node has its own value, such as "
+                f"{listed([column.cell(0)])}. It is not used as a feature. To use it, give it a type with "
+                "--column-types; to copy it to the output, give --keep-columns."
+            )
+        elif kind in ITEM_READERS:
+            parts += _fit_items(column, kind, reading)
+        elif kind == "vector":
+            parts.append(fit_array(read_vectors(column), column, reading))
+        else:
+            if values is None and kind != "empty":
+                values, kind = column_numbers(column, kind)
+            if values is not None and np.isfinite(values).any():
+                numbers[column], kinds[column] = values, kind
+            else:
+                _leave_out(column, "no values", reading)
+    return [*_fit_numbers(numbers, kinds, reading), *parts]
+
+
+def _saved_columns(block: Block, tables: list[Table]) -> list[Column]:
+    role, names = block["columns"][0]["table"], [entry["name"] for entry in block["columns"]]
+    tables = sorted(tables, key=lambda table: table.role != role)
+    for table in tables:
+        if len(columns := [column for name in names if (column := table.named(name))]) == len(names):
+            return columns
+    if not tables or tables[0].role != role:
+        raise InputError(f"The model's features include {listed(names)}, from --{role}. Give that table too.")
+    absent = [name for name in names if not tables[0].named(name)]
+    raise InputError(
+        f"{tables[0].source} lacks the column(s) {listed(absent)}, which the model was fitted on. "
+        f"Add them, blank where unknown. {tables[0].choices()}"
+    )
+
+
+def _apply_items(block: Block, column: Column, reading: Reading) -> Part:
+    kind, unit = block["kind"], _UNITS[block["kind"]]
+    items = ITEM_READERS[kind](column)
+    matrix, unseen = indicators(items, block["values"], len(column.values))
+    reading.columns.append((_title(column), f"{kind}: {len(block['values']):,} {unit}"))
+    if unseen.any():
+        alarming = unseen.mean() > 0.5 and kind != "text"
+        (reading.warnings if alarming else reading.notes).append(
+            f"Column {column.name!r}: {unseen.sum():,} of {len(unseen):,} {unit} are new to the model "
+            f"and count for nothing, such as {items.values[int(np.argmax(unseen))].as_py()!r}."
+        )
+    return Part(block, column.table, matrix)
+
+
+def apply_block(
+    block: Block,
+    tables: list[Table],
+    array: Matrix | None,
+    declared: dict[Column, str | None],
+    reading: Reading,
+) -> Part:
+    """The same features as in the fit, from later tables."""
+    if block["kind"] == "matrix":
+        if array is None or array.values.shape[1] != block["length"]:
+            given = f"{array.source} has {array.values.shape[1]:,}" if array else "none was given"
+            raise InputError(
+                f"The model was fitted on an array of {block['length']:,} features, but {given}. "
+                "Give --features an array of the same width."
+            )
+        return _scaled(block, [], array.values, reading)
+    columns = _saved_columns(block, tables)
+    if block["kind"] in ITEM_READERS:
+        return _apply_items(block, columns[0], reading)
+    if block["kind"] == "vector":
+        return _scaled(block, columns, read_vectors(columns[0], block["length"]), reading)
+    numbers = []
+    for column, entry in zip(columns, block["columns"], strict=True):
+        # A later file may write its dates in another order.
+        kind = "number" if entry["type"] == "number" else declared.get(column) or "date"
+        numbers.append(column_numbers(column, kind, before=entry["type"])[0])
+    return _scaled(block, columns, np.stack(numbers).T, reading)

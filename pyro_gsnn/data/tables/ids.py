@@ -1,0 +1,209 @@
+"""Node ids: which column holds them, and which node each id in another table means."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pyro_gsnn.data.reading import Reading
+from pyro_gsnn.data.tables import words
+from pyro_gsnn.data.tables.cells import (
+    TEXT,
+    coded,
+    composed,
+    folded,
+    is_blank,
+    listed,
+    matches,
+    positions,
+    shown,
+    to_numpy,
+)
+from pyro_gsnn.data.tables.table import Column, Table
+
+_FEW = 0.1
+_SAMPLE = 5000
+_MOST_CANDIDATES = 30
+
+
+def row_numbers(table: Table) -> Column:
+    return Column(table, "the row number", pa.array(np.arange(len(table))), named=False)
+
+
+def id_cells(column: Column) -> pa.Array:
+    """The ids as text; a blank one, or one that floating point has rounded, is refused."""
+    if (blank := is_blank(column.text)).any():
+        column.refuse(blank, "is blank, but an id is needed. Fill it in, or check that the file is whole.")
+    if pa.types.is_floating(column.values.type):
+        exact_below = 2**53 if column.values.type == pa.float64() else 2**24
+        if (rounded := np.abs(to_numpy(column.values)) > exact_below).any():
+            column.refuse(rounded, "is an id stored as a float, which lost digits. Store ids as text.")
+    return column.text
+
+
+def _is_distinct(column: Column) -> bool:
+    return len(pc.unique(column.text)) == len(column.text)
+
+
+def _candidates(table: Table) -> list[Column]:
+    columns = table.columns[:_MOST_CANDIDATES] + table.columns[_MOST_CANDIDATES:][-3:]
+    index = [] if table.index is None else [Column(table, "the index", table.index, named=False)]
+    return [column for column in columns if not pa.types.is_nested(column.values.type)] + index
+
+
+def _share_found(wanted: pa.Array, column: Column) -> float:
+    return float((positions(composed(wanted), composed(column.text)) >= 0).mean()) if len(wanted) else 0.0
+
+
+def _could_be_ids(column: Column) -> bool:
+    """Mostly distinct, and not measurements."""
+    return (
+        len(pc.unique(column.text)) > len(column.text) / 2
+        and not matches(column.text, r"-?\d*[.,]\d+").mean() > 0.5
+    )
+
+
+def find_id_column(table: Table, known: pa.Array | None, taken: Sequence[Column | None] = ()) -> Column:
+    """By a usual name; else the column that shares most with the ``known`` ids; else the first."""
+    if named := next(filter(None, map(table.named, words.ID)), None):
+        return named
+    candidates = [column for column in _candidates(table) if column not in taken]
+    likely = [column for column in candidates if _could_be_ids(column)]
+    likely.sort(key=lambda column: (not (column.named and words.names_an_id(column.name)), not column.named))
+    if known is not None and likely:
+        counts = [_share_found(known, column) for column in likely]
+        if max(counts) > 0:
+            return likely[int(np.argmax(counts))]
+    if likely and likely[0].named and words.names_an_id(likely[0].name):
+        return likely[0]
+    if table.index is not None:
+        first = candidates[0]
+        numbered = pa.types.is_integer(table.index.type)
+        return first if numbered and first in likely and first.values.type == TEXT else candidates[-1]
+    first = candidates[0] if candidates else None
+    return first if first and (first in likely or table.role == "labels") else row_numbers(table)
+
+
+def require_distinct(column: Column, cure: str) -> None:
+    codes, distinct = coded(composed(id_cells(column)))
+    if len(distinct) < len(codes):
+        again = int(np.argmax(codes != np.arange(len(codes))))
+        column.refuse(again, f"is a duplicate id: it is also on {column.table.place(codes[again])}. {cure}")
+
+
+def _loosened(ids: pa.Array) -> pa.Array:
+    """Without the differences that spreadsheets and typing bring in."""
+    return pc.replace_substring_regex(folded(ids), r"^0*(\d+?)(?:\.0+)?$", r"\1")
+
+
+class Nodes:
+    """The graph's ids, in input order. Without an id column, the ids of the other tables make it up."""
+
+    def __init__(self, column: Column | None, unknown: str, reading: Reading) -> None:
+        self.column, self.unknown, self.reading = column, unknown, reading
+        self.ids = pa.array([], TEXT) if column is None else column.text
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def rows_of(self, columns: Sequence[Column], what: str) -> list[np.ndarray]:
+        """The node of each cell, or -1 for one that is dropped. ``what`` names the table's rows."""
+        codes, distinct = coded(pa.concat_arrays([id_cells(column) for column in columns]))
+        codes = codes.reshape(len(columns), -1)
+        found = positions(composed(distinct), composed(self.ids))
+        if (new := found < 0).any():
+            if len(self) and self.unknown == "auto":
+                self._refuse_wrong_ids(columns, what, distinct, new, new[codes])
+            if self.unknown == "add" or (self.column is None and (self.unknown == "auto" or not len(self))):
+                found = self._add(distinct, new, codes, what)
+            else:
+                self.reading.warnings.append(
+                    f"Dropped {new[codes].any(axis=0).sum():,} of {codes.shape[1]:,} {what} in "
+                    f"{columns[0].table.source} that name {new.sum():,} unknown node(s): "
+                    f"{listed(distinct.filter(new)[:3].to_pylist())}. To keep them, give --unknown-nodes add."
+                )
+        return list(found.astype(np.int32)[codes])
+
+    def _add(self, distinct: pa.Array, new: np.ndarray, codes: np.ndarray, what: str) -> np.ndarray:
+        first_seen = np.full(len(distinct), codes.size)
+        np.minimum.at(first_seen, codes.T.ravel(), np.arange(codes.size))
+        added = distinct.take(np.flatnonzero(new)[np.argsort(first_seen[new])])
+        spellings = composed(added)
+        added = added.take(positions(pc.unique(spellings), spellings))
+        if len(self):
+            self.reading.notes.append(
+                f"Added {len(added):,} node(s) that only the {what} name: {listed(added[:3].to_pylist())}."
+            )
+        self.ids = pa.concat_arrays([self.ids, added])
+        return positions(composed(distinct), composed(self.ids))
+
+    def _refuse_wrong_ids(
+        self, columns: Sequence[Column], what: str, distinct: pa.Array, new: np.ndarray, cells: np.ndarray
+    ) -> None:
+        lost = cells.any(axis=0)
+        share = lost.mean()
+        # Without a node table, nodes that have no edge are to be expected.
+        many = share > 0.5 if self.column is None else share > 0.5 or (share > _FEW and lost.sum() > 2)
+        cause = self._better_column(distinct, new) or self._shift(distinct, new)
+        if not (many or cause):
+            return
+        row = int(np.argmax(lost))
+        home = (
+            "the other tables" if self.column is None else f"{self.column.table.source} ({self.column.name})"
+        )
+        flags = "--source-column and --target-column" if what == "edges" else "each table's header"
+        columns[int(np.argmax(cells[:, row]))].refuse(
+            row,
+            f"is not an id in {home}; {lost.sum():,} of {len(lost):,} {what} name an unknown node. "
+            f"{cause or self._respelling(distinct.filter(new)) or f'Check --id-column, {flags}.'} "
+            "If the ids are right, give --unknown-nodes drop or --unknown-nodes add.",
+        )
+
+    def _better_column(self, distinct: pa.Array, new: np.ndarray) -> str:
+        wanted = pa.concat_arrays([distinct.filter(new)[:_SAMPLE], distinct.filter(~new)[:_SAMPLE]])
+        if self.column is None:
+            return ""
+        needed = max(0.99, _share_found(wanted, self.column))
+        for other in _candidates(self.column.table):
+            if other in other.table.columns and _share_found(wanted, other) > needed and _is_distinct(other):
+                return f"They match another column: give --id-column {other.spelling}."
+        return ""
+
+    def _shift(self, distinct: pa.Array, new: np.ndarray) -> str:
+        """One table counts from 0 and the other from 1: all ids but one match, each to the wrong node."""
+        stray = distinct.filter(new).to_pylist() if new.sum() == 1 else []
+        first = {("0",): 1, (str(len(self)),): 0}.get(tuple(stray))
+        if first is None or self.column is None:
+            return ""
+        counted = pa.array(np.arange(first, first + len(self))).cast(TEXT)
+        unused = positions(counted[-1:] if first else counted[:1], distinct)[0] < 0
+        if unused and (positions(counted, self.ids) >= 0).all():
+            return f"The nodes are numbered from {first}, and these seem to be numbered from {1 - first}."
+        return ""
+
+    def _respelling(self, strangers: pa.Array) -> str:
+        twins = positions(_loosened(strangers[:_SAMPLE]), _loosened(self.ids))
+        if not (twins >= 0).any():
+            return ""
+        at = int(np.argmax(twins >= 0))
+        return (
+            f"Ids are compared as text, so {shown(strangers[at].as_py())} is not "
+            f"{shown(self.ids[int(twins[at])].as_py())}: write them alike."
+        )
+
+    def warn_of_spellings(self) -> None:
+        if (rounded := matches(self.ids, r"\d\.\d+[eE]\+\d\d")).any():
+            self.reading.warnings.append(
+                f"{rounded.sum():,} id(s), such as {shown(self.ids.filter(rounded)[0].as_py())}, look like "
+                "long numbers that a spreadsheet rounded. Export ids as text."
+            )
+        if self.column is None:
+            codes, distinct = coded(_loosened(self.ids))
+            if len(distinct) < len(codes):
+                again = int(np.argmax(codes != np.arange(len(codes))))
+                pair = self.ids.take([int(codes[again]), again]).to_pylist()
+                self.reading.warnings.append(
+                    f"{len(codes) - len(distinct):,} id(s) differ from another only by case or zeros, "
+                    f"such as {listed(pair)}. They are different nodes; write them alike if they are one."
+                )

@@ -1,0 +1,126 @@
+"""Opens whatever was given for each table."""
+
+import io
+import os
+import re
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from pyro_gsnn.data.tables import typed
+from pyro_gsnn.data.tables.cells import texts
+from pyro_gsnn.data.tables.decoding import as_utf8, read_bytes
+from pyro_gsnn.data.tables.delimited import read_delimited
+from pyro_gsnn.data.tables.formats import Format, format_of
+from pyro_gsnn.data.tables.layout import drop_blanks, settle_header
+from pyro_gsnn.data.tables.matrices import Matrix, as_matrix, read_matrix
+from pyro_gsnn.data.tables.table import Table
+from pyro_gsnn.errors import InputError
+from pyro_gsnn.options.tables import TABLES, TableOptions
+
+_NOT_TABLES = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
+    b"%PDF": "a PDF",
+    b"\x80\x04\x95": "a pickle, which is never opened",
+    b"\x80\x05\x95": "a pickle, which is never opened",
+    b"<?xml": "XML",
+    b"<!DOCTYPE": "a web page",
+    b"<html": "a web page",
+    b"version https://git-lfs": "a Git LFS pointer, not the data",
+}
+
+
+@dataclass(frozen=True)
+class Sources:
+    edges: Table | None = None
+    nodes: Table | None = None
+    features: Table | None = None
+    labels: Table | None = None
+    matrix: Matrix | None = None
+
+    @property
+    def of_nodes(self) -> list[Table]:
+        """The tables whose rows are nodes."""
+        return [table for table in (self.nodes, self.features, self.labels) if table is not None]
+
+    @property
+    def tables(self) -> list[Table]:
+        return self.of_nodes + ([] if self.edges is None else [self.edges])
+
+
+def _open_file(path: Path, role: str, form: Format) -> Table | Matrix:
+    content, source = read_bytes(path), str(path)
+    zipped = content.startswith(b"PK\x03\x04")
+    if content.startswith(b"\x93NUMPY") or (
+        zipped and zipfile.ZipFile(io.BytesIO(content)).namelist()[0].endswith(".npy")
+    ):
+        return read_matrix(content, source)
+    if zipped:
+        from pyro_gsnn.data.tables.workbook import read_workbook
+
+        return read_workbook(content, role, source, form)
+    if content.startswith(b"PAR1\x15"):
+        return typed.read_parquet(content, role, source)
+    for start, what in _NOT_TABLES.items():
+        if content.startswith(start):
+            raise InputError(f"{source} is {what}. Save the table as CSV, xlsx or Parquet.")
+    if ".json" in map(str.lower, path.suffixes) or re.match(rb'\s*\{\s*"', content):
+        return typed.read_json(as_utf8(content, source, form.text_encoding, []), role, source)
+    return read_delimited(content, role, source, form)
+
+
+def _open(given: Any, role: str, form: Format) -> Table | Matrix:
+    if isinstance(given, str | os.PathLike):
+        return _open_file(Path(os.path.expanduser(given)), role, form)
+    if isinstance(given, pa.Table):
+        return typed.from_arrow(given, role, f"the {role} table")
+    if hasattr(given, "iloc"):
+        return typed.from_frame(given, role)
+    if isinstance(given, Mapping) and role in ("features", "labels"):
+        columns = {"id": texts(map(str, given)), role: typed.as_arrow(list(given.values()))}
+        return typed.from_arrow(pa.table(columns), role, f"the {role} dict")
+    if role == "features" and hasattr(given, "shape"):
+        return as_matrix(given, "the feature array")
+    raise InputError(f"{role} is a {type(given).__name__}; give a path or a DataFrame, or use as_graph.")
+
+
+def _asked_for(role: str, options: TableOptions) -> list[str]:
+    ends = (options.source_column, options.target_column, options.weight_column)
+    names = ends if role == "edges" else (options.id_column, options.label_column, options.split_column)
+    return [name for name in names if name and name.lower() != "none"]
+
+
+def open_sources(options: TableOptions, before: Mapping[str, Any]) -> Sources:
+    """``before`` holds what each table was like when a model was fitted, if one was."""
+    tables: dict[str, Table] = {}
+    matrix, unsettled = None, []
+    for role in TABLES:
+        form = format_of(role, options)
+        if (given := getattr(options, role)) is None:
+            continue
+        opened = _open(given, role, form)
+        if isinstance(opened, Matrix):
+            if role != "features":
+                raise InputError(f"{opened.source} is an array, which only --features takes. Give a table.")
+            matrix = opened
+            continue
+        if opened.header is None:
+            drop_blanks(opened)
+            unsettled.append((opened, form.header))
+        elif not opened.columns:
+            raise InputError(f"{opened.source} has no columns. Give it one of ids, at least.")
+        opened.decimal = form.decimal
+        tables[role] = opened
+    for table, header in reversed(unsettled):  # edges last: the others show which ids exist
+        table.header = header
+        others = [other for other in tables.values() if other is not table]
+        earlier = before.get(table.role, {}).get("header")
+        settle_header(table, others, _asked_for(table.role, options), earlier)
+    for table in tables.values():
+        if not len(table) and table.role in ("nodes", "features"):
+            raise InputError(f"{table.source} has no rows of data. Export it again.")
+    return Sources(**tables, matrix=matrix)

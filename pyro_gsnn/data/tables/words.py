@@ -1,0 +1,40 @@
+"""The names that people give to columns, as ``name_key`` spells them, likeliest first."""
+
+import re
+
+ID = ("id", "nodeid", "node", "vertexid", "vertex", "nodeidx", "nodename", "nodes", "ids")
+LABEL = ("label", "class", "labels", "classlabel", "nodelabel", "classname", "target", "y")
+SPLIT = ("split", "set", "subset", "partition", "role", "mask")
+WEIGHT = ("weight", "weights", "edgeweight", "w", "wt", "strength", "similarity", "count", "value", "score")
+ROW_NUMBER = ("id", "edgeid", "edge", "linkid", "index", "idx", "row", "no")
+ENDS = (
+    ("source", "target"),
+    ("source", "destination"),
+    ("src", "dst"),
+    ("src", "dest"),
+    ("src", "tgt"),
+    ("from", "to"),
+    ("origin", "destination"),
+    ("sender", "receiver"),
+    ("sender", "recipient"),
+    ("start", "end"),
+    ("head", "tail"),
+    ("citing", "cited"),
+)
+# Words of one letter are left out: they are as likely to be ids or labels.
+HEADER = frozenset(
+    {word for word in (*ID, *LABEL, *WEIGHT[:3], *(end for pair in ENDS for end in pair)) if len(word) > 1}
+    | {"name", "split", "category", "features", "fromnodeid", "tonodeid"}
+)
+
+_ID_LIKE = re.compile(r"(?:^|[\s_.-])(?i:id|uuid|guid|key|index|idx)$|[a-z](?:Id|ID)$")
+_CODE_LIKE = re.compile(r"(?:^|[\s_.-])(?:zip|zipcode|postcode|code)$", re.IGNORECASE)
+
+
+def names_an_id(name: str) -> bool:
+    return bool(_ID_LIKE.search(name))
+
+
+def names_a_code(name: str) -> bool:
+    """Whether numbers under this name stand for things, not amounts."""
+    return names_an_id(name) or bool(_CODE_LIKE.search(name))
