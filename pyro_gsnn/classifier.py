@@ -86,7 +86,7 @@ class Classifier(ABC, Generic[OptionsT]):
         """
         started = time.perf_counter()
         graph = as_graph(graph).for_fitting()
-        taught = np.unique(graph.labels[graph.split.train])
+        taught = np.unique(graph.labels[graph.known_split.train])
         if len(taught) < 2:
             raise InputError(
                 f"The training labels cover {len(taught)} class(es). Label nodes of at least two."

@@ -207,11 +207,8 @@ class Graph:
         return copy
 
     def for_fitting(self) -> Self:
-        """The graph as a fit may see it: labels outside training and validation are gone.
-
-        Without a split, every known label is a training label.
-        """
-        split = self.split or Split(np.flatnonzero(self.labels != UNKNOWN))
+        """The graph as a fit may see it: labels outside training and validation are gone."""
+        split = self.known_split
         labels = np.full(self.num_nodes, UNKNOWN)
         labels[split.visible] = self.labels[split.visible]
         return self.replace(labels=labels, split=Split(split.train, split.val))
@@ -225,6 +222,11 @@ class Graph:
             node_ids=None if self.node_ids is None else self.node_ids[rows],
             split=None,
         )
+
+    @property
+    def known_split(self) -> Split:
+        """The split; without one, every known label is a training label."""
+        return self.split or Split(np.flatnonzero(self.labels != UNKNOWN))
 
     @property
     def num_nodes(self) -> int:

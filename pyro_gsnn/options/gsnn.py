@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from pyro_gsnn.errors import InputError
 from pyro_gsnn.options.base import ModelOptions, option
 
 GUIDES = ("relaxed", "enumerated", "mean-field", "point")
@@ -47,6 +48,20 @@ class GSNNOptions(ModelOptions):
     q_dropout: float = option(0.5, "Dropout on q_net1's hidden layer.", low=0, below=1)
     p_dropout: float = option(0.9, "Dropout on p_net's input.", low=0, below=1)
     normalise_features: bool = option(True, "Divide q_net1's input by its row sums.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for kind, names in (("guide", GUIDES), ("prior", PRIORS)):
+            value = getattr(self, kind)
+            if isinstance(value, str) and value not in names and ":" not in value:
+                raise InputError(
+                    f"--{kind} is {value!r}; choose from {', '.join(names)}, or give module:name."
+                )
+        if self.guide == "point" and self.prior in ("mixture", "flow"):
+            raise InputError(
+                f"--guide point can't be used with --prior {self.prior}: a prior of unbounded density would "
+                "collapse onto the one point, and the loss would fall for ever. Use standard or conditional."
+            )
 
     @classmethod
     def resolve(cls, **given: Any) -> Self:

@@ -1,0 +1,52 @@
+"""What GSNN asks of a backbone."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from pyro_gsnn.graph import Graph
+from pyro_gsnn.inference.batch import Batch
+from pyro_gsnn.nn.networks import Networks
+from pyro_gsnn.options.gsnn import GSNNOptions
+from pyro_gsnn.training import Record, by_accuracy
+
+
+@dataclass(eq=False)
+class Course:
+    """How one fit proceeds.
+
+    Attributes:
+        whole: the whole graph.
+        batch_for: the batch of an epoch, given the mean of z so far (None at first).
+        validation_logits: p_net's logits on the validation nodes for a z.
+        merit: ranks epochs by their validation record; None keeps the last.
+        groups: Adam's parameter groups that have settings of their own.
+    """
+
+    whole: Batch
+    batch_for: Callable[[int], Batch]
+    validation_logits: Callable[[Tensor], Tensor]
+    merit: Callable[[Record], float] | None = by_accuracy
+    findings: list[str] = field(default_factory=list)
+
+
+class Backbone(ABC):
+    networks: Networks
+
+    def __init__(self, options: GSNNOptions, device: torch.device) -> None:
+        self.options, self.device = options, device
+
+    @abstractmethod
+    def start(self, graph: Graph) -> Course:
+        """Build fresh networks for a graph with a split."""
+
+    @abstractmethod
+    def restore(self, state: dict[str, Tensor], features: int, classes: int) -> None:
+        """Build networks that ``state`` fits."""
+
+    @abstractmethod
+    def batch(self, graph: Graph) -> Batch:
+        """Any graph as a whole batch for the networks as they are."""

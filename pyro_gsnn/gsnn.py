@@ -1,0 +1,117 @@
+"""GSNN, the classifier: it joins a backbone, a prior, a guide and an objective, and trains them with SVI."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pyro_gsnn.backbones.base import Backbone
+from pyro_gsnn.backbones.paper import PaperBackbone
+from pyro_gsnn.classifier import Classifier, Prediction, under_prefix
+from pyro_gsnn.data.convert import as_graph
+from pyro_gsnn.graph import Graph
+from pyro_gsnn.inference.batch import Batch
+from pyro_gsnn.inference.objective import Objective
+from pyro_gsnn.inference.plugins import build_part, check_contract
+from pyro_gsnn.inference.predictive import average_over_z, draw_z
+from pyro_gsnn.inference.program import Program
+from pyro_gsnn.inference.svi import Stepper, private_pyro
+from pyro_gsnn.nn.adam import Adam
+from pyro_gsnn.options.gsnn import GSNNOptions
+from pyro_gsnn.runtime import isolated
+from pyro_gsnn.training import EpochCallback, History, Record, train, validation_scores
+
+
+class GSNN(Classifier[GSNNOptions]):
+    """A Graph Stochastic Neural Network (Wang et al., NeurIPS 2020).
+
+    Keyword arguments are the fields of ``GSNNOptions``; they override the ``preset``.
+
+    Attributes after ``fit``, beside those of ``Classifier``:
+        z_: the (samples, latent) draws of z that every prediction averages over.
+    """
+
+    name = "gsnn"
+    options_type = GSNNOptions
+
+    def model(self, graph: Any) -> None:
+        """The Pyro model, with the sites ``z``, ``y_L``, ``y_U`` and ``probs``. Takes a graph or ``prepare``'s result."""
+        self.program.model(self.prepare(graph))
+
+    def guide(self, graph: Any) -> None:
+        """The Pyro guide, with the sites ``y_U``, ``z`` and ``supervision``."""
+        self.program.guide(self.prepare(graph))
+
+    def prepare(self, graph: Any) -> Batch:
+        """The tensors that ``model`` and ``guide`` work on; prepare once to call them many times."""
+        self._require_fitted()
+        if isinstance(graph, Batch):
+            return graph
+        with isolated(self.options.seed, self.device_):
+            return self._backbone.batch(self.with_features(as_graph(graph).for_fitting()))
+
+    @property
+    def program(self) -> Program:
+        """The torch module that holds every network. ``program.train()`` switches dropout on."""
+        self._require_fitted()
+        # Built on demand, so that loading and predicting never import a module that a file names.
+        if self._program is None:
+            with isolated(self.options.seed, self.device_):
+                program = self._build_program()
+            program.load_state_dict(self._saved_weights)
+            self._program: Program | None = program.eval()
+        return self._program
+
+    def _new_backbone(self) -> Backbone:
+        return PaperBackbone(self.options, self.device_)
+
+    def _build_program(self) -> Program:
+        options, networks = self.options, self._backbone.networks
+        prior = build_part("prior", options.prior, options.prior_arg, networks.sizes)
+        guide = build_part("guide", options.guide, options.guide_arg, networks.sizes)
+        objective = Objective(options.objective, options.z_draws, options.alpha)
+        return Program(networks, prior, guide, objective, options.temperature).to(self.device_)
+
+    def _fit(self, graph: Graph, on_epoch: EpochCallback | None) -> History:
+        options = self.options
+        self._backbone = self._new_backbone()
+        course = self._backbone.start(graph)
+        program = self._program = self._build_program()
+        weight_decay = program.objective.weight_decay(options.weight_decay, course.whole)
+        stepper = Stepper(program, Adam(program.parameters(), options.lr, weight_decay), options.label_draws)
+        val_labels = torch.tensor(graph.labels[graph.known_split.val], device=self.device_)
+
+        def validate() -> Record:
+            return validation_scores(course.validation_logits(stepper.mean_z()).log_softmax(-1), val_labels)
+
+        with private_pyro():
+            check_contract(program, course.whole)
+            history = train(
+                program,
+                lambda epoch: stepper.step(course.batch_for(epoch)),
+                validate if len(val_labels) else None,
+                epochs=options.epochs,
+                patience=options.patience,
+                merit=course.merit if options.patience else None,
+                on_epoch=on_epoch,
+            )
+            self.z_, self.summary_["kl_z"] = draw_z(program, course.whole, options.samples)
+        return history
+
+    def _predict(self, graph: Graph) -> Prediction:
+        networks = self._backbone.networks.eval()
+        with private_pyro():
+            parts = average_over_z(networks, self._backbone.batch(graph), self.z_)
+        return Prediction(*(part.cpu().contiguous().numpy() for part in parts))
+
+    def _state(self) -> dict[str, Tensor]:
+        weights = self._saved_weights if self._program is None else self._program.state_dict()
+        return {f"program.{name}": weight for name, weight in weights.items()} | {"z": self.z_}
+
+    def _restore(self, state: dict[str, Tensor]) -> None:
+        self.z_, self._program = state["z"], None
+        self._saved_weights: dict[str, Tensor] = under_prefix(state, "program.")
+        weights = under_prefix(self._saved_weights, "networks.")
+        self._backbone = self._new_backbone()
+        self._backbone.restore(weights, self.num_features_, len(self.classes_))
+        self._backbone.networks.load_state_dict(weights)

@@ -1,0 +1,61 @@
+"""The two distributions whose gradients Pyro's own get wrong, or too noisy, for GSNN."""
+
+from typing import Any, ClassVar
+
+import pyro.distributions as dist
+import torch
+from pyro.distributions import constraints
+from torch import Tensor
+
+from pyro_gsnn.nn.functional import softmax
+
+
+def gumbel_like(like: Tensor) -> Tensor:
+    """Standard Gumbel noise, with the memory layout of ``like``."""
+    return torch.rand_like(like).clamp_min_(1e-20).log_().neg_().log_().neg_()
+
+
+class Labels(dist.TorchDistribution):
+    """One-hot labels with ``log_prob(y) = sum_c y_c log p_c`` and straight-through Gumbel-softmax draws.
+
+    Pyro's relaxed distribution scores a density instead of the class, and its plain straight-through one
+    passes no gradient to the value, so ``Trace_ELBO`` would silently lose a term.
+
+    ``log_probs`` are used as given: a mean of log-probabilities must not be renormalised. ``stop`` cuts
+    the gradient of ``log_prob`` into the ``"value"``, or into ``"all"`` of it.
+    """
+
+    arg_constraints: ClassVar[dict[str, Any]] = {}
+    support = constraints.simplex
+    has_rsample = True
+
+    def __init__(self, log_probs: Tensor, temperature: float = 1.0, stop: str | None = None) -> None:
+        self.log_probs, self.temperature, self.stop = log_probs, temperature, stop
+        super().__init__(log_probs.shape[:-1], log_probs.shape[-1:], validate_args=False)
+
+    def expand(self, batch_shape: Any, _instance: Any = None) -> "Labels":
+        return Labels(self.log_probs.expand(*batch_shape, -1), self.temperature, self.stop)
+
+    @property
+    def mean(self) -> Tensor:
+        return softmax(self.log_probs)
+
+    def rsample(self, sample_shape: Any = ()) -> Tensor:
+        log_probs = self.log_probs.expand(self._extended_shape(sample_shape))
+        soft = softmax((log_probs + gumbel_like(log_probs)) / self.temperature)
+        hard = torch.zeros_like(soft).scatter_(-1, soft.max(-1, keepdim=True).indices, 1.0)
+        return hard + (soft - soft.detach())
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        log_probs = self.log_probs.detach() if self.stop == "all" else self.log_probs
+        return (log_probs * (value.detach() if self.stop else value)).sum(-1)
+
+
+class PathNormal(dist.Normal):
+    """A Normal whose parameters get no gradient from ``log_prob`` (Roeder et al. 2017).
+
+    The dropped term has mean zero, and its noise alone would hold the KL of z far above its optimum.
+    """
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        return dist.Normal(self.loc.detach(), self.scale.detach(), validate_args=False).log_prob(value)

@@ -1,0 +1,97 @@
+"""Eq. 10 in two weightings. Both are the same model and guide; they differ in site scales and one stop-gradient."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from pyro.infer import Trace_ELBO, TraceEnum_ELBO
+from pyro.poutine.messenger import Messenger
+from torch import Tensor
+
+from pyro_gsnn.inference.batch import Batch
+
+TERMS = ("nll_labelled", "nll_unlabelled", "log_q_unlabelled", "z_term", "supervision")
+_TERM_OF_MODEL_SITE = {"y_L": "nll_labelled", "y_U": "nll_unlabelled"}
+_TERM_OF_GUIDE_SITE = {"y_U": "log_q_unlabelled", "supervision": "supervision"}
+
+
+@dataclass(frozen=True)
+class Objective:
+    """``balanced`` averages over L and over U, as the release does; ``elbo`` is the true bound.
+
+    Attributes:
+        z_draws: Algorithm 1's n.
+        alpha: the weight of q_net1's supervised term under ``elbo``; None is M2's 0.1 N / |L|.
+    """
+
+    name: str
+    z_draws: int = 1
+    alpha: float | None = None
+
+    @property
+    def trains_q_net1_on_unlabelled(self) -> bool:
+        return self.name == "elbo"
+
+    def weight_decay(self, rate: float, batch: Batch) -> float:
+        """The true bound is about |L| times larger, so the same rate would do that much less."""
+        return rate * batch.totals[0] if self.name == "elbo" else rate
+
+    def scales(self, batch: Batch) -> Messenger:
+        labelled, unlabelled = (max(total, 1) for total in batch.totals)
+        if self.name == "elbo":
+            scales = {"supervision": self.alpha or 0.1 * sum(batch.totals) / labelled}
+        else:
+            scales = {"y_L": 1 / labelled, "y_U": 1 / unlabelled, "supervision": 1 / labelled}
+        return _ScaleSites(scales | {"z": 1 / self.z_draws})
+
+
+class _ScaleSites(Messenger):
+    """``poutine.scale`` by site name, so that a guide needn't know the objective."""
+
+    def __init__(self, scales: dict[str, float]) -> None:
+        super().__init__()
+        self.scales = scales
+
+    def _pyro_sample(self, msg: dict[str, Any]) -> None:
+        msg["scale"] = msg["scale"] * self.scales.get(msg["name"], 1.0)
+
+
+class _RecordsTerms:
+    """Keeps the parts of the last loss, which add up to it, and the last distribution of z."""
+
+    num_particles: int
+    z_site: dict[str, Any]
+    _terms: dict[str, Any]
+
+    def _get_traces(self, *args: Any) -> Iterator[tuple[Any, Any]]:
+        self._terms = {}
+        for model_trace, guide_trace in super()._get_traces(*args):  # type: ignore[misc]
+            with torch.no_grad():
+                self._record(model_trace.nodes, guide_trace.nodes)
+            yield model_trace, guide_trace
+
+    def _record(self, model_sites: dict[str, Any], guide_sites: dict[str, Any]) -> None:
+        self.z_site = guide_sites["z"]
+        enumerated = guide_sites["y_U"]["infer"].get("enumerate")
+        for sites, term_of in ((model_sites, _TERM_OF_MODEL_SITE), (guide_sites, _TERM_OF_GUIDE_SITE)):
+            for name, site in sites.items():
+                if site["type"] != "sample":
+                    continue
+                total: Tensor = site["log_prob_sum"]
+                if enumerated and name == "y_U":
+                    total = (site["log_prob"] * guide_sites[name]["unscaled_log_prob"].exp()).sum()
+                term = term_of.get(name, "z_term")
+                self._terms[term] = self._terms.get(term, 0) + (-total if sites is model_sites else total)
+
+    def terms(self) -> dict[str, float]:
+        values = torch.stack(list(self._terms.values())) / self.num_particles
+        return dict.fromkeys(TERMS, 0.0) | dict(zip(self._terms, values.tolist(), strict=True))
+
+
+class RecordingTraceELBO(_RecordsTerms, Trace_ELBO):
+    pass
+
+
+class RecordingTraceEnumELBO(_RecordsTerms, TraceEnum_ELBO):
+    pass

@@ -1,0 +1,66 @@
+"""Eq. 11: draws of z from the guide, and the mean of p_net's probabilities over them."""
+
+import dataclasses
+import math
+from functools import partial
+
+import torch
+from pyro import poutine
+from pyro.infer import Predictive
+from torch import Tensor
+
+from pyro_gsnn.inference.batch import Batch
+from pyro_gsnn.inference.priors import Labelled
+from pyro_gsnn.inference.program import Program, classifier_model
+from pyro_gsnn.nn.networks import Networks
+
+# Predictive holds all of a call's draws at once, so a call gets only as many as fit in this many floats.
+_FLOATS_A_CALL = 2**24
+_DRAWS_FOR_KL = 256
+
+
+@torch.no_grad()
+def draw_z(program: Program, batch: Batch, samples: int) -> tuple[Tensor, float]:
+    """``samples`` draws of z, each through its own draw of Y_U when n is 1, and the mean KL to the prior."""
+    batch = dataclasses.replace(batch, shared={})
+    p_net = program.networks.p_net
+    prior = program.prior(
+        Labelled(batch.labels, lambda: p_net.states(batch.inputs, p_net.encode(batch.inputs))[batch.labelled])
+    )
+    sites = [
+        poutine.trace(program.guide).get_trace(batch).nodes["z"]
+        for _ in range(math.ceil(samples / program.objective.z_draws))
+    ]
+    draws = torch.cat([site["value"] for site in sites])[:samples]
+    kl = torch.stack([_kl(site["fn"], prior) for site in sites]).mean()
+    return draws, float(kl) / program.objective.z_draws
+
+
+def _kl(posterior: torch.distributions.Distribution, prior: torch.distributions.Distribution) -> Tensor:
+    """Closed for two Normals and sampled otherwise. For a point mass this is -log p(z)."""
+    inner = [getattr(each, "base_dist", None) for each in (posterior, prior)]
+    if all(isinstance(each, torch.distributions.Independent) for each in (posterior, prior)) and all(
+        isinstance(each, torch.distributions.Normal) for each in inner
+    ):
+        return torch.distributions.kl_divergence(*inner).sum()  # type: ignore[arg-type]
+    z = posterior.sample((_DRAWS_FOR_KL,))
+    return (posterior.log_prob(z) - prior.log_prob(z).sum(-1)).mean()
+
+
+@torch.no_grad()
+def average_over_z(networks: Networks, batch: Batch, draws: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean probabilities (nodes, classes) and each node's mutual information with z."""
+    batch = dataclasses.replace(batch, shared={})
+    draws_a_call = max(1, _FLOATS_A_CALL // (sum(batch.totals) * networks.sizes.classes))
+    total, total_entropy = draws.new_zeros(()), draws.new_zeros(())
+    for chunk in draws.split(draws_a_call):
+        predictive = Predictive(partial(classifier_model, networks), {"z": chunk}, return_sites=["probs"])
+        probabilities = predictive(batch)["probs"]
+        total = total + probabilities.sum(0)
+        total_entropy = total_entropy + _entropy(probabilities, summed_over=0)
+    mean = total / len(draws)
+    return mean, (_entropy(mean[None], summed_over=0) - total_entropy / len(draws)).clamp_min(0)
+
+
+def _entropy(probabilities: Tensor, summed_over: int) -> Tensor:
+    return -probabilities.clamp_min(1e-30).log_().mul_(probabilities).sum(summed_over).sum(-1)

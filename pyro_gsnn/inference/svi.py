@@ -1,0 +1,59 @@
+"""One SVI step at a time, inside a parameter store of its own."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pyro
+from pyro.infer import SVI
+from pyro.optim import PyroOptim
+from torch import Tensor
+
+from pyro_gsnn.inference.batch import Batch
+from pyro_gsnn.inference.objective import RecordingTraceELBO, RecordingTraceEnumELBO
+from pyro_gsnn.inference.program import Program
+from pyro_gsnn.nn.adam import Adam
+from pyro_gsnn.training import Record
+
+
+@contextmanager
+def private_pyro() -> Iterator[None]:
+    """Leave the caller's parameter store and settings as they are. Validation, a fifth of a step, is off."""
+    with (
+        pyro.get_param_store().scope(),
+        pyro.settings.context(module_local_params=False),
+        pyro.validation_enabled(False),
+    ):
+        yield
+
+
+class _OneOptimiser(PyroOptim):
+    """One optimiser for all parameters; Pyro's own wrapper steps a separate one for each."""
+
+    def __init__(self, optimiser: Adam) -> None:
+        self.optimiser = optimiser
+
+    def __call__(self, params: Any, *args: Any, **kwargs: Any) -> None:
+        self.optimiser.step()
+
+
+class Stepper:
+    """``SVI`` with ``Trace_ELBO``, or ``TraceEnum_ELBO`` for a guide that enumerates."""
+
+    def __init__(self, program: Program, optimiser: Adam, label_draws: int) -> None:
+        kind = (
+            RecordingTraceEnumELBO if getattr(program.posterior, "enumerates", False) else RecordingTraceELBO
+        )
+        self.elbo = kind(num_particles=label_draws, max_plate_nesting=1)
+        self.svi = SVI(program.model, program.guide, _OneOptimiser(optimiser), self.elbo)
+
+    def step(self, batch: Batch) -> Record:
+        """The loss and its terms."""
+        return {"loss": self.svi.step(batch)} | self.elbo.terms()
+
+    def mean_z(self) -> Tensor:
+        """The mean of the last step's q(z), which spares validation a pass of the guide."""
+        try:
+            return self.elbo.z_site["fn"].mean[0].detach()
+        except NotImplementedError:
+            return self.elbo.z_site["value"].detach().mean(0)

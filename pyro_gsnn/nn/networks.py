@@ -1,0 +1,39 @@
+"""What the model and the guide need from a backbone."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor, nn
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The widths that a guide or a prior is built for."""
+
+    classes: int
+    hidden: int
+    latent: int
+
+
+class PNet(nn.Module):
+    """Eq. 9, in two stages so that draws of z share the first."""
+
+    def encode(self, inputs: Any) -> Any:
+        """The work that doesn't depend on z."""
+        raise NotImplementedError
+
+    def states(self, inputs: Any, encoded: Any) -> Tensor:
+        """A (nodes, hidden) summary of A and X, for a conditional prior."""
+        raise NotImplementedError
+
+    def forward(self, inputs: Any, encoded: Any, z: Tensor) -> Tensor:
+        """Logits (nodes, classes) of the classifier that one z picks."""
+        raise NotImplementedError
+
+
+class Networks(nn.Module):
+    """The three networks of one backbone."""
+
+    def __init__(self, sizes: Sizes, q_net1: nn.Module, q_net2: Any, p_net: PNet) -> None:
+        super().__init__()
+        self.sizes, self.q_net1, self.q_net2, self.p_net = sizes, q_net1, q_net2, p_net
