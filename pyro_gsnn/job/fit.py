@@ -115,7 +115,8 @@ class _Job:
                 trained = True
             self.interrupted = classifier.history_.stop_reason == "interrupted"
             if plan and plan.refits and not self.interrupted:
-                with self.progress("Refitting to estimate the accuracy", plan.refits) as update:
+                title = f"Estimating the accuracy with {plan.refits} refit{'s' * (plan.refits > 1)}"
+                with self.progress(title, plan.refits * classifier.options.epochs) as update:
                     refitted = cross_fit(classifier, graph, plan, update)
         except KeyboardInterrupt:
             if not trained:

@@ -112,19 +112,20 @@ def cross_fit(
     classifier: Classifier[Any],
     graph: Graph,
     plan: Plan,
-    on_progress: Callable[[float], object] | None = None,
+    on_progress: Callable[[int], object] | None = None,
 ) -> HeldOut:
-    """Refit a clone without each fold and predict that fold. ``on_progress`` sees the refits done so far."""
+    """Refit a clone without each fold and predict that fold. ``on_progress`` counts the epochs of all."""
     report = on_progress or (lambda done: None)
+    epochs = classifier.options.epochs
     parts: list[np.ndarray] = []
     for fold in plan.folds:
         refit = classifier.clone().fit(
             graph.replace(split=Split(plan.training_nodes(fold), plan.split.val)),
-            on_epoch=lambda epoch, _: report(len(parts) + (epoch - 1) / classifier.options.epochs),
+            on_epoch=lambda epoch, _: report(len(parts) * epochs + epoch - 1),
         )
         if refit.history_.stop_reason == "interrupted":
             raise KeyboardInterrupt  # A half-trained refit says nothing about the model.
         parts.append(refit.predict_proba(graph)[fold])
-    report(len(parts))
+    report(len(parts) * epochs)
     nodes = np.concatenate(plan.folds)
     return HeldOut(plan, nodes, graph.labels[nodes], np.concatenate(parts))
