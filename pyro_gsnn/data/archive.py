@@ -21,6 +21,7 @@ MAP_ABOVE_BYTES = 64 << 20
 _LARGEST_EXPANSION = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
 _LOCAL_HEADER = struct.Struct("<26xHH")  # a zip member's header ends with the lengths of its name and extras
 _ZIP64_EXTRA_BYTES = 20
+_DIRECTORY_ENTRY = b"PK\x01\x02"
 # What zipfile and numpy's header parser raise on bytes that are not what they should be.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, SyntaxError, TokenError)
 
@@ -42,6 +43,11 @@ class Archive:
     def __init__(self, path: Path, zipped: zipfile.ZipFile) -> None:
         self._path, self._zipped = path, zipped
         self._members = {member.filename.removesuffix(".npy"): member for member in zipped.infolist()}
+        # No checksum covers the list of members, and damage there would hide an optional array.
+        for member in zipped.infolist():
+            zipped.open(member).close()  # compares the name with its copy beside the data
+            if _DIRECTORY_ENTRY in member.comment:
+                raise zipfile.BadZipFile("its list of arrays is broken")
 
     def __contains__(self, key: str) -> bool:
         return key in self._members
@@ -59,7 +65,7 @@ class Archive:
             header = _read_header(stream)
             held = min(member.file_size, stored * _LARGEST_EXPANSION[member.compress_type]) - stream.tell()
         claimed = math.prod(header.shape) * max(header.dtype.itemsize, 1)
-        if claimed > held and not header.dtype.hasobject:
+        if claimed != held and not header.dtype.hasobject:
             raise ValueError(f"{key} claims shape {header.shape}, {claimed:,} bytes, but has {held:,}")
         return header
 

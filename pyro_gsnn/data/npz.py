@@ -61,7 +61,8 @@ def _read_csr(archive: Archive, keys: dict[str, str], columns_are: str) -> sp.cs
             f"{keys['indices']} holds {outside[0]}, but {keys['shape']} gives {columns:,} {columns_are}. "
             "Number them from 0."
         )
-    values = archive.read(keys["data"]).astype(np.float32, copy=False)
+    with np.errstate(over="ignore"):  # the graph refuses the infinities
+        values = archive.read(keys["data"]).astype(np.float32, copy=False)
     return sp.csr_array((values, indices, indptr), shape=(rows, columns))
 
 
