@@ -21,17 +21,20 @@ from pyro_gsnn.options.attack import AttackOptions
 
 # A round holds about ten float32 arrays with a column for each training node.
 _BYTES_AN_ENTRY = 40
+# After 100 steps the surrogate has memorised its labels, and their loss no longer points to harmful flips.
+_INNER_STEPS = {"meta-self": 100, "meta-train": 20}
+_PSEUDO_LABEL_DECAY = 5e-4
 
 
 def meta_gradient(
-    graph: Propagation, knowledge: Knowledge, target: Target, start: tuple[Tensor, Tensor]
+    graph: Propagation, knowledge: Knowledge, target: Target, start: tuple[Tensor, Tensor], steps: int
 ) -> PairGradient:
-    """The derivative of the target's loss after training from ``start``."""
+    """The derivative of the target's loss after ``steps`` of training from ``start``."""
     features, train = knowledge.features, knowledge.train.nodes.cpu().numpy()
     picker = sp.eye_array(features.shape[0], format="csr")[train].T  # E, which puts rows at training nodes
     one_hop = graph.matrix[train].T  # S E
     inputs = features.T @ (graph @ torch.from_numpy(one_hop.toarray(order="C")).to(start[0]))
-    trained = UnrolledTraining(inputs, knowledge.train.labels, start)
+    trained = UnrolledTraining(inputs, knowledge.train.labels, start, steps)
 
     projected = features @ trained.first
     scores = projected @ trained.second  # P = X W1 W2
@@ -84,16 +87,19 @@ def meta_flips(
 ) -> np.ndarray:
     """Greedy flips against the loss on the training labels, or on the other nodes' pseudo-labels."""
     _check_memory(knowledge)
-    start, target, flips = knowledge.glorot_weights(), knowledge.train, NO_PAIRS
+    start, target, flips = knowledge.blank_weights(), knowledge.train, NO_PAIRS
     if options.method == "meta-self":
-        labels = SurrogateGCN(knowledge, linear=True).self_train(graph.propagation(NO_PAIRS, start[0]))
+        labeller = SurrogateGCN(knowledge, linear=True, weight_decay=_PSEUDO_LABEL_DECAY)
+        labels = labeller.self_train(graph.propagation(NO_PAIRS, start[0]))
         others = torch.ones_like(labels).index_fill_(0, knowledge.train.nodes, 0).nonzero()[:, 0]
         target = Target(others, labels[others])
+    steps = options.inner_steps or _INNER_STEPS[options.method]
     while len(flips) < budget:
-        flip = best_flip(
-            meta_gradient(graph.propagation(flips, start[0]), knowledge, target, start), graph, flips
-        )
-        if flip is None:
+        for weight in start:  # drawn anew, so that the flips aren't tuned to one start
+            bound = weight.shape[1] ** -0.5
+            weight.uniform_(-bound, bound)
+        gradient = meta_gradient(graph.propagation(flips, start[0]), knowledge, target, start, steps)
+        if (flip := best_flip(gradient, graph, flips)) is None:
             break
         flips = np.append(flips, flip)
         report(len(flips))

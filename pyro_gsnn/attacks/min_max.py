@@ -22,7 +22,7 @@ def min_max_flips(
     report: Callable[[int], None],
 ) -> np.ndarray:
     """Alternate descent on a GCN's weights with projected ascent on the flips, then round them."""
-    surrogate = SurrogateGCN(knowledge, linear=False)
+    surrogate = SurrogateGCN(knowledge, linear=False, weight_decay=options.weight_decay)
     like = surrogate.first
     labels = surrogate.self_train(graph.propagation(NO_PAIRS, like))
     everyone = Target(torch.arange(graph.num_nodes, device=labels.device), labels)

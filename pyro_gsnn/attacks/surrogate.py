@@ -20,7 +20,6 @@ from pyro_gsnn.nn.functional import dropout, softmax
 HIDDEN = 16
 _EPOCHS = 200
 _LEARNING_RATE = 0.01
-_WEIGHT_DECAY = 5e-4
 _DROPOUT = 0.5
 # The published step sizes suit bags of words, whose X'X / N has a largest eigenvalue in this range.
 _USUAL_EIGENVALUES = (0.5, 4.0)
@@ -80,21 +79,18 @@ class Knowledge:
         train = Target(torch.tensor(nodes, device=device), torch.tensor(labels, device=device))
         return cls(_usual_size(as_operand(features, device)), train, len(classes))
 
-    def glorot_weights(self) -> tuple[Tensor, Tensor]:
-        """Fresh weights for the two layers."""
-        first, second = (
-            torch.nn.init.xavier_uniform_(torch.empty(shape, device=self.features.device))
-            for shape in ((self.features.shape[1], HIDDEN), (HIDDEN, self.num_classes))
-        )
-        return first, second
+    def blank_weights(self) -> tuple[Tensor, Tensor]:
+        """Zeros in the shapes of W1 and W2."""
+        width, device = self.features.shape[1], self.features.device
+        return torch.zeros(width, HIDDEN, device=device), torch.zeros(HIDDEN, self.num_classes, device=device)
 
 
 class SurrogateGCN:
     """logits = S act(S X W1 + b1) W2 + b2, where act is ReLU or, if ``linear``, nothing."""
 
-    def __init__(self, knowledge: Knowledge, *, linear: bool) -> None:
-        self._knowledge, self._linear = knowledge, linear
-        self.first, self.second = knowledge.glorot_weights()
+    def __init__(self, knowledge: Knowledge, *, linear: bool, weight_decay: float) -> None:
+        self._knowledge, self._linear, self._weight_decay = knowledge, linear, weight_decay
+        self.first, self.second = map(torch.nn.init.xavier_uniform_, knowledge.blank_weights())
         self.first_bias, self.second_bias = (w.new_zeros(w.shape[1]) for w in (self.first, self.second))
         self.parameters = [self.first, self.first_bias, self.second, self.second_bias]
         for parameter in self.parameters:
@@ -109,13 +105,10 @@ class SurrogateGCN:
     def logits(self, graph: Propagation, training: bool = False) -> Tensor:
         return self._layers(graph, training)[-1]
 
-    def optimiser(self, decayed: int = 0) -> Adam:
-        """Adam, with weight decay on the first ``decayed`` parameters."""
-        groups = [
-            {"params": self.parameters[:decayed], "weight_decay": _WEIGHT_DECAY},
-            {"params": self.parameters[decayed:]},
-        ]
-        return Adam(groups, _LEARNING_RATE)
+    def optimiser(self) -> Adam:
+        """A fresh Adam. The linear GCN decays W1 alone, and the other every parameter."""
+        rest = {"params": self.parameters[1:], "weight_decay": 0.0 if self._linear else self._weight_decay}
+        return Adam([{"params": [self.first]}, rest], _LEARNING_RATE, self._weight_decay)
 
     @torch.enable_grad()
     def descend(self, graph: Propagation, target: Target, optimiser: Adam, steps: int) -> None:
@@ -127,7 +120,7 @@ class SurrogateGCN:
     def self_train(self, graph: Propagation) -> Tensor:
         """Fit the training labels, and give every node a class: its own if known, else the predicted one."""
         train = self._knowledge.train
-        self.descend(graph, train, self.optimiser(1 if self._linear else len(self.parameters)), _EPOCHS)
+        self.descend(graph, train, self.optimiser(), _EPOCHS)
         return self.logits(graph).argmax(1).index_copy_(0, train.nodes, train.labels)
 
     @torch.no_grad()

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-STEPS = 100
 LEARNING_RATE = 0.1
 MOMENTUM = 0.9
 
@@ -21,9 +20,10 @@ class UnrolledTraining:
         inputs: F', of shape (features, training nodes).
         labels: the class of each training node.
         start: W1 and W2 before training.
+        steps: how many steps to take.
     """
 
-    def __init__(self, inputs: Tensor, labels: Tensor, start: tuple[Tensor, Tensor]) -> None:
+    def __init__(self, inputs: Tensor, labels: Tensor, start: tuple[Tensor, Tensor], steps: int) -> None:
         self._inputs, self._first_start = inputs, start[0]
         self._kernel = inputs.T @ inputs
         self._rate = LEARNING_RATE / len(labels)  # the mean's 1 / |L| is folded into the rate
@@ -32,7 +32,7 @@ class UnrolledTraining:
         span = torch.zeros_like(hidden_start)  # B'
         span_velocity, second_velocity = torch.zeros_like(span), torch.zeros_like(second)
         self._tape = []
-        for _ in range(STEPS):
+        for _ in range(steps):
             hidden = torch.addmm(hidden_start, span, self._kernel)
             probabilities = (second @ hidden).softmax(0)
             errors = probabilities - targets

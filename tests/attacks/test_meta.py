@@ -6,7 +6,6 @@ from pyro_gsnn.attacks.gradient import PairGradient
 from pyro_gsnn.attacks.meta import best_flip, meta_gradient
 from pyro_gsnn.attacks.pairs import NO_PAIRS, FlippableGraph
 from pyro_gsnn.attacks.surrogate import Target
-from pyro_gsnn.runtime import isolated
 from tests.attacks import dense
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
@@ -17,17 +16,17 @@ def test_meta_gradient_equals_dense_autograd_and_finite_differences(on_others, w
     graph, knowledge = dense.small_problem(weighted)
     others = torch.tensor(graph.split.test)
     target = Target(others, others % 2) if on_others else knowledge.train
-    with isolated(0, torch.device("cpu")):
-        start = tuple(weight.double() for weight in knowledge.glorot_weights())
+    rng = np.random.default_rng(0)
+    start = tuple(torch.tensor(rng.uniform(-0.4, 0.4, weight.shape)) for weight in knowledge.blank_weights())
     propagation = FlippableGraph(graph.adjacency).propagation(NO_PAIRS, dense.DOUBLE)
-    ours = dense.assembled(meta_gradient(propagation, knowledge, target, start), 12)
+    ours = dense.assembled(meta_gradient(propagation, knowledge, target, start, 100), 12)
 
     def loss(adjacency):
         return dense.loss_after_training(adjacency, knowledge, target, start)
 
     adjacency = dense.unit_adjacency(graph)
     torch.testing.assert_close(ours, dense.pair_derivatives(loss, adjacency), rtol=1e-7, atol=1e-10)
-    direction = torch.tensor(np.random.default_rng(0).standard_normal((12, 12))).triu(1)
+    direction = torch.tensor(rng.standard_normal((12, 12))).triu(1)
     nudge = 1e-6 * (direction + direction.T)
     slope = (loss(adjacency + nudge) - loss(adjacency - nudge)).item() / 2e-6
     assert (ours * direction).sum().item() == pytest.approx(slope, rel=1e-5)

@@ -54,7 +54,7 @@ def test_an_ascent_step_equals_dense_autograd_and_a_dense_projection(small_block
     flippable, clean = FlippableGraph(graph.adjacency), dense.unit_adjacency(graph)
     flips = some_flips(flippable)
     with isolated(0, torch.device("cpu")):
-        surrogate = SurrogateGCN(knowledge, linear=False)
+        surrogate = SurrogateGCN(knowledge, linear=False, weight_decay=0)
         for parameter in surrogate.parameters:
             parameter.data = torch.randn(parameter.shape, dtype=torch.float64) / 2
 
