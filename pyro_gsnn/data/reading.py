@@ -51,7 +51,7 @@ class LoadedGraph:
 
 
 def _aligned(pairs: list[tuple[str, str]]) -> list[str]:
-    width = min(max((len(name) for name, _ in pairs), default=0), 32)
+    width = min(max((len(name) for name, _ in pairs), default=0), 40)
     return [f"{name:<{width}}  {value}" for name, value in pairs]
 
 

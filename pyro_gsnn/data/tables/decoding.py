@@ -22,10 +22,10 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-# Runs of high bytes, bytes that Western text hardly uses, or UTF-8 among the rest.
+# Runs or whole cells of high bytes, bytes that Western text hardly uses, or UTF-8 among the rest.
 _NOT_WESTERN = re.compile(
     rb"[\xc0-\xff]{4}|[\x81\x83\x86-\x89\x8d\x8f\x90\x9d\xa4\xa6\xa8\xac\xaf\xb8]|[\xc2-\xdd][\x80-\x9f\xa1-\xbf]"
-    rb"|[\xa1-\xff]{2}[\xa1-\xbf]|[a-z][\xa3\xa5\xb3\xb9\xbf][a-z]"
+    rb"|[\xa1-\xff]{2}[\xa1-\xbf]|[a-z][\xa3\xa5\xb3\xb9\xbf][a-z]|[,;\t\n][\x81-\xff]{2,}[,;\t\r\n]"
 )
 _CHUNK = 1 << 24
 

@@ -152,8 +152,8 @@ def _read_irregular(text: _Text, width: int, table: Table) -> list[pa.Array]:
     columns: list[list[str]] = [[] for _ in range(width)]
     last_line = text.offset + text.content.rstrip().count(b"\n") + 1
     for line, cells in text.rows(width, strict=True):
-        cut = line == last_line and len(cells) < width
-        if len(cells) == 1 and width == 2 and table.role != "edges" and not (cut and table.unterminated):
+        cut = line == last_line and len(cells) < width and table.unterminated
+        if len(cells) == 1 and width == 2 and table.role != "edges" and not cut:
             if not re.search(r"[,;\t]", cells[0]):
                 cells.append("")
         elif not "".join(cells[width:]).strip():
@@ -216,6 +216,8 @@ def read_delimited(content: bytes, role: str, source: str, form: Format) -> Tabl
     separator = form.separator
     if declared := re.match(rb'"?sep=([\t -~])"?[,;]*\n', text.content):
         text, separator = text.after(1), separator or declared[1].decode()
+    if preamble := re.match(rb"%%MatrixMarket.*\n(?:%.*\n)*.*\n", text.content):  # ends with the sizes
+        text = text.after(preamble[0].count(b"\n"))
     separator = separator or _guess_separator(text.content)
     text = replace(
         text, separator=separator, content=_single_spaced(text.content) if separator == " " else text.content

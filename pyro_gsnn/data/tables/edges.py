@@ -98,8 +98,13 @@ def find_edge_columns(table: Table, options: TableOptions, reading: Reading) -> 
         if column:
             reading.columns.append((f"{column.name} (edges)", f"edge {role}"))
     if unused := [column.name for column in rest if column is not weight]:
-        hint = " Name weights with --weight-column." if not (weight or options.weight_column) else ""
-        reading.notes.append(f"{table.source}: not used: {listed(unused)}.{hint}")
+        if not (weight or options.weight_column) and len(table) and _is_numeric(rest[-1]):
+            reading.warnings.append(
+                f"{table.source}: the edges are unweighted; not used: {listed(unused)}. If one holds "
+                f"weights, give --weight-column {rest[-1].spelling}; if not, --weight-column none."
+            )
+        else:
+            reading.notes.append(f"{table.source}: not used: {listed(unused)}.")
     return EdgeColumns(source, target, weight)
 
 

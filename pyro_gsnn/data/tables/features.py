@@ -18,6 +18,7 @@ from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Features
 
 _MOST_LISTED_ALONE = 12
+_FEWEST_TO_SUSPECT = 50
 _UNITS = {"category": "categories", "tags": "tags", "text": "words", "indices": "indices"}
 _METHODS = {"none": "as they are", "log": "on a log scale", "standard": "standardised"}
 
@@ -105,6 +106,15 @@ def fit_array(values: Features, column: Column | None, reading: Reading) -> Part
     return _scaled(block, [column] if column else [], values, reading)
 
 
+def _warn_if_all_differ(column: Column, values: np.ndarray, reading: Reading) -> None:
+    whole = len(values) >= _FEWEST_TO_SUSPECT and values.min() >= 0 and (values == np.floor(values)).all()
+    if whole and values.max() >= len(values) - 1 and len(np.unique(values)) == len(values):
+        reading.warnings.append(
+            f"Column {column.name!r} is used as a number, but looks like an id: every node has its own whole "
+            f"number. If it is one, give --ignore-columns {column.spelling}."
+        )
+
+
 def fit_columns(declared: dict[Column, str | None], reading: Reading) -> list[Part]:
     """The blocks of one table's columns, sorted by name so that the file's order doesn't matter."""
     parts: list[Part] = []
@@ -130,6 +140,8 @@ def fit_columns(declared: dict[Column, str | None], reading: Reading) -> list[Pa
                 values, kind = column_numbers(column, kind)
             if values is not None and np.isfinite(values).any():
                 numbers[column], kinds[column] = values, kind
+                if declared[column] is None and kind == "number":
+                    _warn_if_all_differ(column, values, reading)
             else:
                 _leave_out(column, "no values", reading)
     return [*_fit_numbers(numbers, kinds, reading), *parts]

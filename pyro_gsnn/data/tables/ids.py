@@ -34,7 +34,10 @@ def row_numbers(table: Table) -> Column:
 def id_cells(column: Column) -> pa.Array:
     """The ids as text; a blank one, or one that floating point has rounded, is refused."""
     if (blank := is_blank(column.text)).any():
-        column.refuse(blank, "is blank, but an id is needed. Fill it in, or check that the file is whole.")
+        column.refuse(
+            blank,
+            "is blank, but an id is needed. Fill it in, or delete the row if it holds units or remarks.",
+        )
     if pa.types.is_floating(column.values.type):
         exact_below = 2**53 if column.values.type == pa.float64() else 2**24
         if (rounded := np.abs(to_numpy(column.values)) > exact_below).any():
@@ -60,7 +63,7 @@ def _could_be_ids(column: Column) -> bool:
     """Mostly distinct, and not measurements."""
     return (
         len(pc.unique(column.text)) > len(column.text) / 2
-        and not matches(column.text, r"-?\d*[.,]\d+").mean() > 0.5
+        and not matches(column.text, r"-?\d*[.,]\d*[1-9]\d*").mean() > 0.5
     )
 
 
@@ -132,7 +135,7 @@ class Nodes:
         spellings = composed(added)
         added = added.take(positions(pc.unique(spellings), spellings))
         if len(self):
-            self.reading.notes.append(
+            (self.reading.notes if self.unknown == "add" else self.reading.warnings).append(
                 f"Added {len(added):,} node(s) that only the {what} name: {listed(added[:3].to_pylist())}."
             )
         self.ids = pa.concat_arrays([self.ids, added])
@@ -152,11 +155,12 @@ class Nodes:
         home = (
             "the other tables" if self.column is None else f"{self.column.table.source} ({self.column.name})"
         )
-        flags = "--source-column and --target-column" if what == "edges" else "each table's header"
+        flags = "--source-column and --target-column" if what == "edges" else "--header and --skip-rows"
+        check = f"Check --id-column (none numbers the rows from 0), {flags}."
         columns[int(np.argmax(cells[:, row]))].refuse(
             row,
             f"is not an id in {home}; {lost.sum():,} of {len(lost):,} {what} name an unknown node. "
-            f"{cause or self._respelling(distinct.filter(new)) or f'Check --id-column, {flags}.'} "
+            f"{cause or self._respelling(distinct.filter(new)) or check} "
             "If the ids are right, give --unknown-nodes drop or --unknown-nodes add.",
         )
 
@@ -199,6 +203,11 @@ class Nodes:
                 "long numbers that a spreadsheet rounded. Export ids as text."
             )
         if self.column is None:
+            if 0 < (worded := ~matches(self.ids, r"-?\d+")).sum() <= len(self) / 20:
+                self.reading.warnings.append(
+                    f"All ids are numbers but {listed(self.ids.filter(worded)[:9].to_pylist())}. "
+                    "If those are not nodes, delete their rows, or see --header and --skip-rows."
+                )
             codes, distinct = coded(_loosened(self.ids))
             if len(distinct) < len(codes):
                 again = int(np.argmax(codes != np.arange(len(codes))))

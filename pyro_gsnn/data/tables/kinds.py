@@ -15,6 +15,7 @@ from pyro_gsnn.data.tables.table import Column
 from pyro_gsnn.data.tables.typed import is_list
 
 _FEWEST_TO_JUDGE = 10
+_LARGEST_AMOUNT = 1e14
 _INDEX = r"(?:0|[1-9]\d*)"
 
 
@@ -42,17 +43,12 @@ def _kind_of_numbers(column: Column, values: np.ndarray) -> str:
         return "empty"
     if (present != np.floor(present)).any() or present.min() < 0 or present.max() <= 1:
         return "number"
-    distinct = len(np.unique(present))
-    coded_name = (
-        column.named and words.names_a_code(column.name) and not column.name.lower().endswith("index")
-    )
-    counting = np.ptp(present) + 1 == len(values) >= _FEWEST_TO_JUDGE and present.min() <= 1
-    if distinct == len(values) and (
-        counting or (column.named and words.names_an_id(column.name) and coded_name)
-    ):
-        return "id"
+    if len(np.unique(present)) == len(values):
+        counting = np.ptp(present) + 1 == len(values) or present.min() > _LARGEST_AMOUNT
+        if words.names_a_serial(column.name) or (counting and len(values) >= _FEWEST_TO_JUDGE):
+            return "id"
     padded = column.values.type == TEXT and matches(column.text, r"0\d{2,}").any()
-    return _kind_of_text(column) if coded_name or padded else "number"
+    return _kind_of_text(column) if words.names_a_code(column.name) or padded else "number"
 
 
 def _kind_of_lists(column: Column) -> str:
@@ -71,7 +67,7 @@ def _kind_of_lists(column: Column) -> str:
     )
     if even > 0.8 and repeats > 0.25:
         return "vector"
-    if even == 1 and lengths[0] > 1 and (column.table.separator != "json" or repeats):
+    if even > 0.95 and np.median(lengths) > 1 and (column.table.separator != "json" or repeats):
         _refuse_ambiguous(column, items.rows[0], ["indices", "vector"])
     return "indices"
 
@@ -119,14 +115,14 @@ def guess_kind(column: Column) -> Guess:
     numeric = numeric_cells(column)
     if numeric.all():
         _check_not_lists(column, cells, missing)
-        return Guess(_kind_of_text(column) if column.named and words.names_a_code(column.name) else "number")
+        return Guess(_kind_of_text(column) if words.names_a_code(column.name) else "number")
     if matches(cells, DATE_PATTERN)[~missing].mean() > 0.5:
         return Guess("date")
     lists = matches(cells, NUMBERS_PATTERN) & ~missing
     if lists[~missing].mean() > 0.8 and (lists & ~numeric).sum() > 0.05 * lists.sum():
         mixed_marks = matches(cells, r"-?\d+(?:[.,]\d+)?")[lists].all()
         return Guess("number" if mixed_marks else _kind_of_lists(column))
-    if numeric[~missing].mean() > 0.5 and not (column.named and words.names_a_code(column.name)):
+    if numeric[~missing].mean() > 0.5 and not words.names_a_code(column.name):
         # A few levels such as 1, 2 and 3+ are categories; otherwise the reader names the odd cell.
         codes, distinct = coded(cells)
         levels = len(distinct) <= 12 and np.bincount(codes)[codes[~numeric]].min() > 1

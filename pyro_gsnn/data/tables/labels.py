@@ -34,7 +34,7 @@ _ROLES = {
 
 
 def find_label_column(table: Table, free: list[Column], required: bool) -> Column | None:
-    """By a usual name; else the only column left, or the last of a table without names."""
+    """By a usual name; else the only column left, or the last of a node table without names."""
     named = [column for column in free if column.key in words.LABEL]
     if len(named) > 1 or table.named("x"):  # beside x, y is a coordinate
         named = [column for column in named if column.key != "y"]
@@ -42,7 +42,7 @@ def find_label_column(table: Table, free: list[Column], required: bool) -> Colum
         return named[0]
     if not required:
         return None
-    if free and (len(free) == 1 or not table.header):
+    if free and (len(free) == 1 or (not table.header and table.role != "labels")):
         return free[-1]
     raise InputError(
         f"It isn't clear which column of {table.source} holds the labels. Give --label-column, or a table "

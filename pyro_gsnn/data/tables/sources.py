@@ -16,7 +16,8 @@ from pyro_gsnn.data.tables.cells import texts
 from pyro_gsnn.data.tables.decoding import as_utf8, read_bytes
 from pyro_gsnn.data.tables.delimited import read_delimited
 from pyro_gsnn.data.tables.formats import Format, format_of
-from pyro_gsnn.data.tables.layout import drop_blanks, settle_header
+from pyro_gsnn.data.tables.header import drop_titles, drop_totals, settle_header
+from pyro_gsnn.data.tables.layout import drop_blanks
 from pyro_gsnn.data.tables.matrices import Matrix, as_matrix, read_matrix
 from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.errors import InputError
@@ -115,6 +116,11 @@ def open_sources(options: TableOptions, before: Mapping[str, Any]) -> Sources:
             raise InputError(f"{opened.source} has no columns. Give it one of ids, at least.")
         opened.decimal = form.decimal
         tables[role] = opened
+    for table, _ in unsettled:
+        others = [other for other in tables.values() if other is not table]
+        drop_totals(table, others)
+        if format_of(table.role, options).skip_rows is None:
+            drop_titles(table, others)
     for table, header in reversed(unsettled):  # edges last: the others show which ids exist
         table.header = header
         others = [other for other in tables.values() if other is not table]

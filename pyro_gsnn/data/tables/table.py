@@ -19,7 +19,8 @@ def _as_text(values: pa.Array) -> pa.Array:
         missing = np.isnan(numbers)
         # pandas turns a column of whole numbers into floats as soon as one is missing.
         whole = (np.abs(numbers[~missing]) <= 2**53).all() and (numbers[~missing] % 1 == 0).all()
-        values = pa.array(np.where(missing, 0, numbers).astype(np.int64) if whole else numbers, mask=missing)
+        numbers = np.where(missing, 0, numbers).astype(np.int64) if whole else to_numpy(values)
+        values = pa.array(numbers, mask=missing)
     if pa.types.is_nested(values.type):
         return pa.array(["" if cell is None else str(cell) for cell in values.to_pylist()], TEXT)
     if pa.types.is_boolean(values.type):

@@ -6,7 +6,7 @@ ID = ("id", "nodeid", "node", "vertexid", "vertex", "nodeidx", "nodename", "node
 LABEL = ("label", "class", "labels", "classlabel", "nodelabel", "classname", "target", "y")
 SPLIT = ("split", "set", "subset", "partition", "role", "mask")
 WEIGHT = ("weight", "weights", "edgeweight", "w", "wt", "strength", "similarity", "count", "value", "score")
-ROW_NUMBER = ("id", "edgeid", "edge", "linkid", "index", "idx", "row", "no")
+ROW_NUMBER = ("id", "edgeid", "edge", "linkid", "index", "idx", "row", "no", "#")
 ENDS = (
     ("source", "target"),
     ("source", "destination"),
@@ -27,12 +27,18 @@ HEADER = frozenset(
     | {"name", "split", "category", "features", "fromnodeid", "tonodeid"}
 )
 
-_ID_LIKE = re.compile(r"(?:^|[\s_.-])(?i:id|uuid|guid|key|index|idx)$|[a-z](?:Id|ID)$")
+_ID_LIKE = re.compile(r"(?:^|[\s_.-])(?i:id|uuid|guid|key)$|[a-z](?:Id|ID)$")
+_SERIAL_LIKE = re.compile(r"(?:^|[\s_.-])(?:no\.?|nr|num|number|index|idx|serial|row)$", re.IGNORECASE)
 _CODE_LIKE = re.compile(r"(?:^|[\s_.-])(?:zip|zipcode|postcode|code)$", re.IGNORECASE)
 
 
 def names_an_id(name: str) -> bool:
     return bool(_ID_LIKE.search(name))
+
+
+def names_a_serial(name: str) -> bool:
+    """Whether whole numbers under this name, all different, would be ids."""
+    return names_an_id(name) or bool(_SERIAL_LIKE.search(name))
 
 
 def names_a_code(name: str) -> bool:

@@ -27,6 +27,13 @@ def _as_typed(cell: Any) -> str:
     return "" if value is None else str(value)
 
 
+def _holds_a_table(sheet: Any) -> bool:
+    """As a cover sheet or an empty one doesn't."""
+    sheet.reset_dimensions()
+    rows = sheet.iter_rows(max_row=HEAD_ROWS, values_only=True)
+    return sum(sum(cell is not None for cell in row) > 1 for row in rows) > 1
+
+
 def _choose_sheet(book: Any, role: str, source: str, wanted: str | None, notes: list[str]) -> str:
     names = [sheet.title for sheet in book.worksheets if wanted or sheet.sheet_state == "visible"]
     for name in names:
@@ -34,9 +41,7 @@ def _choose_sheet(book: Any, role: str, source: str, wanted: str | None, notes: 
             return name
     if wanted:
         raise InputError(f"{source} has no sheet {wanted!r}. Give --sheet one of {listed(names)}.")
-    names = [
-        name for name in names if any(map(any, book[name].iter_rows(max_row=50, values_only=True)))
-    ] or names
+    names = [name for name in names if _holds_a_table(book[name])] or names
     if len(names) > 1:
         notes.append(f"{source}: read the first of the sheets {listed(names)} as {role} (see --sheet).")
     return names[0]
