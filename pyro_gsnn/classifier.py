@@ -113,7 +113,7 @@ class Classifier(ABC, Generic[OptionsT]):
     def predict_distribution(self, graph: Any) -> Prediction:
         """Probabilities and uncertainty for every node. The graph may have grown, and needs no labels."""
         self._require_fitted()
-        graph = self.with_features(as_graph(graph))
+        graph = self.with_features(as_graph(graph, encoding=self.encoding_))
         if graph.num_features != self.num_features_:
             raise InputError(
                 f"The model was fitted on {self.num_features_} features but this graph has "
