@@ -109,7 +109,13 @@ def _has_header(table: Table, others: Sequence[Table], names: Sequence[str], bef
     if _shape(first[0]) in shapes and re.search(r"\d", first[0]):
         return False
     likely = others or any(map(words.names_an_id, first)) or len(shapes) == 1
-    return _as_before(table, True if likely and before is None else before)
+    if not likely or before is not None:
+        return _as_before(table, before)
+    table.notes.append(
+        f"{table.where(0)}: {listed(list(first))} is taken for column names. "
+        f"If it is data, give --header {table.role}=no."
+    )
+    return True
 
 
 def drop_titles(table: Table, others: Sequence[Table]) -> None:
