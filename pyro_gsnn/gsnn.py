@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from pyro_gsnn.backbones.base import Backbone
+from pyro_gsnn.backbones.diffusion.backbone import DiffusionBackbone
 from pyro_gsnn.backbones.paper import PaperBackbone
 from pyro_gsnn.classifier import Classifier, Prediction, under_prefix
 from pyro_gsnn.data.convert import as_graph
@@ -19,7 +20,7 @@ from pyro_gsnn.inference.svi import Stepper, private_pyro
 from pyro_gsnn.nn.adam import Adam
 from pyro_gsnn.options.gsnn import GSNNOptions
 from pyro_gsnn.runtime import isolated
-from pyro_gsnn.training import EpochCallback, History, Record, train, validation_scores
+from pyro_gsnn.training import EpochCallback, History, Record, by_accuracy, train, validation_scores
 
 
 class GSNN(Classifier[GSNNOptions]):
@@ -36,10 +37,12 @@ class GSNN(Classifier[GSNNOptions]):
 
     def model(self, graph: Any) -> None:
         """The Pyro model, with the sites ``z``, ``y_L``, ``y_U`` and ``probs``. Takes a graph or ``prepare``'s result."""
+        self.program.register()
         self.program.model(self.prepare(graph))
 
     def guide(self, graph: Any) -> None:
         """The Pyro guide, with the sites ``y_U``, ``z`` and ``supervision``."""
+        self.program.register()
         self.program.guide(self.prepare(graph))
 
     def prepare(self, graph: Any) -> Batch:
@@ -63,21 +66,25 @@ class GSNN(Classifier[GSNNOptions]):
         return self._program
 
     def _new_backbone(self) -> Backbone:
-        return PaperBackbone(self.options, self.device_)
+        kind = DiffusionBackbone if self.options.backbone == "diffusion" else PaperBackbone
+        return kind(self.options, self.device_)
 
     def _build_program(self) -> Program:
         options, networks = self.options, self._backbone.networks
         prior = build_part("prior", options.prior, options.prior_arg, networks.sizes)
         guide = build_part("guide", options.guide, options.guide_arg, networks.sizes)
-        objective = Objective(options.objective, options.z_draws, options.alpha)
+        objective = Objective(options.objective, options.z_draws, options.alpha, options.unlabelled_weight)
         return Program(networks, prior, guide, objective, options.temperature).to(self.device_)
 
     def _fit(self, graph: Graph, on_epoch: EpochCallback | None) -> History:
         options = self.options
         self._backbone = self._new_backbone()
-        course = self._backbone.start(graph)
+        course = self._backbone.start(graph, structural=self._structural is not None)
+        self.findings_ = course.findings
         program = self._program = self._build_program()
-        weight_decay = program.objective.weight_decay(options.weight_decay, course.whole)
+        weight_decay = program.objective.weight_decay(
+            options.weight_decay * course.decay_factor, course.whole
+        )
         stepper = Stepper(program, Adam(program.parameters(), options.lr, weight_decay), options.label_draws)
         val_labels = torch.tensor(graph.labels[graph.known_split.val], device=self.device_)
 
@@ -92,7 +99,7 @@ class GSNN(Classifier[GSNNOptions]):
                 validate if len(val_labels) else None,
                 epochs=options.epochs,
                 patience=options.patience,
-                merit=course.merit if options.patience else None,
+                merit=by_accuracy if options.patience else None,
                 on_epoch=on_epoch,
             )
             self.z_, self.summary_["kl_z"] = draw_z(program, course.whole, options.samples)

@@ -11,7 +11,6 @@ from pyro_gsnn.graph import Graph
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.nn.networks import Networks
 from pyro_gsnn.options.gsnn import GSNNOptions
-from pyro_gsnn.training import Record, by_accuracy
 
 
 @dataclass(eq=False)
@@ -20,16 +19,16 @@ class Course:
 
     Attributes:
         whole: the whole graph.
-        batch_for: the batch of an epoch, given the mean of z so far (None at first).
+        batch_for: the batch of an epoch.
         validation_logits: p_net's logits on the validation nodes for a z.
-        merit: ranks epochs by their validation record; None keeps the last.
-        groups: Adam's parameter groups that have settings of their own.
+        decay_factor: multiplies the weight decay.
+        findings: what was inferred, in words.
     """
 
     whole: Batch
     batch_for: Callable[[int], Batch]
     validation_logits: Callable[[Tensor], Tensor]
-    merit: Callable[[Record], float] | None = by_accuracy
+    decay_factor: float = 1.0
     findings: list[str] = field(default_factory=list)
 
 
@@ -40,8 +39,8 @@ class Backbone(ABC):
         self.options, self.device = options, device
 
     @abstractmethod
-    def start(self, graph: Graph) -> Course:
-        """Build fresh networks for a graph with a split."""
+    def start(self, graph: Graph, structural: bool) -> Course:
+        """Build fresh networks for a graph with a split. ``structural`` says that its features are made up."""
 
     @abstractmethod
     def restore(self, state: dict[str, Tensor], features: int, classes: int) -> None:

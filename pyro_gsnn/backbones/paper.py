@@ -22,7 +22,7 @@ class PaperBackbone(Backbone):
         p_net = p_kind(features, sizes, options.p_dropout, *heads)
         self.networks = Networks(sizes, q_net1, QNet2(sizes), p_net).to(self.device)
 
-    def start(self, graph: Graph) -> Course:
+    def start(self, graph: Graph, structural: bool) -> Course:
         self._build(graph.num_features, graph.num_classes)
         whole, p_net = self.batch(graph), self.networks.p_net
         val = graph.known_split.val

@@ -80,6 +80,13 @@ class SparseMatrix:
         other.values, other._symmetric, other._transposed = values, symmetric, None
         return other
 
+    def thinned(self, positions: Tensor, factor: float) -> Self:
+        """Only the stored values at these sorted positions, times ``factor``."""
+        other = self.with_values(self.values.index_select(0, positions) * factor)
+        indptr = torch.searchsorted(positions, self.indptr).to(self.indptr.dtype)
+        other._pattern = _Pattern(indptr, self.indices.index_select(0, positions), self.shape)
+        return other
+
     @property
     def T(self) -> "SparseMatrix":
         if self._symmetric:

@@ -14,9 +14,18 @@ _POWER_STEPS = 24
 _EXTENSION_STEPS = 8
 
 
-def _keys(graph: Graph) -> np.ndarray:
-    digests = b"".join(hashlib.blake2b(node.encode(), digest_size=8).digest() for node in graph.ids)
-    return np.frombuffer(digests, dtype="<i8").copy()
+def id_keys(graph: Graph) -> np.ndarray:
+    """A 64-bit key for each node's id. The id "7" and row 7 of a graph without ids have the same key."""
+    if graph.node_ids is None:
+        return np.arange(graph.num_nodes)
+    return np.fromiter(map(_key, graph.node_ids), np.int64, graph.num_nodes)
+
+
+def _key(node: str) -> int:
+    if len(node) < 18 and node.isascii() and node.isdigit() and str(int(node)) == node:
+        return int(node)
+    digest = hashlib.blake2b(node.encode(errors="surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest, "little", signed=True)
 
 
 def _spectral_positions(graph: Graph) -> np.ndarray:
@@ -52,12 +61,12 @@ class StructuralFeatures:
 
     @classmethod
     def fit(cls, graph: Graph) -> Self:
-        keys = _keys(graph)
+        keys = id_keys(graph)
         order = np.argsort(keys)
         return cls(keys[order], _spectral_positions(graph)[order])
 
     def transform(self, graph: Graph) -> np.ndarray:
-        keys = _keys(graph)
+        keys = id_keys(graph)
         slots = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
         new = np.flatnonzero(self.keys[slots] != keys)
         positions = self.positions[slots]

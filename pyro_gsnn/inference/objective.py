@@ -11,8 +11,8 @@ from torch import Tensor
 
 from pyro_gsnn.inference.batch import Batch
 
-TERMS = ("nll_labelled", "nll_unlabelled", "log_q_unlabelled", "z_term", "supervision")
-_TERM_OF_MODEL_SITE = {"y_L": "nll_labelled", "y_U": "nll_unlabelled"}
+TERMS = ("nll_labelled", "nll_unlabelled", "log_q_unlabelled", "z_term", "supervision", "nll_held_out")
+_TERM_OF_MODEL_SITE = {"y_L": "nll_labelled", "y_U": "nll_unlabelled", "held_out": "nll_held_out"}
 _TERM_OF_GUIDE_SITE = {"y_U": "log_q_unlabelled", "supervision": "supervision"}
 
 
@@ -28,6 +28,7 @@ class Objective:
     name: str
     z_draws: int = 1
     alpha: float | None = None
+    unlabelled_weight: float = 1.0
 
     @property
     def trains_q_net1_on_unlabelled(self) -> bool:
@@ -43,6 +44,7 @@ class Objective:
             scales = {"supervision": self.alpha or 0.1 * sum(batch.totals) / labelled}
         else:
             scales = {"y_L": 1 / labelled, "y_U": 1 / unlabelled, "supervision": 1 / labelled}
+        scales["y_U"] = scales.get("y_U", 1.0) * self.unlabelled_weight
         return _ScaleSites(scales | {"z": 1 / self.z_draws})
 
 

@@ -38,15 +38,18 @@ class Program(nn.Module):
     def model(self, batch: Batch) -> None:
         """z ~ p(z | A, X, Y_L);  y_v ~ Categorical(p_net(A, X, z)_v) for every v, observed on L."""
         p_net, inputs = self.networks.p_net, batch.inputs
-        self._register(p_net=p_net, prior=self.prior)
         encoded = batch.once("p_net", lambda: p_net.encode(inputs))
         labelled = Labelled(batch.labels, lambda: p_net.states(inputs, encoded)[batch.labelled])
         with self.objective.scales(batch):
             z = pyro.sample("z", self.prior(labelled).expand([self.objective.z_draws]).to_event(1))
+            if (held_out := p_net.held_out_likelihood(z)) is not None:
+                pyro.factor("held_out", held_out.mean())
             logits = [p_net(inputs, encoded, draw) for draw in z]  # Eq. 9
             log_p = _mean([log_softmax(each) for each in logits])
             with batch.labelled_plate():
-                pyro.sample("y_L", Labels(take_rows(log_p, batch.labelled)), obs=batch.labels)
+                pyro.sample(
+                    "y_L", Labels(p_net.as_picked(take_rows(log_p, batch.labelled))), obs=batch.labels
+                )
             with batch.unlabelled_plate():
                 stop = None if self.objective.trains_q_net1_on_unlabelled else "value"
                 pyro.sample("y_U", Labels(take_rows(log_p, batch.unlabelled), stop=stop))
@@ -55,7 +58,6 @@ class Program(nn.Module):
 
     def guide(self, batch: Batch) -> None:
         """y_v ~ Categorical(q_net1(A, X)_v) for v in U (Eq. 7);  z ~ q_net2(hidden states, Y_L, Y_U) (Eq. 8)."""
-        self._register(q_net1=self.networks.q_net1, q_net2=self.networks.q_net2, guide=self.posterior)
         with self.objective.scales(batch):
             q = Encoders(self.networks, batch, self.objective, self.temperature)
             self.posterior(q)
@@ -63,10 +65,9 @@ class Program(nn.Module):
                 cross_entropy = -(take_rows(q.log_probs, batch.labelled) * batch.labels).sum(-1)
                 pyro.factor("supervision", cross_entropy, has_rsample=True)
 
-    def _register(self, **parts: Any) -> None:
-        for name, part in parts.items():
-            if isinstance(part, nn.Module):
-                pyro.module(f"{self._name}.{name}", part)
+    def register(self) -> None:
+        """Declare every weight to Pyro, for callers who bring their own ``SVI`` and optimiser."""
+        pyro.module(self._name, self)
 
 
 def classifier_model(networks: Networks, batch: Batch) -> None:

@@ -35,6 +35,7 @@ class _OneOptimiser(PyroOptim):
 
     def __call__(self, params: Any, *args: Any, **kwargs: Any) -> None:
         self.optimiser.step()
+        self.optimiser.zero_grad()
 
 
 class Stepper:
@@ -45,7 +46,15 @@ class Stepper:
             RecordingTraceEnumELBO if getattr(program.posterior, "enumerates", False) else RecordingTraceELBO
         )
         self.elbo = kind(num_particles=label_draws, max_plate_nesting=1)
-        self.svi = SVI(program.model, program.guide, _OneOptimiser(optimiser), self.elbo)
+        first_weight = next(program.parameters())
+
+        def model(batch: Batch) -> None:
+            # The ELBO takes gradients once any parameter is declared. The optimiser holds them all
+            # already, and declaring each in every step would cost a tenth of it.
+            pyro.param("first_weight", first_weight)
+            program.model(batch)
+
+        self.svi = SVI(model, program.guide, _OneOptimiser(optimiser), self.elbo)
 
     def step(self, batch: Batch) -> Record:
         """The loss and its terms."""

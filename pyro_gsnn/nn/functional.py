@@ -8,6 +8,7 @@ from torch import Tensor
 from pyro_gsnn.graph.sparse import Operand, SparseMatrix
 
 _LEVELS = 2**16
+_THIN_FROM = 0.7
 
 
 def keep_mask(like: Tensor, rate: float) -> Tensor:
@@ -32,7 +33,24 @@ def drop_features(features: Operand, rate: float, training: bool = True) -> Oper
     """Dropout on features. Of sparse ones only stored values are drawn for: the same distribution."""
     if not isinstance(features, SparseMatrix):
         return dropout(features, rate, training)
-    return features.with_values(dropout(features.values, rate)) if training and rate > 0 else features
+    if not training or rate == 0:
+        return features
+    # Thinning has a size that the host must learn, which would stall a GPU.
+    if rate >= _THIN_FROM and features.device.type == "cpu":
+        return features.thinned(kept_positions(len(features.values), rate), 1 / (1 - rate))
+    return features.with_values(dropout(features.values, rate))
+
+
+def kept_positions(size: int, rate: float) -> Tensor:
+    """The entries of ``size`` that dropout keeps, from geometric gaps: one draw a survivor, not one an entry."""
+    parts, reached = [], -1
+    while reached < size:
+        expected = (size - reached) * (1 - rate)
+        uniform = torch.rand(int(expected + 4 * math.sqrt(expected)) + 1).clamp_min_(1e-12)
+        parts.append(uniform.log_().div_(math.log(rate)).long().add_(1).cumsum(0).add_(reached))
+        reached = int(parts[-1][-1])
+    positions = torch.cat(parts)
+    return positions[: int(torch.searchsorted(positions, size))]
 
 
 def log_softmax(logits: Tensor) -> Tensor:

@@ -30,6 +30,14 @@ class PNet(nn.Module):
         """Logits (nodes, classes) of the classifier that one z picks."""
         raise NotImplementedError
 
+    def as_picked(self, log_probs: Tensor) -> Tensor:
+        """The labelled nodes' log-probabilities, allowing for how they were picked."""
+        return log_probs
+
+    def held_out_likelihood(self, z: Tensor) -> Tensor | None:
+        """The log-likelihood of cross-fitted labels for each of (n, latent) draws, if the backbone has one."""
+        return None
+
 
 class Networks(nn.Module):
     """The three networks of one backbone."""

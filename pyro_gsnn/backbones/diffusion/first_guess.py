@@ -1,0 +1,53 @@
+"""q_net1's starting beliefs: the probe's, refined by the graph's own clusters where labels are very few."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from pyro_gsnn.backbones.diffusion.probe import Probe, standardised
+
+_ROUNDS = 8
+_ANCHORS = (0.5, 0.15)  # how much of the probe's own score each round keeps
+_CLUSTER_SHARPNESS = 1 / 0.3
+_CLUSTER_PENALTY = 0.05
+_CLUSTERS_HELP_BELOW = 30  # labels a class
+_MOST_SCORES = 2**25
+
+
+def _clustered(table: Tensor, start: Tensor, probe: Probe, anchor: float) -> Tensor:
+    """Soft k-means from the labels, for all the probe's fits at once. Scores are (fits, nodes, classes)."""
+    eye = torch.eye(table.shape[1], device=table.device)
+    whitening = torch.linalg.inv(table.T @ table / len(table) + _CLUSTER_PENALTY * eye)
+    scores = start
+    for _ in range(_ROUNDS):
+        belongs = (_CLUSTER_SHARPNESS * scores).mT.contiguous().softmax(1)
+        belongs[..., probe.rows] = belongs[..., probe.rows].lerp(probe.targets.T, probe.member[:, None])
+        mass = belongs.mean(-1, keepdim=True).clamp_min(1e-6)
+        refitted = (((belongs - mass) / mass.sqrt()) @ table @ whitening @ table.T).mT
+        scores = standardised(standardised(refitted).lerp(start, anchor))
+    return scores
+
+
+def first_logits(table: Tensor, probe: Probe, offset: Tensor, use_clusters: bool) -> tuple[Tensor, float]:
+    """Calibrated (nodes, classes) logits for even class shares, and the weight that clustering got.
+
+    Clusters steady a class that has one or two noisy examples, and mislead where they aren't the classes.
+    So plain and clustered scores are averaged by held-out evidence, under a prior that fades with labels.
+    ``offset`` is what the probe's rows add to their logits besides.
+    """
+    weights = probe.weights(table[probe.rows])
+    affordable = len(weights) * len(table) * weights.shape[2] <= _MOST_SCORES
+    if not (use_clusters and affordable and probe.labels_a_class < _CLUSTERS_HELP_BELOW):
+        sharpness = probe.evidence(probe.held_out(table[probe.rows] @ weights), offset)[1]
+        return sharpness * standardised(table @ weights[-1]), 0.0
+    plain = standardised((weights.mT @ table.T).mT)
+    candidates = torch.stack([plain, *(_clustered(table, plain, probe, anchor) for anchor in _ANCHORS)])
+    held_out = torch.stack([probe.held_out(scores[:, probe.rows]) for scores in candidates])
+    evidence = torch.stack([probe.evidence(scores, offset)[0] for scores in held_out])
+    log_odds = 3 - 2.2 * math.log(probe.labels_a_class)
+    posterior = (evidence + log_odds * torch.linspace(0, 1, len(candidates), device=table.device)).softmax(0)
+    sharpness = probe.evidence(torch.tensordot(posterior, held_out, dims=1), offset)[1]
+    return sharpness * standardised(torch.tensordot(posterior, candidates[:, -1], dims=1)), 1 - float(
+        posterior[0]
+    )

@@ -1,0 +1,111 @@
+"""A closed-form stand-in for p_net, cheap enough to cross-fit under every setting of a dial."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize, one_hot
+
+from pyro_gsnn.graph import Graph, stratified_folds
+
+_MOST_LABELS = 2000  # of each role; more would only slow the survey
+_MOST_FOLDS = 10
+_USUAL_SHARPNESS, _SHARPNESS_SPREAD = 2.0, 1.0  # a log-normal prior on the factor from scores to logits
+
+
+def as_table(values: Tensor, centre: Tensor) -> Tensor:
+    """Centred rows of unit length, which is what the probe reads."""
+    return normalize(values - centre, dim=1)
+
+
+def standardised(scores: Tensor) -> Tensor:
+    """(..., nodes, classes) scores with no offset within a node, and a spread of 1 in all."""
+    centred = scores - scores.mean(-1, keepdim=True)
+    return centred / centred.square().mean((-2, -1), keepdim=True).sqrt().clamp_min(1e-9)
+
+
+def _at_most(nodes: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    if len(nodes) <= _MOST_LABELS:
+        return nodes
+    one_a_class = nodes[np.unique(labels[nodes], return_index=True)[1]]
+    return np.union1d(rng.choice(nodes, _MOST_LABELS, replace=False), one_a_class)
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """Class-balanced ridge regression, fitted once for each fold of the training labels and once on them all.
+
+    Attributes:
+        rows: the training nodes, then the validation nodes.
+        targets: their one-hot labels.
+        member: (fits, rows), 1 where a fit learns from a row. The last fit has every training row.
+        judge: for each row, the fit that didn't learn from it.
+        judged: 1 for the rows that count as evidence.
+    """
+
+    rows: Tensor
+    targets: Tensor
+    member: Tensor
+    judge: Tensor
+    judged: Tensor
+
+    @classmethod
+    def of(cls, graph: Graph, device: torch.device, seed: int, judge_training_nodes: bool) -> Self:
+        rng = np.random.default_rng(seed)
+        train, val = (
+            _at_most(nodes, graph.labels, rng) for nodes in (graph.known_split.train, graph.known_split.val)
+        )
+        rows = np.concatenate([train, val])
+        labels = graph.labels[rows]
+        count = int(np.clip(len(train) // graph.num_classes, 2, _MOST_FOLDS))
+        folds = stratified_folds(labels, np.arange(len(train)), count, seed) if judge_training_nodes else []
+        member = np.tile(np.arange(len(rows)) < len(train), (len(folds) + 1, 1))
+        judge = np.full(len(rows), len(folds))
+        for index, fold in enumerate(folds):
+            member[index, fold], judge[fold] = False, index
+        judged = ~member[judge, np.arange(len(rows))]
+        rows_, labels_, member_, judge_, judged_ = (
+            torch.tensor(part, device=device) for part in (rows, labels, member, judge, judged)
+        )
+        return cls(
+            rows_, one_hot(labels_, graph.num_classes).float(), member_.float(), judge_, judged_.float()
+        )
+
+    @property
+    def labels_a_class(self) -> float:
+        return float(self.member[-1].sum()) / self.targets.shape[1]
+
+    def weights(self, table: Tensor) -> Tensor:
+        """(fits, width, classes), from the table's ``rows``."""
+        size = int(self.member[-1].sum())
+        table, targets, member = table[:size], self.targets[:size], self.member[:, :size]
+        weight = member * ((member @ targets).clamp_min(1).reciprocal() @ targets.T)
+        root = (weight / weight.sum(1, keepdim=True)).sqrt()[..., None]
+        inputs, outputs = root * table, root * (targets - 1 / targets.shape[1])
+        penalty = (2 / size + 0.002) * torch.eye(min(table.shape), device=table.device)
+        if size < table.shape[1]:
+            return inputs.mT @ torch.linalg.solve(inputs @ inputs.mT + penalty, outputs)
+        return torch.linalg.solve(inputs.mT @ inputs + penalty, inputs.mT @ outputs)
+
+    def held_out(self, per_fit: Tensor) -> Tensor:
+        """From (fits, rows, classes), each row as its judge sees it."""
+        return per_fit[self.judge, torch.arange(len(self.rows), device=self.rows.device)]
+
+    def scores(self, table: Tensor) -> Tensor:
+        return self.held_out(table @ self.weights(table))
+
+    def evidence(self, scores: Tensor, offset: Tensor | float = 0.0) -> tuple[Tensor, Tensor]:
+        """The log-likelihood of held-out labels under logits ``sharpness * standardised(scores) + offset``.
+
+        The sharpness is integrated out; its posterior mean is returned too.
+        """
+        steps = torch.linspace(-3.5, 2, 23, device=scores.device)
+        sharpness = _USUAL_SHARPNESS * (_SHARPNESS_SPREAD * steps).exp()
+        shares = (self.targets.sum(0) + 1).log()
+        logits = sharpness[:, None, None] * standardised(scores) + (offset + shares)
+        log_probs = logits.mT.contiguous().log_softmax(1)
+        joint = (log_probs * (self.targets.T * self.judged)).sum((1, 2)) - steps.square() / 2
+        return joint.logsumexp(0) - math.log(len(steps)), (joint.softmax(0) @ sharpness.log()).exp()

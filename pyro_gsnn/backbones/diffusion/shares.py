@@ -1,0 +1,86 @@
+"""The classes' shares of all nodes: stated, counted from labels drawn at random, or estimated."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.special import chdtr
+from torch import Tensor
+
+from pyro_gsnn.errors import InputError
+from pyro_gsnn.graph import Graph
+from pyro_gsnn.nn.dials import SHARE_SCALE
+
+_CERTAIN = 10_000.0  # the labels that a stated share is worth
+_MOST_NODES = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Shares:
+    """Evidence for the shares as class counts: ``counted`` labels, and what predictions are worth in labels."""
+
+    counted: Tensor
+    predicted: Tensor
+
+    @property
+    def counts(self) -> Tensor:
+        return self.counted + self.predicted
+
+    @property
+    def mean(self) -> Tensor:
+        return (self.counts + 1) / (self.counts + 1).sum()
+
+    @property
+    def reliability(self) -> float:
+        """The part of the evidence that comes from labels and not from the model's own predictions."""
+        return float(self.counted.sum() / self.counts.sum().clamp_min(1e-9))
+
+    def normal(self) -> tuple[Tensor, Tensor]:
+        """Laplace's approximation to the posterior of the shares' coordinates of z."""
+        log_mean = self.mean.log()
+        precision = 1 + SHARE_SCALE**2 * self.counts.sum() * self.mean * (1 - self.mean)
+        return (log_mean - log_mean.mean()) / SHARE_SCALE, precision.rsqrt()
+
+
+def stated_shares(stated: Mapping[str, float], graph: Graph, device: torch.device) -> Shares:
+    """From ``--class-prior``. Classes that it leaves out divide what is left of 1 evenly."""
+    names = graph.class_names
+    if unknown := [name for name in stated if name not in names]:
+        raise InputError(f"--class-prior names the class {unknown[0]!r}; the classes are {', '.join(names)}.")
+    left, unnamed = 1 - sum(stated.values()), len(names) - len(stated)
+    if unnamed and left <= 0:
+        raise InputError(
+            "--class-prior leaves nothing for the other classes. Name them all, or sum to less than 1."
+        )
+    shares = torch.tensor([stated.get(name, left / max(unnamed, 1)) for name in names], device=device)
+    return Shares(_CERTAIN * shares / shares.sum(), torch.zeros_like(shares))
+
+
+def _picked_evenly(counts: np.ndarray) -> bool:
+    """Whether several classes share the top count, as under "20 a class", more closely than chance allows."""
+    top = counts[counts >= 0.85 * counts.max()]
+    if 2 * len(top) <= len(counts) or len(top) < 2:
+        return False
+    return bool(chdtr(len(top) - 1, ((top - top.mean()) ** 2).sum() / max(top.mean(), 1)) < 0.2)
+
+
+def estimate_shares(graph: Graph, logits: Tensor) -> Shares:
+    """Count the labels that look randomly drawn, and add the mixture weights that best explain ``logits``.
+
+    The latter is the EM of Saerens et al. (2002). It is only as good as the classifier, so it counts for no
+    more than the labels that trained that.
+    """
+    split, classes = graph.known_split, graph.num_classes
+    by_role = [np.bincount(graph.labels[nodes], minlength=classes) for nodes in (split.train, split.val)]
+    counted = logits.new_tensor(sum((c for c in by_role if not _picked_evenly(c)), np.zeros(classes)))
+    a_class = len(split.train) / classes
+    worth = len(split.train) * (a_class + 1) / (a_class + 3)
+    likelihood = (
+        logits[torch.randperm(len(logits), device=logits.device)[:_MOST_NODES]].T.contiguous().softmax(0)
+    )
+    shares = Shares(counted, torch.zeros_like(counted))
+    for _ in range(50):
+        joint = likelihood * shares.mean[:, None]
+        shares = Shares(counted, worth * (joint / joint.sum(0)).mean(1))
+    return shares

@@ -1,0 +1,72 @@
+"""What z means in the diffusion backbone: seven dials of the classifier, then the classes' shares."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+STOPS = (-2.0, -1.0, 0.0, 1.0, 2.0)
+"""The values of a coordinate of z at which its dial's settings are listed; between them it is linear."""
+
+SHARE_SCALE = 1.0
+"""The prior's standard deviation of each class's log share."""
+
+
+class Dials(NamedTuple):
+    """One classifier out of the family.
+
+    Attributes:
+        depth: hop k has the weight depth^k; near 0 the graph is ignored.
+        focus: principal components are scaled by their spread to this power.
+        lookalikes: the weight of added edges between nodes with like features.
+        distrust: a given edge has the weight exp(-distrust * how unlike its ends are).
+        guard: a given edge at a labelled node has the weight exp(-guard).
+        votes: the weight of labels spread along edges.
+        contrast: the weight of the neighbours' mean features as inputs of their own.
+    """
+
+    depth: Tensor
+    focus: Tensor
+    lookalikes: Tensor
+    distrust: Tensor
+    guard: Tensor
+    votes: Tensor
+    contrast: Tensor
+
+
+SETTINGS = {
+    "depth": (0.05, 0.6, 1.05, 1.3, 1.6),
+    "focus": (-0.5, -0.25, 0.0, 0.6, 1.2),
+    "lookalikes": (0.0, 0.02, 0.08, 0.25, 0.8),
+    "distrust": (0.0, 0.0, 0.0, 0.0, 4.0),
+    "guard": (0.0, 0.0, 0.0, 0.0, 8.0),
+    "votes": (0.0, 0.0, 0.5, 2.0, 5.0),
+    "contrast": (0.0, 0.0, 0.0, 0.5, 1.5),
+}
+NUM_DIALS = len(Dials._fields)
+
+
+def interpolate(table: Tensor, z: Tensor) -> Tensor:
+    """Read each row of a (dials, stops) table at its coordinate of z, (..., dials). Flat past the ends."""
+    distance = z.clamp(STOPS[0], STOPS[-1])[..., None] - torch.linspace(
+        STOPS[0], STOPS[-1], len(STOPS), device=z.device
+    )
+    return ((1 - distance.abs()).clamp_min(0) * table).sum(-1)
+
+
+def settings_table(device: torch.device) -> Tensor:
+    return torch.tensor([SETTINGS[name] for name in Dials._fields], device=device)
+
+
+def read_dials(table: Tensor, z: Tensor) -> Dials:
+    return Dials(*interpolate(table, z[:NUM_DIALS]).unbind())
+
+
+def log_shares(z: Tensor) -> Tensor:
+    return (SHARE_SCALE * z[..., NUM_DIALS:]).log_softmax(-1)
+
+
+def focus_factors(spread: Tensor, focus: Tensor) -> Tensor:
+    """Column factors that keep the embedding's mean squared length at 1."""
+    factors = spread**focus
+    return factors / (factors * spread).norm()

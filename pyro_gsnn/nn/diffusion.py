@@ -1,0 +1,59 @@
+"""The weighted sum of S^0 ... S^K on the graph that one z believes in."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pyro_gsnn.nn.dials import Dials
+from pyro_gsnn.nn.links import Links
+
+
+def hop_weights(depth: Tensor, hops: int) -> Tensor:
+    weights = depth ** torch.arange(hops + 1, device=depth.device)
+    return weights / weights.sum()
+
+
+class Diffusion:
+    """A symmetric operator, applied with ``@``. With W the weighted graph, S^k = D^-1/2 (W D^-1)^k D^1/2."""
+
+    def __init__(self, links: Links, dials: Dials, hops: int) -> None:
+        self.graph = links.weighted(dials)
+        self.degrees = links.row_sums(self.graph.values)[:, None]
+        self.weights = hop_weights(dials.depth, hops)
+
+    def __matmul__(self, values: Tensor) -> Tensor:
+        return _Symmetric.apply(self, values)
+
+    def _apply(self, values: Tensor) -> Tensor:
+        # Full-size factors, because broadcasting along a short last axis isn't vectorised.
+        inverse = self.degrees.reciprocal().expand_as(values).contiguous()
+        root = self.degrees.sqrt()
+        start = (values * root).contiguous()
+        total = start * self.weights[-1]
+        for weight in self.weights.flip(0)[1:]:  # Horner's rule
+            total = (self.graph @ total.mul_(inverse)).addcmul_(start, weight)
+        return total.div_(root)
+
+    def powers(self, values: Tensor, rows: Tensor) -> Iterator[Tensor]:
+        """These rows of S^k values, for k = 0 ... K."""
+        root = self.degrees.sqrt()
+        current = values / root
+        for hop in range(len(self.weights)):
+            if hop:
+                current = (self.graph @ current).div_(self.degrees)
+            yield current[rows] * root[rows]
+
+
+class _Symmetric(torch.autograd.Function):
+    """The backward pass is the forward pass, so no hop is stored."""
+
+    @staticmethod
+    def forward(ctx: Any, operator: Diffusion, values: Tensor) -> Tensor:
+        ctx.operator = operator
+        return operator._apply(values.detach())
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:  # type: ignore[override]
+        return None, ctx.operator._apply(gradient)

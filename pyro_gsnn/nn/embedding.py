@@ -1,0 +1,138 @@
+"""Any feature matrix as a few dense columns: scaled to suit its kind, then its leading principal components."""
+
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor, nn
+
+from pyro_gsnn.graph import Features
+from pyro_gsnn.graph.normalise import unit_length_rows
+from pyro_gsnn.graph.sparse import as_operand
+
+_MOST_ROWS_TO_FIT = 100_000
+_MOST_COLUMNS = 200_000
+_ROWS_A_CHUNK = 65_536
+_BAG_UP_TO = 0.4  # share of non-zeros
+_POWER_STEPS = 3
+_SPARE_COMPONENTS = 10
+
+
+def _is_bag(features: Any) -> bool:
+    """Whether rows are like bags of words: wide, sparse and never negative."""
+    values = features.data if sp.issparse(features) else features
+    sparse = np.count_nonzero(values) <= _BAG_UP_TO * np.prod(features.shape)
+    return bool(sparse and features.shape[1] >= 30 and values.min(initial=0) >= 0)
+
+
+def _unit_free_factors(features: Any) -> np.ndarray:
+    """Standardises columns, but doesn't blow up one that is constant save for a few nodes."""
+    if sp.issparse(features):
+        features = features.astype(np.float64)
+        spread = np.sqrt(np.maximum((features * features).mean(axis=0) - features.mean(axis=0) ** 2, 0))
+        reach = (features.max(axis=0) - features.min(axis=0)).toarray().ravel()
+    else:
+        spread, reach = features.std(axis=0, dtype=np.float64), np.ptp(features, axis=0)
+    scale = np.clip(reach / 6, spread, 3 * spread)
+    return np.divide(1, scale, out=np.zeros_like(scale), where=(reach > 0) & (scale > 1e-30))
+
+
+class Embedding(nn.Module):
+    """Fitted once, without labels. Rows come out centred, with a mean squared length of 1."""
+
+    columns: Tensor
+    factors: Tensor
+    is_bag: Tensor
+    centre: Tensor
+    basis: Tensor
+    spread: Tensor
+
+    def __init__(self, **state: Tensor) -> None:
+        super().__init__()
+        for name, value in state.items():
+            self.register_buffer(name, value)
+
+    @property
+    def width(self) -> int:
+        return self.basis.shape[1]
+
+    @classmethod
+    def fit(cls, features: Any, rank: int, device: torch.device, already_scaled: bool) -> Self:
+        if features.shape[0] > _MOST_ROWS_TO_FIT:
+            features = features[torch.randperm(features.shape[0])[:_MOST_ROWS_TO_FIT].sort().values.numpy()]
+        sparse, is_bag = sp.issparse(features), _is_bag(features)
+        used_in = np.bincount(features.indices, minlength=1) if sparse else np.count_nonzero(features, axis=0)
+        columns = np.sort(
+            np.argsort(-used_in, kind="stable")[: np.clip(np.count_nonzero(used_in), 1, _MOST_COLUMNS)]
+        )
+        kept = _columns_of(features, columns)
+        if is_bag and not ((kept.data if sparse else kept) % 1).any():  # other values are weighted already
+            factors = 1 + np.log((1 + features.shape[0]) / (1 + used_in[columns]))
+        elif is_bag or already_scaled or (sparse and kept.nnz <= _BAG_UP_TO * np.prod(kept.shape)):
+            factors = np.ones(len(columns))
+        else:
+            factors = _unit_free_factors(kept)
+        state = {"columns": columns, "factors": factors.astype(np.float32), "is_bag": is_bag}
+        self = cls(**{name: torch.tensor(value, device=device) for name, value in state.items()})
+        for name, value in _principal_axes(self._scaled(features), rank, device).items():
+            self.register_buffer(name, value)
+        return self
+
+    def _scaled(self, features: Any) -> Features:
+        kept, factors = _columns_of(features, self.columns.cpu().numpy()), self.factors.cpu().numpy()
+        if not self.is_bag:
+            return sp.csr_array(kept.multiply(factors)) if sp.issparse(kept) else kept * factors
+        bag = sp.csr_array(kept)
+        damped = np.where(bag.data > 1, 1 + np.log(np.maximum(bag.data, 1)), bag.data)
+        values = damped if (factors != 1).any() else bag.data
+        return unit_length_rows(
+            sp.csr_array((values * factors[bag.indices], bag.indices, bag.indptr), bag.shape)
+        )
+
+    def forward(self, features: Any) -> Tensor:
+        """The (nodes, width) embedding. Features are read in chunks, so they may be memory-mapped."""
+        result = self.basis.new_empty(features.shape[0], self.width)
+        for start in range(0, features.shape[0], _ROWS_A_CHUNK):
+            chunk = self._scaled(features[start : start + _ROWS_A_CHUNK])
+            result[start : start + _ROWS_A_CHUNK] = _CentredProduct(chunk, self.centre)(self.basis)
+        return result
+
+
+def _columns_of(features: Any, columns: np.ndarray) -> Any:
+    return features if len(columns) == features.shape[1] else features[:, columns]
+
+
+class _CentredProduct:
+    """Products with X minus its column means. Sparse X stays sparse; dense X is centred first, for precision."""
+
+    def __init__(self, features: Features, centre: Tensor) -> None:
+        self.matrix, self.centre = as_operand(features, centre.device), centre
+        if isinstance(self.matrix, Tensor):
+            self.matrix, self.centre = self.matrix - centre, torch.zeros_like(centre)
+
+    def __call__(self, dense: Tensor) -> Tensor:
+        return self.matrix @ dense - self.centre @ dense
+
+
+def _principal_axes(features: Features, rank: int, device: torch.device) -> dict[str, Tensor]:
+    """By randomised subspace iteration (Halko et al. 2011)."""
+    centre = torch.tensor(features.mean(axis=0, dtype=np.float64), dtype=torch.float32, device=device)
+    project, columns = _CentredProduct(features, centre), features.shape[1]
+    if columns <= rank + _SPARE_COMPONENTS:
+        basis = torch.eye(columns, device=device)
+    else:
+        basis = torch.randn(columns, rank + _SPARE_COMPONENTS, device=device)
+        for _ in range(_POWER_STEPS):
+            basis = torch.linalg.qr(project.matrix.T @ project(basis)).Q
+    scores = project(basis)
+    variances, rotation = torch.linalg.eigh((scores.T @ scores).double() / len(scores))
+    variances, rotation = variances.flip(0)[:rank].clamp_min(0).float(), rotation.flip(1)[:, :rank].float()
+    width = max(1, int((variances > 1e-6 * variances[0]).sum()))
+    total = variances.sum().clamp_min(1e-12)
+    spread = (variances[:width] / total).sqrt().clamp_min(1e-6)
+    return {
+        "centre": centre,
+        "basis": (basis @ rotation[:, :width] / total.sqrt()).contiguous(),
+        "spread": spread,
+    }
