@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -30,10 +31,13 @@ class GSNN(Classifier[GSNNOptions]):
 
     Attributes after ``fit``, beside those of ``Classifier``:
         z_: the (samples, latent) draws of z that every prediction averages over.
+        held_out_guess_: rows of visible labels, and the probabilities that the diffusion backbone's linear
+            probe gave them without training on them. None for other backbones, and once loaded from disk.
     """
 
     name = "gsnn"
     options_type = GSNNOptions
+    held_out_guess_: tuple[np.ndarray, ...] | None = None
 
     def model(self, graph: Any) -> None:
         """The Pyro model, with the sites ``z``, ``y_L``, ``y_U`` and ``probs``. Takes a graph or ``prepare``'s result."""
@@ -52,6 +56,12 @@ class GSNN(Classifier[GSNNOptions]):
             return graph
         with isolated(self.options.seed, self.device_):
             return self._backbone.batch(self.with_features(as_graph(graph).for_fitting()))
+
+    def embed(self, graph: Any) -> np.ndarray | None:
+        """The diffusion backbone's label-free (nodes, rank) embedding of the features; None for the others."""
+        self._require_fitted()
+        points = self._backbone.embed(self.with_features(as_graph(graph, encoding=self.encoding_)))
+        return None if points is None else points.cpu().numpy()
 
     @property
     def program(self) -> Program:
@@ -81,6 +91,8 @@ class GSNN(Classifier[GSNNOptions]):
         self._backbone = self._new_backbone()
         course = self._backbone.start(graph, structural=self._structural is not None)
         self.findings_ = course.findings
+        if course.held_out_guess:
+            self.held_out_guess_ = tuple(part.cpu().numpy() for part in course.held_out_guess)
         program = self._program = self._build_program()
         weight_decay = program.objective.weight_decay(
             options.weight_decay * course.decay_factor, course.whole

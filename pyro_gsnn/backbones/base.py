@@ -21,6 +21,7 @@ class Course:
         whole: the whole graph.
         batch_for: the batch of an epoch.
         validation_logits: p_net's logits on the validation nodes for a z.
+        held_out_guess: labelled rows and cross-fitted probabilities for them, if those came free.
         decay_factor: multiplies the weight decay.
         findings: what was inferred, in words.
     """
@@ -28,6 +29,7 @@ class Course:
     whole: Batch
     batch_for: Callable[[int], Batch]
     validation_logits: Callable[[Tensor], Tensor]
+    held_out_guess: tuple[Tensor, Tensor] | None = None
     decay_factor: float = 1.0
     findings: list[str] = field(default_factory=list)
 
@@ -49,3 +51,7 @@ class Backbone(ABC):
     @abstractmethod
     def batch(self, graph: Graph) -> Batch:
         """Any graph as a whole batch for the networks as they are."""
+
+    def embed(self, graph: Graph) -> Tensor | None:
+        """A dense, label-free embedding of the features, if the backbone makes one."""
+        return None

@@ -8,7 +8,7 @@ from torch.nn.functional import one_hot
 
 from pyro_gsnn.backbones.base import Backbone, Course
 from pyro_gsnn.backbones.diffusion.findings import describe
-from pyro_gsnn.backbones.diffusion.first_guess import first_logits
+from pyro_gsnn.backbones.diffusion.first_guess import first_guess
 from pyro_gsnn.backbones.diffusion.memory import LabelMemory
 from pyro_gsnn.backbones.diffusion.probe import as_table
 from pyro_gsnn.backbones.diffusion.shares import Shares, estimate_shares, stated_shares
@@ -63,6 +63,9 @@ class DiffusionBackbone(Backbone):
                 inputs.beliefs = self._noise_free_logits(inputs)
         return Batch.whole(inputs, graph, self.device)
 
+    def embed(self, graph: Graph) -> Tensor:
+        return self._p_net.embedding(graph.features)
+
     def _inputs(self, points: Tensor, links: Links, rows: Tensor, labels: Tensor) -> DiffusionInputs:
         dials = read_dials(self._p_net.settings, self._q_net2.loc)
         votes = spread_votes(
@@ -110,15 +113,13 @@ class DiffusionBackbone(Backbone):
             table = torch.cat(
                 [table, dials.contrast * as_table(inputs.neighbours, inputs.neighbours.mean(0))], dim=1
             )
-        logits, clustering = first_logits(
-            table, probe, dials.votes * survey.held_out_votes, "clusters" not in pinned
-        )
-        logits = logits + dials.votes * inputs.votes
+        guess = first_guess(table, probe, dials.votes * survey.held_out_votes, "clusters" not in pinned)
+        logits, clustering = guess.logits + dials.votes * inputs.votes, guess.clustering
         none = torch.zeros_like(p_net.counts)
         shares = stated or (Shares(none, none) if "shares" in pinned else estimate_shares(graph, logits))
-        p_net.counts.copy_(shares.counts)
+        p_net.counts.copy_(shares.with_drawn_labels(graph.num_nodes))
         p_net.shares_free.fill_(bool(stated) or "shares" not in pinned)
-        q_net2.loc[NUM_DIALS:], q_net2.scale[NUM_DIALS:] = shares.normal()
+        q_net2.loc[NUM_DIALS:], q_net2.scale[NUM_DIALS:] = shares.normal(graph.num_nodes)
         whole = Batch.whole(inputs, graph, self.device)
         picked = whole.labels.mean(0).clamp_min(1e-6)
         p_net.label_shift.copy_((picked / shares.mean).log() * max(shares.reliability, TUNE["adj"]))
@@ -143,6 +144,7 @@ class DiffusionBackbone(Backbone):
             whole,
             batch_for,
             lambda z: p_net(inputs, None, z)[val],
+            held_out_guess=(probe.rows[judged], (guess.held_out[judged] + shares.mean.log()).softmax(1)),
             decay_factor=len(train) ** -0.5,
             findings=describe(dials, mean_hops, clustering, shares, graph.class_names),
         )

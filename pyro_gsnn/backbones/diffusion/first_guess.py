@@ -1,6 +1,7 @@
 """q_net1's starting beliefs: the probe's, refined by the graph's own clusters where labels are very few."""
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -29,25 +30,35 @@ def _clustered(table: Tensor, start: Tensor, probe: Probe, anchor: float) -> Ten
     return scores
 
 
-def first_logits(table: Tensor, probe: Probe, offset: Tensor, use_clusters: bool) -> tuple[Tensor, float]:
-    """Calibrated (nodes, classes) logits for even class shares, and the weight that clustering got.
+class Guess(NamedTuple):
+    """Logits for even class shares, of every node and (held out) of the probe's rows; clustering's weight."""
 
-    Clusters steady a class that has one or two noisy examples, and mislead where they aren't the classes.
+    logits: Tensor
+    held_out: Tensor
+    clustering: float
+
+
+def _calibrated(scores: Tensor, held_out: Tensor, probe: Probe, offset: Tensor, clustering: float) -> Guess:
+    sharpness = probe.evidence(held_out, offset)[1]
+    return Guess(sharpness * standardised(scores), sharpness * standardised(held_out) + offset, clustering)
+
+
+def first_guess(table: Tensor, probe: Probe, offset: Tensor, use_clusters: bool) -> Guess:
+    """Clusters steady a class that has one or two noisy examples, and mislead where they aren't the classes.
     So plain and clustered scores are averaged by held-out evidence, under a prior that fades with labels.
     ``offset`` is what the probe's rows add to their logits besides.
     """
     weights = probe.weights(table[probe.rows])
     affordable = len(weights) * len(table) * weights.shape[2] <= _MOST_SCORES
     if not (use_clusters and affordable and probe.labels_a_class < _CLUSTERS_HELP_BELOW):
-        sharpness = probe.evidence(probe.held_out(table[probe.rows] @ weights), offset)[1]
-        return sharpness * standardised(table @ weights[-1]), 0.0
+        return _calibrated(
+            table @ weights[-1], probe.held_out(table[probe.rows] @ weights), probe, offset, 0.0
+        )
     plain = standardised((weights.mT @ table.T).mT)
     candidates = torch.stack([plain, *(_clustered(table, plain, probe, anchor) for anchor in _ANCHORS)])
     held_out = torch.stack([probe.held_out(scores[:, probe.rows]) for scores in candidates])
     evidence = torch.stack([probe.evidence(scores, offset)[0] for scores in held_out])
     log_odds = 3 - 2.2 * math.log(probe.labels_a_class)
     posterior = (evidence + log_odds * torch.linspace(0, 1, len(candidates), device=table.device)).softmax(0)
-    sharpness = probe.evidence(torch.tensordot(posterior, held_out, dims=1), offset)[1]
-    return sharpness * standardised(torch.tensordot(posterior, candidates[:, -1], dims=1)), 1 - float(
-        posterior[0]
-    )
+    scores, held_out = (torch.tensordot(posterior, part, dims=1) for part in (candidates[:, -1], held_out))
+    return _calibrated(scores, held_out, probe, offset, 1 - float(posterior[0]))

@@ -14,6 +14,7 @@ from pyro_gsnn.nn.dials import SHARE_SCALE
 
 _CERTAIN = 10_000.0  # the labels that a stated share is worth
 _MOST_NODES = 20_000
+_MOST_DRAWN = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +37,14 @@ class Shares:
         """The part of the evidence that comes from labels and not from the model's own predictions."""
         return float(self.counted.sum() / self.counts.sum().clamp_min(1e-9))
 
-    def normal(self) -> tuple[Tensor, Tensor]:
+    def with_drawn_labels(self, nodes: int) -> Tensor:
+        """The counts that z answers to. q(z) is conditioned on Y_U, whose draws the teacher holds to the mean."""
+        return self.counts + min(nodes, _MOST_DRAWN) * self.mean
+
+    def normal(self, nodes: int) -> tuple[Tensor, Tensor]:
         """Laplace's approximation to the posterior of the shares' coordinates of z."""
         log_mean = self.mean.log()
-        precision = 1 + SHARE_SCALE**2 * self.counts.sum() * self.mean * (1 - self.mean)
+        precision = 1 + SHARE_SCALE**2 * self.with_drawn_labels(nodes).sum() * self.mean * (1 - self.mean)
         return (log_mean - log_mean.mean()) / SHARE_SCALE, precision.rsqrt()
 
 
