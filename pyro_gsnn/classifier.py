@@ -1,6 +1,7 @@
 """The protocol that GSNN and the baselines share."""
 
 import dataclasses
+import json
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -21,6 +22,9 @@ from pyro_gsnn.options.base import ModelOptions
 from pyro_gsnn.runtime import isolated, resolve_device
 from pyro_gsnn.saving import read_model, write_model
 from pyro_gsnn.training import EpochCallback, History
+from pyro_gsnn.uncertainty.calibration import ENOUGH_LABELS, Calibration
+from pyro_gsnn.uncertainty.held_out import HeldOut, cross_fit, plan_refits
+from pyro_gsnn.uncertainty.memory import GivenLabels
 
 OptionsT = TypeVar("OptionsT", bound=ModelOptions)
 
@@ -42,6 +46,12 @@ class Prediction:
         """In nats."""
         return entr(self.probabilities).sum(axis=1)
 
+    def calibrated(self, calibration: Calibration) -> Self:
+        """The mutual information keeps its share of each entropy."""
+        scaled = dataclasses.replace(self, probabilities=calibration(self.probabilities))
+        share = np.minimum(self.mutual_information / np.maximum(self.entropy, 1e-12), 1)
+        return dataclasses.replace(scaled, mutual_information=share * scaled.entropy)
+
 
 class Classifier(ABC, Generic[OptionsT]):
     """Labels the nodes of a graph. Keyword arguments are the fields of the model's options.
@@ -54,11 +64,15 @@ class Classifier(ABC, Generic[OptionsT]):
         summary_: the model's own final figures, such as ``kl_z``.
         findings_: sentences on what the model inferred about the graph.
         encoding_: the graph's feature encoding, for reading later tables in the same way.
+        calibration_: what rescales the probabilities; None if they are the model's own.
+        coverage_: the level at which the commands make prediction sets; None for no sets.
+        given_labels_: the fit's labels by node, for the uncertainty functions on a later graph.
     """
 
     name: ClassVar[str]
     options_type: ClassVar[type[ModelOptions]]
     options: OptionsT
+    held_out_guess_: tuple[np.ndarray, ...] | None = None
 
     def __init__(self, **options: Any) -> None:
         self.options = self.options_type.resolve(**options)  # type: ignore[assignment]
@@ -79,13 +93,18 @@ class Classifier(ABC, Generic[OptionsT]):
     def _restore(self, state: dict[str, Tensor]) -> None:
         """Undo ``_state``; the options, ``classes_``, ``num_features_`` and ``device_`` are already set."""
 
-    def fit(self, graph: Any, *, on_epoch: EpochCallback | None = None) -> Self:
-        """Train on a Graph, or on anything that ``as_graph`` takes. ``on_epoch(epoch, metrics)`` sees progress.
+    def fit(
+        self, graph: Any, *, on_epoch: EpochCallback | None = None, calibrate: bool | None = None
+    ) -> Self:
+        """Train on a Graph, or on anything that ``as_graph`` takes.
 
+        ``on_epoch(epoch, metrics)`` sees the progress.
+        ``calibrate`` is by default on for GSNN's diffusion backbone alone, which needs no refit for it.
         Ctrl-C keeps the best model so far and sets ``history_.stop_reason`` to "interrupted".
         """
         started = time.perf_counter()
-        graph = as_graph(graph).for_fitting()
+        given = as_graph(graph)
+        graph = given.for_fitting()
         taught = np.unique(graph.labels[graph.known_split.train])
         if len(taught) < 2:
             raise InputError(
@@ -98,13 +117,54 @@ class Classifier(ABC, Generic[OptionsT]):
         self.encoding_: Mapping[str, Any] | None = graph.encoding
         self.summary_: dict[str, float] = {}
         self.findings_: list[str] = []
+        self.calibration_: Calibration | None = None
+        self.coverage_: float | None = None
+        self.given_labels_: GivenLabels | None = GivenLabels.of(given)
         self._structural = StructuralFeatures.fit(graph) if graph.features is None else None
         graph = self.with_features(graph)
         self.num_features_ = graph.num_features
         with isolated(self.options.seed, self.device_), torch.enable_grad():
             self.history_ = self._fit(graph, on_epoch)
         self.fit_seconds_ = time.perf_counter() - started
+        try:
+            if calibrate and self.history_.stop_reason != "interrupted":
+                self.calibrate(given)
+            elif calibrate is not False and self.held_out_guess_ is not None:
+                self.calibration_ = self._calibration_without_refits(given.for_fitting())
+        except KeyboardInterrupt:
+            self.history_ = dataclasses.replace(self.history_, stop_reason="interrupted")
         return self
+
+    def calibrate(self, graph: Any, refitted: HeldOut | None = None) -> Self:
+        """Set ``calibration_`` from the fit's graph: on 30 or more validation labels, or else by refits.
+
+        ``refitted`` spares the refits, if ``cross_fit`` made them with ``calibrate=False``. Where no class
+        has two labels, no refit is possible, and most models stay as they are.
+        """
+        self._require_fitted()
+        graph = as_graph(graph, encoding=self.encoding_).for_fitting()
+        if graph.class_names != [str(name) for name in self.classes_]:
+            raise InputError("The graph's classes are not the model's. Give the graph of the fit.")
+        if len(graph.known_split.val) < ENOUGH_LABELS and (plan := plan_refits(graph, self.options.seed)):
+            refitted = refitted or cross_fit(self, graph, plan, calibrate=False)
+            self.calibration_ = Calibration.fit(refitted.probabilities, refitted.labels, "cross-fitted")
+        else:
+            self.calibration_ = self._calibration_without_refits(graph) or self.calibration_
+        return self
+
+    def _calibration_without_refits(self, graph: Graph) -> Calibration | None:
+        train, val = graph.known_split.train, graph.known_split.val
+        probabilities = self._uncalibrated(graph).probabilities
+        if self.held_out_guess_ is None or len(val) >= ENOUGH_LABELS:
+            return Calibration.fit(probabilities[val], graph.labels[val], "validation") if len(val) else None
+        rows, guess = self.held_out_guess_
+        others = np.delete(probabilities, train, axis=0) if len(train) < graph.num_nodes else probabilities
+        hits = guess.argmax(axis=1) == graph.labels[rows]
+        return Calibration.from_probe(others, hits, len(train) / graph.num_classes)
+
+    def embed(self, graph: Any) -> np.ndarray | None:
+        """A label-free (nodes, width) embedding of the features, if the model has one."""
+        return None
 
     def with_features(self, graph: Graph) -> Graph:
         """The graph with the features that this model reads: structural ones if it was fitted without any."""
@@ -112,8 +172,17 @@ class Classifier(ABC, Generic[OptionsT]):
 
     def predict_distribution(self, graph: Any) -> Prediction:
         """Probabilities and uncertainty for every node. The graph may have grown, and needs no labels."""
+        prediction = self._uncalibrated(graph)
+        return prediction.calibrated(self.calibration_) if self.calibration_ else prediction
+
+    def _uncalibrated(self, graph: Any) -> Prediction:
         self._require_fitted()
         graph = self.with_features(as_graph(graph, encoding=self.encoding_))
+        if graph.encoding and self.encoding_ and _blocks(graph.encoding) != _blocks(self.encoding_):
+            raise InputError(
+                "This graph's columns were turned into features in another way than the fit's were. "
+                "Read the tables again with encoding=model.encoding_."
+            )
         if graph.num_features != self.num_features_:
             raise InputError(
                 f"The model was fitted on {self.num_features_} features but this graph has "
@@ -140,9 +209,9 @@ class Classifier(ABC, Generic[OptionsT]):
         """Write the model as a folder of JSON and safetensors."""
         self._require_fitted()
         tensors = {f"model.{name}": tensor for name, tensor in self._state().items()}
-        if self._structural:
-            parts = vars(self._structural)
-            tensors |= {f"structural.{name}": torch.from_numpy(part) for name, part in parts.items()}
+        for prefix, arrays in (("structural", self._structural), ("given", self.given_labels_)):
+            if arrays:
+                tensors |= {f"{prefix}.{name}": torch.from_numpy(part) for name, part in vars(arrays).items()}
         description = {
             "model": self.name,
             "options": self.options.to_dict() | {"device": "auto"},
@@ -153,6 +222,8 @@ class Classifier(ABC, Generic[OptionsT]):
             "findings": self.findings_,
             "history": dataclasses.asdict(self.history_),
             "fit_seconds": self.fit_seconds_,
+            "calibration": self.calibration_ and dataclasses.asdict(self.calibration_),
+            "coverage": self.coverage_,
         }
         write_model(path, description, tensors)
 
@@ -177,7 +248,12 @@ class Classifier(ABC, Generic[OptionsT]):
         self.findings_ = description["findings"]
         self.history_ = History(**description["history"])
         self.fit_seconds_ = description["fit_seconds"]
-        structural = {name: part.numpy() for name, part in under_prefix(tensors, "structural.").items()}
+        # A saved model need not have these three parts.
+        calibration, given = description.get("calibration"), _arrays(tensors, "given.")
+        self.calibration_ = Calibration(**calibration) if calibration else None
+        self.coverage_ = description.get("coverage")
+        self.given_labels_ = GivenLabels(**given) if given else None
+        structural = _arrays(tensors, "structural.")
         self._structural = StructuralFeatures(**structural) if structural else None
         with isolated(self.options.seed, self.device_):
             self._restore({name: t.to(self.device_) for name, t in under_prefix(tensors, "model.").items()})
@@ -191,6 +267,15 @@ class Classifier(ABC, Generic[OptionsT]):
 def under_prefix(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
     """The tensors whose names start with ``prefix``, without it."""
     return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+
+
+def _arrays(tensors: dict[str, Tensor], prefix: str) -> dict[str, np.ndarray]:
+    return {name: part.numpy() for name, part in under_prefix(tensors, prefix).items()}
+
+
+def _blocks(encoding: Mapping[str, Any]) -> str:
+    """As text, since a saved encoding has lists where a new one may have tuples."""
+    return json.dumps(encoding.get("blocks"), sort_keys=True)
 
 
 def _class_array(classes: Any) -> np.ndarray:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from pyro_gsnn.classifier import Classifier
 from pyro_gsnn.graph import Graph, Split, hold_out, stratified_folds
+
+if TYPE_CHECKING:
+    from pyro_gsnn.classifier import Classifier
 
 Method = Literal["cross-fitted", "refitted", "withheld", "validation", "test"]
 
@@ -86,7 +88,11 @@ def _default_folds(graph: Graph, split: Split) -> int | None:
         return 0
     if large:
         return None
-    if len(split.train) >= _MANY_LABELS:
+    return _affordable_folds(graph)
+
+
+def _affordable_folds(graph: Graph) -> int:
+    if len(graph.known_split.train) >= _MANY_LABELS or graph.num_nodes > _NODES_FOR_NO_REFIT:
         return 1
     return 3 if graph.num_nodes > _NODES_FOR_FEWER_FOLDS else 5
 
@@ -108,11 +114,19 @@ def plan_held_out(graph: Graph, folds: int | None = None, seed: int = 0) -> Plan
     return Plan("validation", split, (split.val,)) if len(split.val) else None
 
 
+def plan_refits(graph: Graph, seed: int) -> Plan | None:
+    """As many refits as suit the graph's size; None if no class has a label to spare."""
+    plan = plan_held_out(graph, _affordable_folds(graph), seed)
+    return plan if plan and plan.refits else None
+
+
 def cross_fit(
-    classifier: Classifier[Any],
+    classifier: "Classifier[Any]",
     graph: Graph,
     plan: Plan,
     on_progress: Callable[[int], object] | None = None,
+    *,
+    calibrate: bool | None = None,
 ) -> HeldOut:
     """Refit a clone without each fold and predict that fold. ``on_progress`` counts the epochs of all."""
     report = on_progress or (lambda done: None)
@@ -122,6 +136,7 @@ def cross_fit(
         refit = classifier.clone().fit(
             graph.replace(split=Split(plan.training_nodes(fold), plan.split.val)),
             on_epoch=lambda epoch, _: report(len(parts) * epochs + epoch - 1),
+            calibrate=calibrate,
         )
         if refit.history_.stop_reason == "interrupted":
             raise KeyboardInterrupt  # A half-trained refit says nothing about the model.
