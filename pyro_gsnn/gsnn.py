@@ -1,27 +1,30 @@
 """GSNN, the classifier: it joins a backbone, a prior, a guide and an objective, and trains them with SVI."""
 
-from typing import Any
+import hashlib
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pyro_gsnn.backbones.base import Backbone
+from pyro_gsnn.backbones.base import Backbone, digest_of
 from pyro_gsnn.backbones.diffusion.backbone import DiffusionBackbone
 from pyro_gsnn.backbones.paper import PaperBackbone
+from pyro_gsnn.checkpoint import Checkpoint, Checkpointing
 from pyro_gsnn.classifier import Classifier, Prediction, under_prefix
 from pyro_gsnn.data.convert import as_graph
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.inference.batch import Batch
+from pyro_gsnn.inference.fitting import run_svi
 from pyro_gsnn.inference.objective import Objective
-from pyro_gsnn.inference.plugins import build_part, check_contract
+from pyro_gsnn.inference.parallel import Alone, Group
+from pyro_gsnn.inference.plugins import build_part
 from pyro_gsnn.inference.predictive import average_over_z, draw_z
 from pyro_gsnn.inference.program import Program
-from pyro_gsnn.inference.svi import Stepper, private_pyro
-from pyro_gsnn.nn.adam import Adam
+from pyro_gsnn.inference.svi import private_pyro
 from pyro_gsnn.options.gsnn import GSNNOptions
 from pyro_gsnn.runtime import isolated
-from pyro_gsnn.training import EpochCallback, History, Record, by_accuracy, train, validation_scores
+from pyro_gsnn.training import EpochCallback, History
 
 
 class GSNN(Classifier[GSNNOptions]):
@@ -38,9 +41,29 @@ class GSNN(Classifier[GSNNOptions]):
     name = "gsnn"
     options_type = GSNNOptions
     held_out_guess_: tuple[np.ndarray, ...] | None = None
+    _last_prediction: tuple[str, tuple[Tensor, Tensor]] | None = None
+
+    def fit(
+        self,
+        graph: Any,
+        *,
+        on_epoch: EpochCallback | None = None,
+        calibrate: bool | None = None,
+        checkpoint: Checkpointing | None = None,
+        parallel: bool = False,
+    ) -> Self:
+        """See ``Classifier.fit``.
+
+        Args:
+            checkpoint: where to keep the state of a long fit, and whether to resume from it.
+            parallel: train together with the other processes of torch.distributed's default group,
+                each of which must make the same call.
+        """
+        self._checkpointing, self._parallel = checkpoint, parallel
+        return super().fit(graph, on_epoch=on_epoch, calibrate=calibrate)
 
     def model(self, graph: Any) -> None:
-        """The Pyro model, with the sites ``z``, ``y_L``, ``y_U`` and ``probs``. Takes a graph or ``prepare``'s result."""
+        """The Pyro model, with the sites ``z``, ``y_L``, ``y_U`` and ``probs``; see also ``prepare``."""
         self.program.register()
         self.program.model(self.prepare(graph))
 
@@ -55,7 +78,9 @@ class GSNN(Classifier[GSNNOptions]):
         if isinstance(graph, Batch):
             return graph
         with isolated(self.options.seed, self.device_):
-            return self._backbone.batch(self.with_features(as_graph(graph).for_fitting()))
+            return self._backbone.batch(
+                self.with_features(as_graph(graph, encoding=self.encoding_).for_fitting())
+            )
 
     def embed(self, graph: Any) -> np.ndarray | None:
         """The diffusion backbone's label-free (nodes, rank) embedding of the features; None for the others."""
@@ -87,41 +112,32 @@ class GSNN(Classifier[GSNNOptions]):
         return Program(networks, prior, guide, objective, options.temperature).to(self.device_)
 
     def _fit(self, graph: Graph, on_epoch: EpochCallback | None) -> History:
-        options = self.options
-        self._backbone = self._new_backbone()
-        course = self._backbone.start(graph, structural=self._structural is not None)
-        self.findings_ = course.findings
+        options, processes = self.options, Group(self.device_) if self._parallel else Alone()
+        checkpoint = None
+        if self._checkpointing:
+            identity = options.to_dict() | _identity_of(graph) | {"number of processes": processes.size}
+            checkpoint = Checkpoint(self._checkpointing, identity, self.device_, writes=processes.is_first)
+        self._backbone, self._last_prediction = self._new_backbone(), None
+        course = self._backbone.start(graph, structural=self._structural is not None, parallel=self._parallel)
+        self.findings_ = list(course.findings)
+        self.summary_ |= {"batch_size": course.batch_size, **course.figures}
         if course.held_out_guess:
             self.held_out_guess_ = tuple(part.cpu().numpy() for part in course.held_out_guess)
         program = self._program = self._build_program()
-        weight_decay = program.objective.weight_decay(
-            options.weight_decay * course.decay_factor, course.whole
-        )
-        stepper = Stepper(program, Adam(program.parameters(), options.lr, weight_decay), options.label_draws)
-        val_labels = torch.tensor(graph.labels[graph.known_split.val], device=self.device_)
-
-        def validate() -> Record:
-            return validation_scores(course.validation_logits(stepper.mean_z()).log_softmax(-1), val_labels)
-
+        val_labels = torch.tensor(graph.labels, device=self.device_)[course.validation_nodes]
         with private_pyro():
-            check_contract(program, course.whole)
-            history = train(
-                program,
-                lambda epoch: stepper.step(course.batch_for(epoch)),
-                validate if len(val_labels) else None,
-                epochs=options.epochs,
-                patience=options.patience,
-                merit=by_accuracy if options.patience else None,
-                on_epoch=on_epoch,
-            )
-            self.z_, self.summary_["kl_z"] = draw_z(program, course.whole, options.samples)
+            history = run_svi(program, course, val_labels, options, processes, checkpoint, on_epoch)
+            self.z_, self.summary_["kl_z"] = draw_z(program, course.batch_for(0), options.samples)
         return history
 
     def _predict(self, graph: Graph) -> Prediction:
+        # Calibration has just predicted this graph, and on a large one that takes minutes.
         networks = self._backbone.networks.eval()
-        with private_pyro():
-            parts = average_over_z(networks, self._backbone.batch(graph), self.z_)
-        return Prediction(*(part.cpu().contiguous().numpy() for part in parts))
+        key = digest_of(graph, [self.z_, *networks.state_dict().values()])
+        if self._last_prediction is None or self._last_prediction[0] != key:
+            with private_pyro():
+                self._last_prediction = key, average_over_z(networks, self._backbone.batch(graph), self.z_)
+        return Prediction(*(np.array(part.cpu().numpy(), order="C") for part in self._last_prediction[1]))
 
     def _state(self) -> dict[str, Tensor]:
         weights = self._saved_weights if self._program is None else self._program.state_dict()
@@ -134,3 +150,8 @@ class GSNN(Classifier[GSNNOptions]):
         self._backbone = self._new_backbone()
         self._backbone.restore(weights, self.num_features_, len(self.classes_))
         self._backbone.networks.load_state_dict(weights)
+
+
+def _identity_of(graph: Graph) -> dict[str, str]:
+    labels = hashlib.sha256(graph.labels.tobytes()).hexdigest()
+    return {"graph": graph.fingerprint(), "split": graph.known_split.fingerprint(), "set of labels": labels}

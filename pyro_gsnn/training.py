@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -22,6 +22,21 @@ class History:
     records: list[Record] = field(default_factory=list)
     kept_epoch: int = 0
     stop_reason: StopReason = "epochs"
+
+
+@dataclass
+class Standing:
+    """Where the epoch loop stands."""
+
+    history: History = field(default_factory=History)
+    best_merit: float = -math.inf
+    best_weights: list[Tensor] = field(default_factory=list)
+
+
+class Resumable(Protocol):
+    def restore(self) -> Standing: ...
+
+    def offer(self, standing: Standing) -> None: ...
 
 
 def validation_scores(log_probs: Tensor, labels: Tensor) -> Record:
@@ -49,6 +64,7 @@ def train(
     merit: Callable[[Record], float] | None = by_accuracy,
     should_stop: Callable[[list[Record]], bool] | None = None,
     on_epoch: EpochCallback | None = None,
+    checkpoint: Resumable | None = None,
 ) -> History:
     """Run ``step(epoch)``, whose record holds ``loss``, then ``validate`` in evaluation mode.
 
@@ -56,11 +72,13 @@ def train(
     ``patience`` epochs without matching it end the fit, unless it is 0. Otherwise the last weights are kept.
     Ctrl-C after the first epoch ends the fit in the same way, with the reason "interrupted".
     """
-    history = History()
+    standing = checkpoint.restore() if checkpoint else Standing()
+    history = standing.history
     weights = list(module.state_dict().values())
-    best_merit, best_weights = -math.inf, None
     try:
-        for epoch in range(1, epochs + 1):
+        for epoch, record in enumerate(history.records, 1) if on_epoch else ():
+            on_epoch(epoch, record)  # type: ignore[misc]
+        for epoch in range(len(history.records) + 1, epochs + 1):
             module.train()
             record = step(epoch)
             if not math.isfinite(record["loss"]):
@@ -74,19 +92,22 @@ def train(
             history.records.append(record)
             if validate is None or merit is None:
                 history.kept_epoch = epoch
-            elif (score := merit(record)) >= best_merit:
-                best_merit, best_weights, history.kept_epoch = score, [w.clone() for w in weights], epoch
+            elif (score := merit(record)) >= standing.best_merit:
+                standing.best_merit, history.kept_epoch = score, epoch
+                standing.best_weights = [weight.clone() for weight in weights]
             if on_epoch is not None:
                 on_epoch(epoch, record)
             if 0 < patience <= epoch - history.kept_epoch or (should_stop and should_stop(history.records)):
                 history.stop_reason = "patience"
                 break
+            if checkpoint:
+                checkpoint.offer(standing)
     except KeyboardInterrupt:
         if not history.records:
             raise
         history.stop_reason = "interrupted"
-    if best_weights is not None:
-        for weight, best in zip(weights, best_weights, strict=True):
+    if standing.best_weights:
+        for weight, best in zip(weights, standing.best_weights, strict=True):
             weight.copy_(best)
     module.eval()
     return history

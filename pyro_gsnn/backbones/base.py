@@ -1,37 +1,26 @@
 """What GSNN asks of a backbone."""
 
+import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor
 
 from pyro_gsnn.graph import Graph
+from pyro_gsnn.graph.structural import id_keys
 from pyro_gsnn.inference.batch import Batch
+from pyro_gsnn.inference.course import Course
 from pyro_gsnn.nn.networks import Networks
 from pyro_gsnn.options.gsnn import GSNNOptions
 
 
-@dataclass(eq=False)
-class Course:
-    """How one fit proceeds.
-
-    Attributes:
-        whole: the whole graph.
-        batch_for: the batch of an epoch.
-        validation_logits: p_net's logits on the validation nodes for a z.
-        held_out_guess: labelled rows and cross-fitted probabilities for them, if those came free.
-        decay_factor: multiplies the weight decay.
-        findings: what was inferred, in words.
-    """
-
-    whole: Batch
-    batch_for: Callable[[int], Batch]
-    validation_logits: Callable[[Tensor], Tensor]
-    held_out_guess: tuple[Tensor, Tensor] | None = None
-    decay_factor: float = 1.0
-    findings: list[str] = field(default_factory=list)
+def digest_of(graph: Graph, tensors: Iterable[Tensor] = ()) -> str:
+    """A hash of all that a prediction depends on: edges, features, ids and these tensors."""
+    digest = hashlib.sha256(graph.fingerprint().encode() + id_keys(graph).tobytes())
+    for tensor in tensors:
+        digest.update(tensor.cpu().numpy().tobytes())
+    return digest.hexdigest()
 
 
 class Backbone(ABC):
@@ -41,8 +30,11 @@ class Backbone(ABC):
         self.options, self.device = options, device
 
     @abstractmethod
-    def start(self, graph: Graph, structural: bool) -> Course:
-        """Build fresh networks for a graph with a split. ``structural`` says that its features are made up."""
+    def start(self, graph: Graph, structural: bool, parallel: bool) -> Course:
+        """Build fresh networks for a graph with a split.
+
+        ``structural`` says that its features were made from its edges; ``parallel`` that several processes train.
+        """
 
     @abstractmethod
     def restore(self, state: dict[str, Tensor], features: int, classes: int) -> None:

@@ -1,15 +1,34 @@
-"""The paper's two-layer networks: ``gcn`` and ``gat``."""
+"""The paper's two-layer networks: ``gcn`` and ``gat``. They always train on the whole graph."""
 
 import torch
 from torch import Tensor
 
-from pyro_gsnn.backbones.base import Backbone, Course
+from pyro_gsnn.backbones.base import Backbone
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.inference.batch import Batch
+from pyro_gsnn.inference.course import Course
 from pyro_gsnn.nn.gat import GATPNet, GATQNet1
 from pyro_gsnn.nn.gcn import GCNPNet, GCNQNet1, GraphInputs
-from pyro_gsnn.nn.networks import Networks, Sizes
+from pyro_gsnn.nn.networks import Networks, PNet, Sizes
 from pyro_gsnn.nn.q_net2 import QNet2
+
+
+class PaperCourse(Course):
+    def __init__(self, graph: Graph, whole: Batch, p_net: PNet) -> None:
+        val, device = graph.known_split.val, whole.labels.device
+        self._whole, self._p_net = whole, p_net
+        self.validation_nodes = torch.tensor(val, device=device)
+        self._around = (
+            GraphInputs.around(graph, val, device) if isinstance(p_net, GCNPNet) and len(val) else None
+        )
+
+    def batch_for(self, epoch: int) -> Batch:
+        return self._whole
+
+    def validation_logits(self, z: Tensor) -> Tensor:
+        inputs = self._around or self._whole.inputs
+        logits = self._p_net(inputs, self._p_net.encode(inputs), z)
+        return logits if self._around else logits[self.validation_nodes]
 
 
 class PaperBackbone(Backbone):
@@ -22,15 +41,9 @@ class PaperBackbone(Backbone):
         p_net = p_kind(features, sizes, options.p_dropout, *heads)
         self.networks = Networks(sizes, q_net1, QNet2(sizes), p_net).to(self.device)
 
-    def start(self, graph: Graph, structural: bool) -> Course:
+    def start(self, graph: Graph, structural: bool, parallel: bool) -> Course:
         self._build(graph.num_features, graph.num_classes)
-        whole, p_net = self.batch(graph), self.networks.p_net
-        val = graph.known_split.val
-        if self.options.backbone == "gcn" and len(val):
-            inputs, rows = GraphInputs.around(graph, val, self.device), slice(None)
-        else:
-            inputs, rows = whole.inputs, torch.tensor(val, device=self.device)  # type: ignore[assignment]
-        return Course(whole, lambda epoch: whole, lambda z: p_net(inputs, p_net.encode(inputs), z)[rows])
+        return PaperCourse(graph, self.batch(graph), self.networks.p_net)
 
     def restore(self, state: dict[str, Tensor], features: int, classes: int) -> None:
         self._build(features, classes)

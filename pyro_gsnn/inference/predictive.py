@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from functools import partial
 
 import torch
 from pyro import poutine
@@ -11,7 +10,7 @@ from torch import Tensor
 
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.priors import Labelled
-from pyro_gsnn.inference.program import Program, classifier_model
+from pyro_gsnn.inference.program import ClassifierModel, Program
 from pyro_gsnn.nn.networks import Networks
 
 # Predictive holds all of a call's draws at once, so a call gets only as many as fit in this many floats.
@@ -54,7 +53,7 @@ def average_over_z(networks: Networks, batch: Batch, draws: Tensor) -> tuple[Ten
     draws_a_call = max(1, _FLOATS_A_CALL // (sum(batch.totals) * networks.sizes.classes))
     total, total_entropy = draws.new_zeros(()), draws.new_zeros(())
     for chunk in draws.split(draws_a_call):
-        predictive = Predictive(partial(classifier_model, networks), {"z": chunk}, return_sites=["probs"])
+        predictive = Predictive(ClassifierModel(networks, chunk[0]), {"z": chunk}, return_sites=["probs"])
         probabilities = predictive(batch)["probs"]
         total = total + probabilities.sum(0)
         total_entropy = total_entropy + _entropy(probabilities, summed_over=0)

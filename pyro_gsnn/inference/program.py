@@ -70,12 +70,26 @@ class Program(nn.Module):
         pyro.module(self._name, self)
 
 
-def classifier_model(networks: Networks, batch: Batch) -> None:
-    """The model without its labels, for Eq. 11: ``Predictive`` supplies z, so the prior plays no part."""
-    p_net = networks.p_net
-    encoded = batch.once("p_net", lambda: p_net.encode(batch.inputs))
-    z = pyro.sample("z", dist.Delta(batch.labels.new_zeros(networks.sizes.latent), event_dim=1))
-    _record_probabilities(softmax(p_net(batch.inputs, encoded, z)))
+class ClassifierModel:
+    """The model without its labels, for Eq. 11: ``Predictive`` supplies z, so the prior plays no part.
+
+    ``Predictive`` first makes two passes of its own to learn the shapes. They get ``first_draw``, whose
+    result is kept, so they cost nothing.
+    """
+
+    def __init__(self, networks: Networks, first_draw: Tensor) -> None:
+        self.p_net, self.first_draw = networks.p_net, first_draw
+        self._of_first: Tensor | None = None
+
+    def __call__(self, batch: Batch) -> None:
+        z = pyro.sample("z", dist.Delta(self.first_draw, event_dim=1))
+        if self._of_first is None:
+            self._of_first = self._classify(batch, self.first_draw)
+        _record_probabilities(self._of_first if torch.equal(z, self.first_draw) else self._classify(batch, z))
+
+    def _classify(self, batch: Batch, z: Tensor) -> Tensor:
+        encoded = batch.once("p_net", lambda: self.p_net.encode(batch.inputs))
+        return softmax(self.p_net(batch.inputs, encoded, z))
 
 
 def _record_probabilities(probabilities: Tensor) -> None:

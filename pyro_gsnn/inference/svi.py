@@ -11,6 +11,7 @@ from torch import Tensor
 
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.objective import RecordingTraceELBO, RecordingTraceEnumELBO
+from pyro_gsnn.inference.parallel import Alone
 from pyro_gsnn.inference.program import Program
 from pyro_gsnn.nn.adam import Adam
 from pyro_gsnn.training import Record
@@ -30,10 +31,11 @@ def private_pyro() -> Iterator[None]:
 class _OneOptimiser(PyroOptim):
     """One optimiser for all parameters; Pyro's own wrapper steps a separate one for each."""
 
-    def __init__(self, optimiser: Adam) -> None:
-        self.optimiser = optimiser
+    def __init__(self, optimiser: Adam, processes: Alone) -> None:
+        self.optimiser, self.processes = optimiser, processes
 
     def __call__(self, params: Any, *args: Any, **kwargs: Any) -> None:
+        self.processes.average_gradients(self.optimiser.state)
         self.optimiser.step()
         self.optimiser.zero_grad()
 
@@ -41,7 +43,7 @@ class _OneOptimiser(PyroOptim):
 class Stepper:
     """``SVI`` with ``Trace_ELBO``, or ``TraceEnum_ELBO`` for a guide that enumerates."""
 
-    def __init__(self, program: Program, optimiser: Adam, label_draws: int) -> None:
+    def __init__(self, program: Program, optimiser: Adam, label_draws: int, processes: Alone) -> None:
         kind = (
             RecordingTraceEnumELBO if getattr(program.posterior, "enumerates", False) else RecordingTraceELBO
         )
@@ -54,7 +56,7 @@ class Stepper:
             pyro.param("first_weight", first_weight)
             program.model(batch)
 
-        self.svi = SVI(model, program.guide, _OneOptimiser(optimiser), self.elbo)
+        self.svi = SVI(model, program.guide, _OneOptimiser(optimiser, processes), self.elbo)
 
     def step(self, batch: Batch) -> Record:
         """The loss and its terms."""

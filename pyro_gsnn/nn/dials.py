@@ -1,4 +1,4 @@
-"""What z means in the diffusion backbone: seven dials of the classifier, then the classes' shares."""
+"""What z means in the diffusion backbone: eight dials of the classifier, then the classes' shares."""
 
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ class Dials(NamedTuple):
 
     Attributes:
         depth: hop k has the weight depth^k; near 0 the graph is ignored.
+        detail: about how many principal components of the features are used.
         focus: principal components are scaled by their spread to this power.
         lookalikes: the weight of added edges between nodes with like features.
         distrust: a given edge has the weight exp(-distrust * how unlike its ends are).
@@ -26,6 +27,7 @@ class Dials(NamedTuple):
     """
 
     depth: Tensor
+    detail: Tensor
     focus: Tensor
     lookalikes: Tensor
     distrust: Tensor
@@ -36,6 +38,7 @@ class Dials(NamedTuple):
 
 SETTINGS = {
     "depth": (0.05, 0.6, 1.05, 1.3, 1.6),
+    "detail": (14.0, 28.0, 80.0, 160.0, 400.0),
     "focus": (-0.5, -0.25, 0.0, 0.6, 1.2),
     "lookalikes": (0.0, 0.02, 0.08, 0.25, 0.8),
     "distrust": (0.0, 0.0, 0.0, 0.0, 4.0),
@@ -66,7 +69,8 @@ def log_shares(z: Tensor) -> Tensor:
     return (SHARE_SCALE * z[..., NUM_DIALS:]).log_softmax(-1)
 
 
-def focus_factors(spread: Tensor, focus: Tensor) -> Tensor:
-    """Column factors that keep the embedding's mean squared length at 1."""
-    factors = spread**focus
+def column_factors(spread: Tensor, dials: Dials) -> Tensor:
+    """The detail and focus dials, as factors that keep the embedding's mean squared length at 1."""
+    order = torch.arange(len(spread), device=spread.device)
+    factors = spread**dials.focus / (1 + (order / dials.detail) ** 4)
     return factors / (factors * spread).norm()

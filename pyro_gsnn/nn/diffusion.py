@@ -9,6 +9,9 @@ from torch import Tensor
 from pyro_gsnn.nn.dials import Dials
 from pyro_gsnn.nn.links import Links
 
+_FLOATS_AT_ONCE = 2**26
+_COLUMNS_AT_ONCE = 32
+
 
 def hop_weights(depth: Tensor, hops: int) -> Tensor:
     weights = depth ** torch.arange(hops + 1, device=depth.device)
@@ -21,10 +24,15 @@ class Diffusion:
     def __init__(self, links: Links, dials: Dials, hops: int) -> None:
         self.graph = links.weighted(dials)
         self.degrees = links.row_sums(self.graph.values)[:, None]
-        self.weights = hop_weights(dials.depth, hops)
+        self.hops, self.weights = hops, hop_weights(dials.depth, hops)
 
     def __matmul__(self, values: Tensor) -> Tensor:
-        return _Symmetric.apply(self, values)
+        if values.numel() <= _FLOATS_AT_ONCE:
+            return _Symmetric.apply(self, values)
+        # Each hop holds several copies of what it works on.
+        return torch.cat(
+            [_Symmetric.apply(self, part) for part in values.split(_COLUMNS_AT_ONCE, dim=1)], dim=1
+        )
 
     def _apply(self, values: Tensor) -> Tensor:
         # Full-size factors, because broadcasting along a short last axis isn't vectorised.

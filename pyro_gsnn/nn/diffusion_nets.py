@@ -1,74 +1,52 @@
 """q_net1, q_net2 and p_net of the diffusion backbone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from pyro_gsnn.nn.dials import (
-    NUM_DIALS,
-    Dials,
-    focus_factors,
-    interpolate,
-    log_shares,
-    read_dials,
-    settings_table,
-)
-from pyro_gsnn.nn.diffusion import Diffusion
+from pyro_gsnn.nn.dials import NUM_DIALS, Dials, column_factors, interpolate, log_shares, read_dials
 from pyro_gsnn.nn.embedding import Embedding
 from pyro_gsnn.nn.functional import dropout
-from pyro_gsnn.nn.links import Links
 from pyro_gsnn.nn.networks import PNet, Sizes
 
 
 @dataclass(eq=False)
 class DiffusionInputs:
-    """A graph as the diffusion networks read it.
+    """Source nodes send logits to target nodes. In a whole graph both are all nodes.
 
     Attributes:
-        embedding: (nodes, width).
-        neighbours: the mean embedding of each node's neighbours; None unless the contrast dial is in use.
-        votes: (nodes, classes) shares of the training labels that reach each node.
-        beliefs: q_net1's (nodes, classes) log-probabilities; None until it has made a pass.
+        embedding: (sources, width).
+        neighbours: the mean embedding of each source's neighbours; None unless the contrast dial is in use.
+        diffusion: gives the (targets, sources) operator for some dials.
+        own: the targets' embedding.
+        votes: (targets, classes) shares of the training labels that reach each node.
+        gain: (targets,) factors that even out how much the diffusion shrinks each node's logits.
+        beliefs: q_net1's (targets, classes) log-probabilities; only the guide reads them.
     """
 
     embedding: Tensor
     neighbours: Tensor | None
-    links: Links
+    diffusion: Callable[[Dials], Any]
+    own: Tensor
     votes: Tensor
+    gain: Tensor
     beliefs: Tensor | None = None
-
-    def diffuse(self, logits_of: "NodeLogits", dials: Dials, hops: int, drop: float) -> Tensor:
-        """Spread every node's own logits. A dropped node sends none, and they are never computed."""
-        if drop == 0:
-            return Diffusion(self.links, dials, hops) @ logits_of(self.embedding, self.neighbours)
-        size = len(self.embedding)
-        kept = torch.randperm(size, device=self.embedding.device)[: max(1, round(size * (1 - drop)))]
-        neighbours = None if self.neighbours is None else self.neighbours.index_select(0, kept)
-        own = logits_of(self.embedding.index_select(0, kept), neighbours) * (size / len(kept))
-        return Diffusion(self.links, dials, hops) @ own.new_zeros(size, own.shape[1]).index_copy(0, kept, own)
-
-
-class NodeLogits:
-    """A perceptron on each node alone, with the focus and contrast dials folded into its first weights."""
-
-    def __init__(self, net: "DiffusionPNet", dials: Dials) -> None:
-        self.net, self.contrast = net, dials.contrast
-        self.factors = focus_factors(net.embedding.spread, dials.focus)
-
-    def __call__(self, embedding: Tensor, neighbours: Tensor | None) -> Tensor:
-        net = self.net
-        hidden = nn.functional.linear(embedding, net.own.weight * self.factors, net.own.bias)
-        if neighbours is not None and net.neighbours is not None:
-            hidden = hidden.addmm(neighbours, (net.neighbours.weight * (self.factors * self.contrast)).T)
-        return dropout(hidden.relu_(), net.hidden_dropout, net.training) @ net.output.weight.T
 
 
 class DiffusionPNet(PNet):
-    """logits = diffusion_z(perceptron_z(embedding)) + votes_z + log shares_z.
+    """logits = gain * diffusion_z(perceptron_z(embedding)) + votes_z + log shares_z.
 
     z is detached here. The training labels, which the perceptron can memorise, would always ask for no
     diffusion at all, so z answers to ``held_out_likelihood`` instead.
+
+    Attributes:
+        settings: what each dial is at each stop of z. It is saved, so a model's z keeps its meaning.
+        profiles: the log-likelihood of held-out labels at those stops.
+        counts: the evidence for the classes' shares; all zero holds them even.
+        label_shift: the log ratio of each class's share among the training labels to its share of all nodes.
     """
 
     settings: Tensor
@@ -77,43 +55,55 @@ class DiffusionPNet(PNet):
     label_shift: Tensor
 
     def __init__(
-        self,
-        embedding: Embedding,
-        sizes: Sizes,
-        *,
-        hops: int,
-        node_dropout: float,
-        hidden_dropout: float,
-        contrast: bool,
+        self, embedding: Embedding, sizes: Sizes, settings: Tensor, node_dropout: float, hidden_dropout: float
     ) -> None:
         super().__init__()
-        self.embedding, self.hops = embedding, hops
-        self.node_dropout, self.hidden_dropout = node_dropout, hidden_dropout
+        self.embedding, self.node_dropout, self.hidden_dropout = embedding, node_dropout, hidden_dropout
         self.own = nn.Linear(embedding.width, sizes.hidden)
+        contrast = bool(Dials(*settings).contrast.any())
         self.neighbours = nn.Linear(embedding.width, sizes.hidden, bias=False) if contrast else None
         self.output = nn.Linear(sizes.hidden, sizes.classes)
         nn.init.zeros_(self.own.bias)
         nn.init.zeros_(self.output.bias)
         nn.init.normal_(self.output.weight, std=sizes.hidden**-0.5)
-        # Saved with the model, so that its z keeps its meaning.
-        self.register_buffer("settings", settings_table(torch.device("cpu")))
-        self.register_buffer("profiles", torch.zeros_like(self.settings))
+        self.register_buffer("settings", settings.clone())
+        self.register_buffer("profiles", torch.zeros_like(settings))
         self.register_buffer("counts", torch.zeros(sizes.classes))
         self.register_buffer("label_shift", torch.zeros(sizes.classes))
-        self.register_buffer("shares_free", torch.ones(()))
 
     def encode(self, inputs: DiffusionInputs) -> None:
         return None
 
     def states(self, inputs: DiffusionInputs, encoded: None) -> Tensor:
-        return self.own(inputs.embedding).relu()
+        return self.own(inputs.own).relu()
 
     def forward(self, inputs: DiffusionInputs, encoded: None, z: Tensor) -> Tensor:
         z = z.detach()
         dials = read_dials(self.settings, z)
-        spread = inputs.diffuse(NodeLogits(self, dials), dials, self.hops, self.node_dropout * self.training)
-        offset = self.output.bias + log_shares(z * self.shares_free)
-        return spread.T.contiguous().addcmul_(inputs.votes.T, dials.votes).add_(offset[:, None]).T
+        by_class = (inputs.diffusion(dials) @ self._sent(inputs, dials)).T.contiguous()
+        offset = self.output.bias + log_shares(z * self.counts.any())
+        return (by_class * inputs.gain).addcmul_(inputs.votes.T, dials.votes).add_(offset[:, None]).T
+
+    def _sent(self, inputs: DiffusionInputs, dials: Dials) -> Tensor:
+        """Each source's own logits. A dropped node sends none, and they are never computed."""
+        if not self.training or self.node_dropout == 0:
+            return self._perceptron(inputs.embedding, inputs.neighbours, dials)
+        size = len(inputs.embedding)
+        kept = torch.randperm(size, device=inputs.gain.device)[
+            : max(1, round(size * (1 - self.node_dropout)))
+        ]
+        neighbours = None if inputs.neighbours is None else inputs.neighbours.index_select(0, kept)
+        logits = self._perceptron(inputs.embedding.index_select(0, kept), neighbours, dials) * (
+            size / len(kept)
+        )
+        return logits.new_zeros(size, logits.shape[1]).index_copy(0, kept, logits)
+
+    def _perceptron(self, embedding: Tensor, neighbours: Tensor | None, dials: Dials) -> Tensor:
+        factors = column_factors(self.embedding.spread, dials)
+        hidden = nn.functional.linear(embedding, self.own.weight * factors, self.own.bias)
+        if neighbours is not None and self.neighbours is not None:
+            hidden = hidden.addmm(neighbours, (self.neighbours.weight * (factors * dials.contrast)).T)
+        return dropout(hidden.relu_(), self.hidden_dropout, self.training) @ self.output.weight.T
 
     def as_picked(self, log_probs: Tensor) -> Tensor:
         return (log_probs + self.label_shift).log_softmax(-1)
@@ -123,7 +113,7 @@ class DiffusionPNet(PNet):
 
 
 class DiffusionQNet1(nn.Module):
-    """q_net1 has no weights of its own: it is p_net's running mean, sharpened and balanced by the teacher."""
+    """It has no weights of its own: its beliefs are the teacher's, which follow p_net."""
 
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
@@ -131,13 +121,13 @@ class DiffusionQNet1(nn.Module):
 
     def forward(self, inputs: DiffusionInputs) -> tuple[Tensor, Tensor]:
         assert inputs.beliefs is not None
-        hidden = inputs.embedding[:, : self.width]
+        hidden = inputs.own[:, : self.width]
         missing = self.width - hidden.shape[1]
         return nn.functional.pad(hidden, (0, missing)) if missing else hidden, inputs.beliefs
 
 
 class DiffusionQNet2(nn.Module):
-    """The Normal that matches the held-out evidence, plus a learned correction that reads the labels' shares."""
+    """The Normal that matches the held-out evidence, plus a learned correction from the labels' shares."""
 
     loc: Tensor
     scale: Tensor

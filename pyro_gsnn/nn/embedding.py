@@ -15,6 +15,7 @@ _MOST_ROWS_TO_FIT = 100_000
 _MOST_COLUMNS = 200_000
 _ROWS_A_CHUNK = 65_536
 _BAG_UP_TO = 0.4  # share of non-zeros
+_MOST_SAY = 2.0
 _POWER_STEPS = 3
 _SPARE_COMPONENTS = 10
 
@@ -39,7 +40,7 @@ def _unit_free_factors(features: Any) -> np.ndarray:
 
 
 class Embedding(nn.Module):
-    """Fitted once, without labels. Rows come out centred, with a mean squared length of 1."""
+    """Fitted once, without labels. Rows come out centred, with a mean squared length near 1."""
 
     columns: Tensor
     factors: Tensor
@@ -47,6 +48,7 @@ class Embedding(nn.Module):
     centre: Tensor
     basis: Tensor
     spread: Tensor
+    usual_length: Tensor
 
     def __init__(self, **state: Tensor) -> None:
         super().__init__()
@@ -75,27 +77,32 @@ class Embedding(nn.Module):
             factors = _unit_free_factors(kept)
         state = {"columns": columns, "factors": factors.astype(np.float32), "is_bag": is_bag}
         self = cls(**{name: torch.tensor(value, device=device) for name, value in state.items()})
-        for name, value in _principal_axes(self._scaled(features), rank, device).items():
+        scaled, lengths = self._scaled(features)
+        usual = {"usual_length": lengths.mean().clamp_min(1e-12)}
+        for name, value in (_principal_axes(scaled, rank, device) | usual).items():
             self.register_buffer(name, value)
         return self
 
-    def _scaled(self, features: Any) -> Features:
+    def _scaled(self, features: Any) -> tuple[Features, Tensor]:
+        """The scaled features, and the length that each row of a bag had before it was made 1."""
         kept, factors = _columns_of(features, self.columns.cpu().numpy()), self.factors.cpu().numpy()
         if not self.is_bag:
-            return sp.csr_array(kept.multiply(factors)) if sp.issparse(kept) else kept * factors
+            scaled = sp.csr_array(kept.multiply(factors)) if sp.issparse(kept) else kept * factors
+            return scaled, self.factors.new_ones(kept.shape[0])
         bag = sp.csr_array(kept)
         damped = np.where(bag.data > 1, 1 + np.log(np.maximum(bag.data, 1)), bag.data)
         values = damped if (factors != 1).any() else bag.data
-        return unit_length_rows(
-            sp.csr_array((values * factors[bag.indices], bag.indices, bag.indptr), bag.shape)
-        )
+        bag = sp.csr_array((values * factors[bag.indices], bag.indices, bag.indptr), bag.shape)
+        return unit_length_rows(bag), self.factors.new_tensor(np.sqrt((bag * bag).sum(axis=1)))
 
     def forward(self, features: Any) -> Tensor:
         """The (nodes, width) embedding. Features are read in chunks, so they may be memory-mapped."""
         result = self.basis.new_empty(features.shape[0], self.width)
         for start in range(0, features.shape[0], _ROWS_A_CHUNK):
-            chunk = self._scaled(features[start : start + _ROWS_A_CHUNK])
-            result[start : start + _ROWS_A_CHUNK] = _CentredProduct(chunk, self.centre)(self.basis)
+            chunk, lengths = self._scaled(features[start : start + _ROWS_A_CHUNK])
+            # A fuller bag is a less noisy one, so it gets more say among its neighbours.
+            say = (lengths / self.usual_length).clamp_max(_MOST_SAY)[:, None]
+            result[start : start + _ROWS_A_CHUNK] = _CentredProduct(chunk, self.centre)(self.basis).mul_(say)
         return result
 
 

@@ -10,9 +10,27 @@ from pyro_gsnn.options.base import ModelOptions, flag, option
 
 GUIDES = ("relaxed", "enumerated", "mean-field", "point")
 PRIORS = ("standard", "conditional", "mixture", "flow")
-PINNABLE = ("depth", "focus", "lookalikes", "distrust", "guard", "votes", "contrast", "shares", "clusters")
+PINNABLE = (
+    "depth",
+    "detail",
+    "focus",
+    "lookalikes",
+    "distrust",
+    "guard",
+    "votes",
+    "contrast",
+    "shares",
+    "clusters",
+)
 
-_PAPER = {"backbone": "gcn", "epochs": 1000, "patience": 100, "lr": 0.01, "weight_decay": 5e-4, "hidden": 32}
+_PAPER = {
+    "backbone": "gcn",
+    "epochs": 1000,
+    "patience": 100,
+    "lr": 0.01,
+    "weight_decay": 5e-4,
+    "unlabelled_weight": 1.0,
+}
 # Each preset lists where it differs from the fields' defaults.
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
@@ -47,15 +65,15 @@ class GSNNOptions(ModelOptions):
     objective: str = option(
         "balanced", "Mean terms as released, or the true bound.", choices=("balanced", "elbo")
     )
-    epochs: int = option(80, "Most training steps.", low=1)
+    epochs: int = option(60, "Most training steps.", low=1)
     patience: int = option(0, "Keep the best epoch, and stop this many after it; 0 keeps the last.", low=0)
     lr: float = option(0.04, "Adam's learning rate.", above=0)
-    weight_decay: float = option(0.025, "Coupled weight decay; diffusion divides it by sqrt(labels).", low=0)
+    weight_decay: float = option(0.015, "Coupled weight decay; diffusion divides it by sqrt(labels).", low=0)
     samples: int = option(40, "Draws of z in the prediction (Eq. 11).", low=1, high=100_000)
     label_draws: int = option(1, "Draws of Y_U in a step (Algorithm 1's m).", low=1, high=1000)
     z_draws: int = option(1, "Draws of z for each draw of Y_U (Algorithm 1's n).", low=1, high=1000)
     alpha: float | None = option(None, "Weight of q_net1's supervised term under elbo; 0.1 N / |L|.", above=0)
-    unlabelled_weight: float = option(1.0, "Weight of the unlabelled nodes' term.", above=0)
+    unlabelled_weight: float = option(1.5, "Weight of the unlabelled nodes' term.", above=0)
     temperature: float = option(1.0, "Temperature of the relaxed draw of Y_U.", above=0)
     hidden: int = option(32, "Width of the hidden layers.", low=1, high=8192)
 

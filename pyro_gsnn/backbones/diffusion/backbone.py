@@ -1,14 +1,17 @@
 """Puts the diffusion backbone together for a fit, and for any later graph."""
 
-import dataclasses
+from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from pyro_gsnn.backbones.base import Backbone, Course
+from pyro_gsnn.backbones.base import Backbone, digest_of
+from pyro_gsnn.backbones.diffusion.batches import choose_batch_size
+from pyro_gsnn.backbones.diffusion.course import DiffusionCourse, noise_free_logits
 from pyro_gsnn.backbones.diffusion.findings import describe
-from pyro_gsnn.backbones.diffusion.first_guess import first_guess
+from pyro_gsnn.backbones.diffusion.first_guess import Guess, first_guess
 from pyro_gsnn.backbones.diffusion.memory import LabelMemory
 from pyro_gsnn.backbones.diffusion.probe import as_table
 from pyro_gsnn.backbones.diffusion.shares import Shares, estimate_shares, stated_shares
@@ -18,133 +21,112 @@ from pyro_gsnn.backbones.diffusion.votes import spread_votes
 from pyro_gsnn.classifier import under_prefix
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.inference.batch import Batch
-from pyro_gsnn.nn.dials import NUM_DIALS, focus_factors, read_dials
-from pyro_gsnn.nn.diffusion import Diffusion, hop_weights
+from pyro_gsnn.inference.course import Course
+from pyro_gsnn.nn.dials import NUM_DIALS, column_factors, read_dials
+from pyro_gsnn.nn.diffusion import Diffusion
 from pyro_gsnn.nn.diffusion_nets import DiffusionInputs, DiffusionPNet, DiffusionQNet1, DiffusionQNet2
 from pyro_gsnn.nn.embedding import Embedding
 from pyro_gsnn.nn.links import Links
 from pyro_gsnn.nn.networks import Networks, Sizes
 
-TUNE = dict(keep=0.7, keep_n=20, adj=0.0, warm=12, every=4)
-
 
 class DiffusionBackbone(Backbone):
-    def _build(self, embedding: Embedding, memory: LabelMemory, classes: int, contrast: bool) -> None:
+    _from_fit: tuple[str, DiffusionInputs] | None = None
+
+    def _build(
+        self, embedding: Embedding, memory: LabelMemory, settings: Tensor, hops: int, classes: int
+    ) -> None:
         options = self.options
         sizes = Sizes(classes, options.hidden, NUM_DIALS + classes)
-        self._memory, self._q_net2 = memory, DiffusionQNet2(sizes)
-        self._p_net = DiffusionPNet(
-            embedding,
-            sizes,
-            hops=options.hops,
-            node_dropout=options.node_dropout,
-            hidden_dropout=options.hidden_dropout,
-            contrast=contrast,
-        )
+        self._memory, self._hops, self._q_net2 = memory, hops, DiffusionQNet2(sizes)
+        self._p_net = DiffusionPNet(embedding, sizes, settings, options.node_dropout, options.hidden_dropout)
         self.networks = Networks(sizes, DiffusionQNet1(sizes), self._q_net2, self._p_net)
         self.networks.add_module("memory", memory)
+        self.networks.register_buffer("hops", torch.tensor(hops))
         self.networks.to(self.device)
 
     def restore(self, state: dict[str, Tensor], features: int, classes: int) -> None:
         embedding = Embedding(**under_prefix(state, "p_net.embedding."))
-        self._build(
-            embedding,
-            LabelMemory(**under_prefix(state, "memory.")),
-            classes,
-            "p_net.neighbours.weight" in state,
-        )
-
-    def batch(self, graph: Graph) -> Batch:
-        points = self._p_net.embedding(graph.features)
-        rows, labels = self._memory.find(graph, points)
-        inputs = self._inputs(points, Links.build(graph.adjacency, points, rows), rows, labels)
-        if graph.split is not None:  # the guide may be run on it
-            with torch.no_grad():
-                inputs.beliefs = self._noise_free_logits(inputs)
-        return Batch.whole(inputs, graph, self.device)
+        memory = LabelMemory(**under_prefix(state, "memory."))
+        self._build(embedding, memory, state["p_net.settings"], int(state["hops"]), classes)
 
     def embed(self, graph: Graph) -> Tensor:
         return self._p_net.embedding(graph.features)
 
-    def _inputs(self, points: Tensor, links: Links, rows: Tensor, labels: Tensor) -> DiffusionInputs:
-        dials = read_dials(self._p_net.settings, self._q_net2.loc)
-        votes = spread_votes(
-            links, dials, self.options.hops, rows, one_hot(labels, self.networks.sizes.classes).float()
-        )
-        neighbours = None if self._p_net.neighbours is None else links.neighbour_mean(points)
-        return DiffusionInputs(points, neighbours, links, votes.T.contiguous().T)
+    def batch(self, graph: Graph) -> Batch:
+        from_fit, self._from_fit = self._from_fit, None  # used once, so that a model doesn't hold its graph
+        if from_fit and from_fit[0] == digest_of(graph):
+            inputs = from_fit[1]
+        else:
+            points = self.embed(graph)
+            rows, labels = self._memory.find(graph, points)
+            inputs, _ = self._inputs(points, Links.build(graph.adjacency, points, rows), rows, labels)
+        if graph.split is not None:  # the guide may be run on it
+            inputs.beliefs = noise_free_logits(self._p_net, inputs, self._q_net2.loc)
+        return Batch.whole(inputs, graph, self.device)
 
-    def _noise_free_logits(self, inputs: DiffusionInputs) -> Tensor:
-        was_training = self._p_net.training
-        logits = self._p_net.eval()(inputs, None, self._q_net2.loc)
-        self._p_net.train(was_training)
-        return logits
+    def _inputs(
+        self, points: Tensor, links: Links, rows: Tensor, labels: Tensor
+    ) -> tuple[DiffusionInputs, Tensor]:
+        """The whole graph's inputs, and its embedding diffused at the mean of z."""
+        dials = read_dials(self._p_net.settings, self._q_net2.loc)
+        diffusion = partial(Diffusion, links, hops=self._hops)
+        votes = spread_votes(
+            links, dials, self._hops, rows, one_hot(labels, self.networks.sizes.classes).float()
+        )
+        diffused = (diffusion(dials) @ points).mul_(column_factors(self._p_net.embedding.spread, dials))
+        lengths = diffused.norm(dim=1)
+        gain = 0.5 / (lengths + 0.1 * lengths.mean()).clamp_min(1e-3)
+        neighbours = None if self._p_net.neighbours is None else links.neighbour_mean(points)
+        return DiffusionInputs(points, neighbours, diffusion, points, votes.T.contiguous().T, gain), diffused
 
     @torch.no_grad()
-    def start(self, graph: Graph, structural: bool) -> Course:
+    def start(self, graph: Graph, structural: bool, parallel: bool) -> Course:
         options, split = self.options, graph.known_split
         stated = stated_shares(options.class_prior, graph, self.device) if options.class_prior else None
+        batch_size = choose_batch_size(graph, options, self.device, parallel)
+        train, val = (torch.tensor(nodes, device=self.device) for nodes in (split.train, split.val))
         embedding = Embedding.fit(graph.features, options.rank, self.device, already_scaled=structural)
         points = embedding(graph.features)
-        train, val = (torch.tensor(nodes, device=self.device) for nodes in (split.train, split.val))
         links = Links.build(graph.adjacency, points, train)
-        pinned = set(options.pin)
-        survey = Survey(graph, points, embedding.spread, links, options.hops, pinned, options.seed)
-        dials, probe = survey.dials, survey.probe
+        survey = Survey(graph, points, embedding.spread, links, options, sampled=batch_size > 0)
 
-        self._build(
-            embedding, LabelMemory.of(graph, points), graph.num_classes, not survey.is_pinned("contrast")
-        )
-        p_net, q_net2 = self._p_net, self._q_net2
-        p_net.settings.copy_(survey.settings)
-        p_net.profiles.copy_(survey.profiles)
-        q_net2.loc[:NUM_DIALS], q_net2.scale[:NUM_DIALS] = survey.loc, survey.scale
-        inputs = self._inputs(points, links, train, self._memory.labels)
+        self._build(embedding, LabelMemory.of(graph, points), survey.settings, survey.hops, graph.num_classes)
+        self._p_net.profiles.copy_(survey.profiles)
+        self._q_net2.loc[:NUM_DIALS], self._q_net2.scale[:NUM_DIALS] = survey.loc, survey.scale
+        inputs, diffused = self._inputs(points, links, train, self._memory.labels)
+        self._from_fit = digest_of(graph), replace(inputs, votes=inputs.votes.clone())
+        probe, judged = survey.probe, survey.probe.judged.bool()
         # A training node must not see its own vote, or the perceptron would have nothing to learn from it.
         inputs.votes[train] = 1 / graph.num_classes
-        judged = probe.judged.bool()
         inputs.votes[probe.rows[judged]] = survey.held_out_votes[judged]
+        guess = self._first_guess(graph, survey, inputs, diffused)
+        whole, skill = Batch.whole(inputs, graph, self.device), probe.skill(guess.held_out)
+        if stated or "shares" not in options.pin:
+            shares = stated or estimate_shares(graph, guess.logits, skill)
+            self._adopt(shares, whole)
+        else:
+            shares = Shares(self._p_net.counts, self._p_net.counts)
 
-        table = (Diffusion(links, dials, options.hops) @ points).mul_(
-            focus_factors(embedding.spread, dials.focus)
-        )
-        table = as_table(table, table.mean(0))
+        teacher = Teacher(guess.logits, shares, probe.labels_a_class, skill, options.sharpening)
+        course = DiffusionCourse(whole, self._p_net, self._q_net2.loc, teacher, val, batch_size)
+        course.held_out_guess = probe.rows[judged], (guess.held_out[judged] + shares.mean.log()).softmax(1)
+        course.findings = describe(survey.dials, survey.hops, guess.clustering, shares, graph.class_names)
+        course.figures = {f"z_{name}": float(value) for name, value in survey.dials._asdict().items()}
+        return course
+
+    def _first_guess(self, graph: Graph, survey: Survey, inputs: DiffusionInputs, diffused: Tensor) -> Guess:
+        dials, table = survey.dials, as_table(diffused, diffused.mean(0))
         if inputs.neighbours is not None:
-            table = torch.cat(
-                [table, dials.contrast * as_table(inputs.neighbours, inputs.neighbours.mean(0))], dim=1
-            )
-        guess = first_guess(table, probe, dials.votes * survey.held_out_votes, "clusters" not in pinned)
-        logits, clustering = guess.logits + dials.votes * inputs.votes, guess.clustering
-        none = torch.zeros_like(p_net.counts)
-        shares = stated or (Shares(none, none) if "shares" in pinned else estimate_shares(graph, logits))
-        p_net.counts.copy_(shares.with_drawn_labels(graph.num_nodes))
-        p_net.shares_free.fill_(bool(stated) or "shares" not in pinned)
-        q_net2.loc[NUM_DIALS:], q_net2.scale[NUM_DIALS:] = shares.normal(graph.num_nodes)
-        whole = Batch.whole(inputs, graph, self.device)
-        picked = whole.labels.mean(0).clamp_min(1e-6)
-        p_net.label_shift.copy_((picked / shares.mean).log() * max(shares.reliability, TUNE["adj"]))
+            around = as_table(inputs.neighbours, inputs.neighbours.mean(0))
+            table = torch.cat([table, dials.contrast * around], dim=1)
+        mean_degree = None if "clusters" in self.options.pin else graph.adjacency.nnz / graph.num_nodes
+        guess = first_guess(table, survey.probe, dials.votes * survey.held_out_votes, mean_degree)
+        return guess._replace(logits=guess.logits + dials.votes * inputs.votes)
 
-        first_weight = TUNE["keep"] / (1 + probe.labels_a_class / TUNE["keep_n"])
-        teacher = Teacher(logits + shares.mean.log(), shares.mean, first_weight, options.sharpening)
-        inputs.beliefs = teacher.beliefs()
-
-        @torch.no_grad()
-        def batch_for(epoch: int) -> Batch:
-            if epoch >= TUNE["warm"] and epoch % TUNE["every"] == 0:
-                teacher.observe(self._noise_free_logits(inputs))
-                inputs.beliefs = teacher.beliefs()
-            return whole
-
-        weights = hop_weights(dials.depth, options.hops)
-        mean_hops = float(weights @ torch.arange(len(weights)).to(weights))
-        self.debug = dict(
-            first=logits + shares.mean.log(), z=survey.loc, clustering=clustering, shares=shares.mean
-        )
-        return Course(
-            whole,
-            batch_for,
-            lambda z: p_net(inputs, None, z)[val],
-            held_out_guess=(probe.rows[judged], (guess.held_out[judged] + shares.mean.log()).softmax(1)),
-            decay_factor=len(train) ** -0.5,
-            findings=describe(dials, mean_hops, clustering, shares, graph.class_names),
-        )
+    def _adopt(self, shares: Shares, whole: Batch) -> None:
+        nodes, picked = sum(whole.totals), whole.labels.mean(0).clamp_min(1e-6)
+        self._p_net.counts.copy_(shares.with_drawn_labels(nodes))
+        # Correcting for shares that the model itself estimated would feed its errors back to it.
+        self._p_net.label_shift.copy_((picked / shares.mean).log() * shares.reliability)
+        self._q_net2.loc[NUM_DIALS:], self._q_net2.scale[NUM_DIALS:] = shares.normal(nodes)

@@ -43,14 +43,15 @@ def _calibrated(scores: Tensor, held_out: Tensor, probe: Probe, offset: Tensor, 
     return Guess(sharpness * standardised(scores), sharpness * standardised(held_out) + offset, clustering)
 
 
-def first_guess(table: Tensor, probe: Probe, offset: Tensor, use_clusters: bool) -> Guess:
+def first_guess(table: Tensor, probe: Probe, offset: Tensor, mean_degree: float | None) -> Guess:
     """Clusters steady a class that has one or two noisy examples, and mislead where they aren't the classes.
-    So plain and clustered scores are averaged by held-out evidence, under a prior that fades with labels.
-    ``offset`` is what the probe's rows add to their logits besides.
+    So plain and clustered scores are averaged by held-out evidence, under a prior that fades as labels
+    and their neighbours grow many. A ``mean_degree`` of None rules clustering out. ``offset`` is what the
+    probe's rows add to their logits besides.
     """
     weights = probe.weights(table[probe.rows])
     affordable = len(weights) * len(table) * weights.shape[2] <= _MOST_SCORES
-    if not (use_clusters and affordable and probe.labels_a_class < _CLUSTERS_HELP_BELOW):
+    if mean_degree is None or not affordable or probe.labels_a_class >= _CLUSTERS_HELP_BELOW:
         return _calibrated(
             table @ weights[-1], probe.held_out(table[probe.rows] @ weights), probe, offset, 0.0
         )
@@ -58,7 +59,7 @@ def first_guess(table: Tensor, probe: Probe, offset: Tensor, use_clusters: bool)
     candidates = torch.stack([plain, *(_clustered(table, plain, probe, anchor) for anchor in _ANCHORS)])
     held_out = torch.stack([probe.held_out(scores[:, probe.rows]) for scores in candidates])
     evidence = torch.stack([probe.evidence(scores, offset)[0] for scores in held_out])
-    log_odds = 3 - 2.2 * math.log(probe.labels_a_class)
+    log_odds = 3 - 2.2 * math.log(probe.labels_a_class * max(mean_degree / 4, 1))
     posterior = (evidence + log_odds * torch.linspace(0, 1, len(candidates), device=table.device)).softmax(0)
     scores, held_out = (torch.tensordot(posterior, part, dims=1) for part in (candidates[:, -1], held_out))
     return _calibrated(scores, held_out, probe, offset, 1 - float(posterior[0]))

@@ -1,24 +1,24 @@
 """A closed-form stand-in for p_net, cheap enough to cross-fit under every setting of a dial."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize, one_hot
+from torch.nn.functional import normalize, one_hot, pad
 
 from pyro_gsnn.graph import Graph, stratified_folds
 
 _MOST_LABELS = 2000  # of each role; more would only slow the survey
-_MOST_FOLDS = 10
+_INTERCEPT = 0.7
 _USUAL_SHARPNESS, _SHARPNESS_SPREAD = 2.0, 1.0  # a log-normal prior on the factor from scores to logits
 
 
 def as_table(values: Tensor, centre: Tensor) -> Tensor:
-    """Centred rows of unit length, which is what the probe reads."""
-    return normalize(values - centre, dim=1)
+    """What the probe reads: centred rows of unit length, and a constant for a penalised intercept."""
+    return pad(normalize(values - centre, dim=1), (0, 1), value=_INTERCEPT)
 
 
 def standardised(scores: Tensor) -> Tensor:
@@ -44,6 +44,7 @@ class Probe:
         member: (fits, rows), 1 where a fit learns from a row. The last fit has every training row.
         judge: for each row, the fit that didn't learn from it.
         judged: 1 for the rows that count as evidence.
+        penalty: multiplies the ridge penalty.
     """
 
     rows: Tensor
@@ -51,17 +52,19 @@ class Probe:
     member: Tensor
     judge: Tensor
     judged: Tensor
+    penalty: float = 1.0
 
     @classmethod
-    def of(cls, graph: Graph, device: torch.device, seed: int, judge_training_nodes: bool) -> Self:
+    def of(cls, graph: Graph, device: torch.device, seed: int, most_folds: int) -> Self:
+        """With ``most_folds`` 0, only validation nodes are judged."""
         rng = np.random.default_rng(seed)
         train, val = (
             _at_most(nodes, graph.labels, rng) for nodes in (graph.known_split.train, graph.known_split.val)
         )
         rows = np.concatenate([train, val])
         labels = graph.labels[rows]
-        count = int(np.clip(len(train) // graph.num_classes, 2, _MOST_FOLDS))
-        folds = stratified_folds(labels, np.arange(len(train)), count, seed) if judge_training_nodes else []
+        count = min(max(len(train) // graph.num_classes, 2), most_folds)
+        folds = stratified_folds(labels, np.arange(len(train)), count, seed)
         member = np.tile(np.arange(len(rows)) < len(train), (len(folds) + 1, 1))
         judge = np.full(len(rows), len(folds))
         for index, fold in enumerate(folds):
@@ -85,7 +88,7 @@ class Probe:
         weight = member * ((member @ targets).clamp_min(1).reciprocal() @ targets.T)
         root = (weight / weight.sum(1, keepdim=True)).sqrt()[..., None]
         inputs, outputs = root * table, root * (targets - 1 / targets.shape[1])
-        penalty = (2 / size + 0.002) * torch.eye(min(table.shape), device=table.device)
+        penalty = self.penalty * (2 / size + 0.002) * torch.eye(min(table.shape), device=table.device)
         if size < table.shape[1]:
             return inputs.mT @ torch.linalg.solve(inputs @ inputs.mT + penalty, outputs)
         return torch.linalg.solve(inputs.mT @ inputs + penalty, inputs.mT @ outputs)
@@ -96,6 +99,24 @@ class Probe:
 
     def scores(self, table: Tensor) -> Tensor:
         return self.held_out(table @ self.weights(table))
+
+    def tuned(self, table: Tensor) -> Self:
+        """With the posterior mean of the log penalty."""
+        log_penalties = torch.tensor([-2.0, -1.0, 0.0, 1.0], device=table.device)
+        probes = [replace(self, penalty=factor) for factor in log_penalties.exp().tolist()]
+        evidence = torch.stack([probe.evidence(probe.scores(table))[0] for probe in probes])
+        posterior = (evidence - (log_penalties + 0.3).square() / 2).softmax(0)
+        return replace(self, penalty=math.exp(posterior @ log_penalties))
+
+    def skill(self, held_out: Tensor) -> float:
+        """Mean held-out recall, scaled so that guessing scores 0 and perfection 1; 1 if nothing is judged."""
+        judged = self.targets * self.judged[:, None]
+        right = (judged * one_hot(held_out.argmax(1), judged.shape[1])).sum(0)
+        present = judged.any(0)
+        if not present.any():
+            return 1.0
+        chance = 1 / judged.shape[1]
+        return max(0.0, (float((right / judged.sum(0))[present].mean()) - chance) / (1 - chance))
 
     def evidence(self, scores: Tensor, offset: Tensor | float = 0.0) -> tuple[Tensor, Tensor]:
         """The log-likelihood of held-out labels under logits ``sharpness * standardised(scores) + offset``.

@@ -70,17 +70,17 @@ def _picked_evenly(counts: np.ndarray) -> bool:
     return bool(chdtr(len(top) - 1, ((top - top.mean()) ** 2).sum() / max(top.mean(), 1)) < 0.2)
 
 
-def estimate_shares(graph: Graph, logits: Tensor) -> Shares:
+def estimate_shares(graph: Graph, logits: Tensor, skill: float) -> Shares:
     """Count the labels that look randomly drawn, and add the mixture weights that best explain ``logits``.
 
     The latter is the EM of Saerens et al. (2002). It is only as good as the classifier, so it counts for no
-    more than the labels that trained that.
+    more than the labels that trained that, and for less if that has little ``skill``.
     """
     split, classes = graph.known_split, graph.num_classes
     by_role = [np.bincount(graph.labels[nodes], minlength=classes) for nodes in (split.train, split.val)]
     counted = logits.new_tensor(sum((c for c in by_role if not _picked_evenly(c)), np.zeros(classes)))
     a_class = len(split.train) / classes
-    worth = len(split.train) * (a_class + 1) / (a_class + 3)
+    worth = len(split.train) * (a_class + 1) / (a_class + 3) * min(2 * skill, 1)
     likelihood = (
         logits[torch.randperm(len(logits), device=logits.device)[:_MOST_NODES]].T.contiguous().softmax(0)
     )

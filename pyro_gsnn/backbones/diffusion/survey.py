@@ -1,6 +1,7 @@
 """The evidence for z: how well held-out labels are predicted as each dial is turned."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -9,11 +10,16 @@ from pyro_gsnn.backbones.diffusion.edge_checks import feature_agreement, tamperi
 from pyro_gsnn.backbones.diffusion.probe import Probe, as_table
 from pyro_gsnn.backbones.diffusion.votes import spread_votes
 from pyro_gsnn.graph import Graph
-from pyro_gsnn.nn.dials import STOPS, Dials, focus_factors, interpolate, read_dials, settings_table
+from pyro_gsnn.nn.dials import STOPS, Dials, column_factors, interpolate, read_dials, settings_table
 from pyro_gsnn.nn.diffusion import Diffusion, hop_weights
 from pyro_gsnn.nn.links import Links
+from pyro_gsnn.nn.walks import Walker
+from pyro_gsnn.options.gsnn import GSNNOptions
+from pyro_gsnn.runtime import isolated
 
 _CENTRING_ROWS = 1024
+_WALKS = 128
+_FOLDS = {False: 10, True: 3}  # fewer on a large graph, where each costs a diffusion of the labels
 _CONTRAST_NEEDS = 3.0  # nats; the dial doubles the perceptron's inputs, so it is off unless it clearly helps
 _UNRELATED_EDGES = (5.0, 2.5, 0.0, 0.0, 0.0)  # nats for each depth when neighbours' features are unrelated
 
@@ -21,10 +27,13 @@ _UNRELATED_EDGES = (5.0, 2.5, 0.0, 0.0, 0.0)  # nats for each depth when neighbo
 class Survey:
     """Profiles one dial after another, each with the earlier ones at their posterior means.
 
+    With ``sampled``, the probe reads rows that random walks estimate.
+
     Attributes:
         settings: (dials, stops); a pinned dial has its prior mean's setting at every stop.
         profiles: (dials, stops), the log-likelihood of held-out labels, up to a constant.
         loc, scale: each coordinate's posterior mean and spread under a standard Normal prior.
+        hops: the longest diffusion that is worth computing.
         held_out_votes: votes at the probe's rows, from folds that leave the row out.
     """
 
@@ -34,23 +43,23 @@ class Survey:
         embedding: Tensor,
         spread: Tensor,
         links: Links,
-        hops: int,
-        pinned: set[str],
-        seed: int,
+        options: GSNNOptions,
+        sampled: bool,
     ) -> None:
-        self._embedding, self._spread, self._links, self._hops = embedding, spread, links, hops
+        self._embedding, self._spread, self._links, self._sampled = embedding, spread, links, sampled
+        self.hops = options.hops
         device = embedding.device
         self.settings = settings_table(device)
         self.profiles = torch.zeros_like(self.settings)
         self._pinned: set[str] = set()
-        for name in pinned & set(Dials._fields):
+        for name in set(options.pin) & set(Dials._fields):
             self._pin(name)
         self._update_posterior()
         train = torch.tensor(graph.known_split.train, device=device)
         self._add("guard", torch.tensor([0, 0, 0, 0, tampering_evidence(links, train)], device=device))
         # Once their edges are cut, training nodes are no guide to how the other nodes are best classified.
         self.guarded = bool(self.dials.guard > 1)
-        self.probe = Probe.of(graph, device, seed, judge_training_nodes=not self.guarded)
+        self.probe = Probe.of(graph, device, options.seed, 0 if self.guarded else _FOLDS[sampled])
         others = torch.randperm(graph.num_nodes, device=device)[:_CENTRING_ROWS]
         self._rows = torch.cat([self.probe.rows, others])
         self._survey()
@@ -59,14 +68,15 @@ class Survey:
     def dials(self) -> Dials:
         return read_dials(self.settings, self.loc)
 
-    def is_pinned(self, name: str) -> bool:
-        return name in self._pinned
-
     def _survey(self) -> None:
         unrelated = min(max((0.3 - feature_agreement(self._links, self._embedding)) / 0.15, 0), 1)
         self._add("depth", unrelated * self.loc.new_tensor(_UNRELATED_EDGES))
         powers = self._powers(self.dials)
-        for name in ("depth", "focus"):
+        self._profile("depth", lambda dials: self._evidence(self._table(powers, dials)))
+        self.hops = self._hops_that_matter()
+        powers = powers[: self.hops + 1]
+        self.probe = self.probe.tuned(self._table(powers, self.dials))
+        for name in ("detail", "focus"):
             self._profile(name, lambda dials: self._evidence(self._table(powers, dials)))
         for name in ("lookalikes", "distrust"):
             self._profile(
@@ -89,13 +99,19 @@ class Survey:
         )
 
     def _powers(self, dials: Dials) -> Tensor:
-        return torch.stack(
-            list(Diffusion(self._links, dials, self._hops).powers(self._embedding, self._rows))
-        )
+        diffusion = Diffusion(self._links, dials, self.hops)
+        source = Walker(diffusion, _WALKS) if self._sampled else diffusion
+        with isolated(0, self._rows.device):  # common random numbers, so that settings differ by less noise
+            return torch.stack(list(source.powers(self._embedding, self._rows)))
+
+    def _hops_that_matter(self) -> int:
+        """Hops that even a deep draw of z gives next to no weight are left out."""
+        weights = hop_weights(read_dials(self.settings, self.loc + 2 * self.scale).depth, self.hops)
+        return min(self.hops, max(2, int((weights.cumsum(0) < 0.98).sum())))
 
     def _table(self, powers: Tensor, dials: Dials) -> Tensor:
-        diffused = torch.tensordot(hop_weights(dials.depth, self._hops), powers, dims=1)
-        return self._centred(diffused * focus_factors(self._spread, dials.focus))
+        diffused = torch.tensordot(hop_weights(dials.depth, self.hops), powers, dims=1)
+        return self._centred(diffused * column_factors(self._spread, dials))
 
     def _centred(self, values: Tensor) -> Tensor:
         size = len(self.probe.rows)
@@ -106,12 +122,8 @@ class Survey:
 
     def _cross_fitted_votes(self) -> Tensor:
         probe = self.probe
-        per_fit = [
-            spread_votes(self._links, self.dials, self._hops, probe.rows, probe.targets * member[:, None])[
-                probe.rows
-            ]
-            for member in probe.member
-        ]
+        votes = partial(spread_votes, self._links, self.dials, self.hops, probe.rows)
+        per_fit = [votes(probe.targets * member[:, None])[probe.rows] for member in probe.member]
         return probe.held_out(torch.stack(per_fit))
 
     def _profile(self, name: str, evidence_of: Callable[[Dials], Tensor], coarse: bool = False) -> None:

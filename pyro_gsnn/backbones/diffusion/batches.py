@@ -1,0 +1,60 @@
+"""Full or mini-batch: which to use, and the batches of each."""
+
+import psutil
+import torch
+from torch import Tensor
+
+from pyro_gsnn.graph import Graph
+from pyro_gsnn.inference.batch import Batch
+from pyro_gsnn.nn.diffusion_nets import DiffusionInputs
+from pyro_gsnn.nn.walks import SampledRows, Walker
+from pyro_gsnn.options.gsnn import GSNNOptions
+
+_BATCH_SIZE = 2048
+# Stored edges plus nodes, past which a sampled step is the quicker one.
+_FULL_BATCH_UP_TO = {"cpu": 2_000_000, "cuda": 100_000_000}
+
+
+def _free_bytes(device: torch.device) -> int:
+    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
+
+
+def choose_batch_size(graph: Graph, options: GSNNOptions, device: torch.device, parallel: bool) -> int:
+    """Nodes of each of L and U in a step; 0 for the whole graph. Several processes always use mini-batches."""
+    if options.batch_size is not None:
+        return options.batch_size
+    entries = graph.adjacency.nnz + graph.num_nodes
+    floats_a_node = 4 * min(options.rank, graph.num_features) + 6 * options.hidden + 30 * graph.num_classes
+    fits = 4 * (graph.num_nodes * floats_a_node + 12 * entries) < _free_bytes(device) / 2
+    return 0 if fits and entries <= _FULL_BATCH_UP_TO[device.type] and not parallel else _BATCH_SIZE
+
+
+def inputs_around(whole: DiffusionInputs, walker: Walker, rows: Tensor) -> DiffusionInputs:
+    """The inputs for the logits of ``rows`` alone."""
+    sampled = SampledRows(walker, rows)
+    return DiffusionInputs(
+        embedding=whole.embedding[sampled.sources],
+        neighbours=None if whole.neighbours is None else whole.neighbours[sampled.sources],
+        diffusion=sampled,
+        own=whole.own[rows],
+        votes=whole.votes[rows],
+        gain=whole.gain[rows],
+        beliefs=None if whole.beliefs is None else whole.beliefs[rows],
+    )
+
+
+def _draw(count: int, size: int, device: torch.device) -> Tensor:
+    return (
+        torch.arange(count, device=device) if count <= size else torch.randint(count, (size,), device=device)
+    )
+
+
+def mini_batch(whole: Batch, walker: Walker, size: int) -> Batch:
+    """Up to ``size`` nodes from each of L and U, drawn with replacement. The plates scale them up."""
+    device = whole.labels.device
+    of_l, of_u = (_draw(count, size, device) for count in whole.totals)
+    rows = torch.cat([whole.labelled[of_l], whole.unlabelled[of_u]])
+    labelled, unlabelled = torch.arange(len(rows), device=device).split([len(of_l), len(of_u)])
+    return Batch(
+        inputs_around(whole.inputs, walker, rows), labelled, whole.labels[of_l], unlabelled, whole.totals
+    )

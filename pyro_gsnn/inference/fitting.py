@@ -1,0 +1,61 @@
+"""Algorithm 1: SVI steps over a backbone's course, with validation and checkpoints."""
+
+import torch
+from torch import Tensor
+
+from pyro_gsnn.checkpoint import Checkpoint
+from pyro_gsnn.inference.course import Course
+from pyro_gsnn.inference.parallel import Alone
+from pyro_gsnn.inference.plugins import check_contract
+from pyro_gsnn.inference.program import Program
+from pyro_gsnn.inference.svi import Stepper
+from pyro_gsnn.nn.adam import Adam
+from pyro_gsnn.options.gsnn import GSNNOptions
+from pyro_gsnn.training import EpochCallback, History, Record, by_accuracy, train, validation_scores
+
+
+def run_svi(
+    program: Program,
+    course: Course,
+    val_labels: Tensor,
+    options: GSNNOptions,
+    processes: Alone,
+    checkpoint: Checkpoint | None,
+    on_epoch: EpochCallback | None,
+) -> History:
+    """Call this inside ``private_pyro``."""
+    any_batch = course.batch_for(0)
+    check_contract(program, any_batch)
+    processes.share_weights(program.state_dict().values())
+    weight_decay = program.objective.weight_decay(options.weight_decay * course.decay_factor, any_batch)
+    optimiser = Adam(program.parameters(), options.lr, weight_decay)
+    stepper = Stepper(program, optimiser, options.label_draws, processes)
+
+    def step(epoch: int) -> Record:
+        with processes.own_noise():
+            return processes.average(stepper.step(course.batch_for(epoch)))
+
+    def validate() -> Record:
+        log_probs = torch.log_softmax(course.validation_logits(stepper.mean_z()), dim=-1)
+        return processes.average(validation_scores(log_probs, val_labels))
+
+    def live() -> dict[str, Tensor]:
+        moments = [tensor for of_one in optimiser.state.values() for tensor in of_one]
+        return (
+            program.state_dict()
+            | course.state()
+            | {f"adam.{at}": moment for at, moment in enumerate(moments)}
+        )
+
+    if checkpoint:
+        checkpoint.live = live
+    return train(
+        program,
+        step,
+        validate if len(val_labels) else None,
+        epochs=options.epochs,
+        patience=options.patience,
+        merit=by_accuracy if options.patience else None,
+        on_epoch=on_epoch,
+        checkpoint=checkpoint,
+    )
