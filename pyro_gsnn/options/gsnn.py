@@ -30,6 +30,7 @@ _PAPER = {
     "lr": 0.01,
     "weight_decay": 5e-4,
     "unlabelled_weight": 1.0,
+    "hidden": 32,
 }
 # Each preset lists where it differs from the fields' defaults.
 PRESETS: dict[str, dict[str, Any]] = {
@@ -68,14 +69,14 @@ class GSNNOptions(ModelOptions):
     epochs: int = option(60, "Most training steps.", low=1)
     patience: int = option(0, "Keep the best epoch, and stop this many after it; 0 keeps the last.", low=0)
     lr: float = option(0.04, "Adam's learning rate.", above=0)
-    weight_decay: float = option(0.015, "Coupled weight decay; diffusion divides it by sqrt(labels).", low=0)
+    weight_decay: float = option(0.03, "Coupled weight decay; diffusion divides it by sqrt(labels).", low=0)
     samples: int = option(40, "Draws of z in the prediction (Eq. 11).", low=1, high=100_000)
     label_draws: int = option(1, "Draws of Y_U in a step (Algorithm 1's m).", low=1, high=1000)
     z_draws: int = option(1, "Draws of z for each draw of Y_U (Algorithm 1's n).", low=1, high=1000)
     alpha: float | None = option(None, "Weight of q_net1's supervised term under elbo; 0.1 N / |L|.", above=0)
-    unlabelled_weight: float = option(1.5, "Weight of the unlabelled nodes' term.", above=0)
+    unlabelled_weight: float = option(3.0, "Weight of the unlabelled nodes' term.", above=0)
     temperature: float = option(1.0, "Temperature of the relaxed draw of Y_U.", above=0)
-    hidden: int = option(32, "Width of the hidden layers.", low=1, high=8192)
+    hidden: int = option(64, "Width of the hidden layers.", low=1, high=8192)
 
     latent: int = option(32, "Size of z (gcn, gat).", low=1, high=8192)
     heads: int = option(4, "Attention heads (gat).", low=1, high=64)
@@ -92,7 +93,7 @@ class GSNNOptions(ModelOptions):
     )
     hidden_dropout: float = option(0.3, "Dropout on p_net's hidden layer (diffusion).", low=0, below=1)
     sharpening: float = option(
-        2.0, "Power to which q_net1 raises p_net's probabilities (diffusion).", above=0
+        1.6, "Power to which q_net1 raises p_net's probabilities (diffusion).", above=0
     )
     class_prior: Mapping[str, float] = option(
         {}, "CLASS=SHARE of all nodes, if known; may be repeated (diffusion)."
