@@ -95,7 +95,8 @@ def _one_metric(scores: Scores, table: dict[str, Any], data: list[str], models: 
 def _many_metrics(
     scores: Scores, table: dict[str, Any], data: list[str], models: list[str]
 ) -> Iterator[list[str]]:
-    yield ["Data", "Model", *map(metric_title, table["metrics"]), "Seeds", "CPU s"]
+    titles = [table.get("titles", {}).get(metric) or metric_title(metric) for metric in table["metrics"]]
+    yield ["Data", "Model", *titles, "Seeds", "CPU s"]
     for on in data:
         heading = _stacked(on, f"{scores.budget(on)} labels")
         for model in (model for model in models if scores.count(on, model)):
@@ -113,7 +114,7 @@ def _many_metrics(
 def render_table(scores: Scores, table: dict[str, Any]) -> str:
     """Models against data for one metric; a row for each data entry and model for several."""
     grid, where = scores.grid, f"The table {table['name']!r}"
-    refuse_unknown(table, ("name", "metrics", "reference", "gap", "data", "models", "rows"), where)
+    refuse_unknown(table, ("name", "metrics", "titles", "reference", "gap", "data", "models", "rows"), where)
     if not table.get("metrics") or (len(table["metrics"]) > 1 and table.keys() & {"gap", "rows"}):
         raise InputError(f"{where} needs a list of metrics, and just one if it has gap or rows.")
     matching(grid.model_labels, [table[key] for key in ("reference", "gap") if key in table])

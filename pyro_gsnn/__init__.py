@@ -15,7 +15,13 @@ if TYPE_CHECKING:
     from pyro_gsnn.errors import InputError
     from pyro_gsnn.graph import Graph, Split, draw_split
     from pyro_gsnn.gsnn import GSNN
+    from pyro_gsnn.job.fit import fit_and_report
+    from pyro_gsnn.job.predict import predict_and_report
     from pyro_gsnn.models import load_model, make_model
+    from pyro_gsnn.uncertainty.asking import label_next
+    from pyro_gsnn.uncertainty.novel import novelty
+    from pyro_gsnn.uncertainty.sets import prediction_sets, set_aside
+    from pyro_gsnn.uncertainty.suspects import suspect_labels
 
 __version__ = "0.1.0"
 
@@ -27,11 +33,18 @@ _HOMES = {
     "Split": "graph",
     "as_graph": "data.convert",
     "draw_split": "graph",
+    "fit_and_report": "job.fit",
+    "label_next": "uncertainty.asking",
     "load_dataset": "data.named",
     "load_model": "models",
     "make_model": "models",
+    "novelty": "uncertainty.novel",
+    "predict_and_report": "job.predict",
+    "prediction_sets": "uncertainty.sets",
     "read_npz": "data.npz",
     "read_tables": "data.tables",
+    "set_aside": "uncertainty.sets",
+    "suspect_labels": "uncertainty.suspects",
     "write_npz": "data.npz",
 }
 
@@ -43,11 +56,18 @@ __all__ = [
     "Split",
     "as_graph",
     "draw_split",
+    "fit_and_report",
+    "label_next",
     "load_dataset",
     "load_model",
     "make_model",
+    "novelty",
+    "predict_and_report",
+    "prediction_sets",
     "read_npz",
     "read_tables",
+    "set_aside",
+    "suspect_labels",
     "write_npz",
 ]
 

@@ -41,7 +41,7 @@ def _fit(arguments: argparse.Namespace) -> int:
     classifier = make_model(arguments.model, **settings)
     resolve_device(classifier.options.device)
     source = read_source(arguments)
-    say("\n".join(with_split(source, options, seeds[0]).reading.lines()))
+    say("\n".join(with_split(source, options, seeds[0], options.coverage).reading.lines()))
     if arguments.dry_run:
         return 0
 

@@ -47,6 +47,14 @@ class Reliability:
         """Expected calibration error."""
         return float(np.average(abs(self.accuracy - self.confidence), weights=self.counts))
 
+    @property
+    def floor(self) -> float:
+        """The mean ECE, over simulated labels, of these confidences if they were exactly right."""
+        hits = np.random.default_rng(0).binomial(
+            self.counts, self.confidence.clip(0, 1), (1000, len(self.counts))
+        )
+        return float(abs(hits - self.counts * self.confidence).sum(axis=1).mean() / self.counts.sum())
+
 
 def reliability(probabilities: np.ndarray, labels: np.ndarray, bins: int = ECE_BINS) -> Reliability:
     """Bins are open below and closed above."""

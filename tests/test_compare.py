@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from pyro_gsnn import compare, make_model
+from pyro_gsnn import compare, fit, make_model, write_npz
 from pyro_gsnn.files import write_text
 from pyro_gsnn.options.tracking import TrackingOptions
 from pyro_gsnn.paired import estimate, markdown_table, paired_difference, show_difference, show_mean
@@ -90,3 +90,18 @@ def test_a_missing_folder_or_store_is_refused(tmp_path, capsys):
     assert "--out folder" in capsys.readouterr().err
     assert compare.main(["--tracking-uri", str(tmp_path / "none.db")]) == 2
     assert list(tmp_path.iterdir()) == []
+
+
+def test_folders_and_mlflow_give_the_same_table(graph, tmp_path, capsys):
+    write_npz(graph, tmp_path / "graph.npz")
+    store = ["--tracking-uri", new_store(tmp_path)]
+    folders = [str(tmp_path / model) for model in ("gcn", "lp")]
+    for model, runs, folder in zip(("gcn", "lp"), "21", folders, strict=True):
+        source = ["--graph", str(tmp_path / "graph.npz"), "--labels-per-class", "3"]
+        assert fit.main([*source, "--model", model, "--runs", runs, "--out", folder, *store]) == 0
+    capsys.readouterr()
+    assert compare.main(folders) == 0
+    from_folders = capsys.readouterr().out
+    assert compare.main(store) == 0
+    assert capsys.readouterr().out == from_folders
+    assert [row[:2] for row in rows_of(from_folders).values()] == [["2", "reference"], ["1", "1"]]

@@ -5,6 +5,7 @@ import ast
 import csv
 import dataclasses
 import difflib
+import re
 import types
 import typing
 from collections.abc import Mapping, Sequence
@@ -53,11 +54,19 @@ class _Pairs(argparse.Action):
         setattr(namespace, self.dest, pairs)
 
 
+def _split(text: str) -> list[str]:
+    """A comma or a space is itself the value when alone or after "=", as in ``--separator edges=,``."""
+    if text in (",", " "):
+        return [text]
+    protected = re.sub(r"(?<![^,])(\w+=,)(?![^,])", r'"\1"', text)
+    return [item for row in csv.reader([protected], skipinitialspace=True) for item in row if item]
+
+
 class _Items(argparse.Action):
     """Collects comma- or space-separated items in a tuple; double quotes protect a comma."""
 
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
-        texts = [item for row in csv.reader(values, skipinitialspace=True) for item in row if item]
+        texts = [item for value in values for item in _split(value)]
         try:
             items = [self.const(text) for text in texts]
         except ValueError as error:

@@ -1,5 +1,6 @@
 """From a fitted classifier to its Outcome: predictions, scores, the verdict and warnings."""
 
+import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,17 +9,29 @@ import numpy as np
 from pyro_gsnn.classifier import Classifier
 from pyro_gsnn.data.reading import LoadedGraph
 from pyro_gsnn.graph import Graph, Split
-from pyro_gsnn.metrics import score
+from pyro_gsnn.metrics import reliability, score
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.verdict import judge
 from pyro_gsnn.uncertainty.held_out import HeldOut, Plan, labelled_test_nodes
+from pyro_gsnn.uncertainty.review import Review
 
 
 def scores_named(prefix: str, probabilities: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    """``score`` under names such as test_accuracy, with the number of labels; empty without any."""
-    scores = score(probabilities, labels)
-    counted = scores and scores | {"labels": int((labels >= 0).sum())}
-    return {f"{prefix}_{name}": value for name, value in counted.items()}
+    """``score`` under names such as test_accuracy, with the ECE's floor and the count; empty without any."""
+    scores, known = score(probabilities, labels), labels >= 0
+    if scores:
+        scores |= {
+            "ece_floor": reliability(probabilities[known], labels[known]).floor,
+            "labels": int(known.sum()),
+        }
+    return {f"{prefix}_{name}": value for name, value in scores.items()}
+
+
+def uncertainty_metrics(classifier: Classifier[Any], review: Review) -> dict[str, float]:
+    """The review's figures, and the calibration's."""
+    calibration = classifier.calibration_
+    scaling = {"logit_factor": calibration.factor, "logit_power": calibration.power} if calibration else {}
+    return scaling | review.metrics()
 
 
 def _never_predicted(
@@ -48,6 +61,7 @@ def assess(
     probabilities = prediction.probabilities
     held_out = HeldOut.of_main_fit(plan, graph, probabilities) if plan and not plan.refits else refitted
 
+    review = Review.of(classifier, graph, probabilities, classifier.coverage_)
     test = labelled_test_nodes(graph)
     metrics = scores_named("test", probabilities[test], graph.labels[test])
     metrics |= scores_named("val", probabilities[seen.val], graph.labels[seen.val])
@@ -59,6 +73,7 @@ def assess(
         "kept_epoch": classifier.history_.kept_epoch,
         "fit_seconds": classifier.fit_seconds_,
         **classifier.summary_,
+        **uncertainty_metrics(classifier, review),
     }
 
     evidence = (
@@ -69,13 +84,15 @@ def assess(
     unjudged = f"The accuracy was not estimated: {cause}."
     warnings = [*verdict.doubts, *verdict.caveats] if verdict else [unjudged]
     warnings += _never_predicted(graph, seen, probabilities.argmax(axis=1), held_out)
+    warnings += review.sets.warnings if review.sets else []
     return Outcome(
         loaded=loaded,
         classifier=classifier,
         prediction=prediction,
+        review=review,
         metrics=metrics,
         seeds=(classifier.options.seed,),
-        seen=seen,
+        seen=dataclasses.replace(seen, calibration=graph.known_split.calibration),
         held_out=held_out,
         verdict=verdict,
         warnings=warnings,

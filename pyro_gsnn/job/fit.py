@@ -52,7 +52,7 @@ class _Job:
     interrupted: bool = False
 
     def once(self, classifier: Classifier[Any]) -> Outcome:
-        loaded = with_split(self.source, self.options, classifier.options.seed)
+        loaded = self._graph_for(classifier.options.seed)
         with self._record(classifier, loaded) as run:
             outcome = self._fit(classifier, loaded, run)
             if "test_accuracy" in outcome.metrics:
@@ -63,11 +63,11 @@ class _Job:
 
     def repeat(self, classifier: Classifier[Any], seeds: range) -> Outcome:
         first, finished = None, {}
-        with self._record(classifier, with_split(self.source, self.options, seeds[0]), len(seeds)) as parent:
+        with self._record(classifier, self._graph_for(seeds[0]), len(seeds)) as parent:
             try:
                 for seed in seeds:
                     model = classifier.clone(seed=seed) if first else classifier
-                    loaded, place = with_split(self.source, self.options, seed), self.draft / run_entry(seed)
+                    loaded, place = self._graph_for(seed), self.draft / run_entry(seed)
                     with self._record(model, loaded, parent=parent) as run:
                         outcome = self._fit(model, loaded, run)
                         first = first or outcome
@@ -90,6 +90,9 @@ class _Job:
             self._log(parent, whole, None)
         return whole
 
+    def _graph_for(self, seed: int) -> LoadedGraph:
+        return with_split(self.source, self.options, seed, self.options.coverage)
+
     def _record(
         self, classifier: Classifier[Any], loaded: LoadedGraph, runs: int = 1, parent: Run | None = None
     ) -> AbstractContextManager[Run]:
@@ -102,6 +105,12 @@ class _Job:
         graph, seed = loaded.graph, classifier.options.seed
         plan = plan_held_out(graph, self.options.folds, self.options.seed_for(seed))
         title = f"Training {classifier.name}" + (f", seed {seed}" if self.options.runs > 1 else "")
+        if plan:
+            split = dataclasses.replace(plan.split, calibration=graph.known_split.calibration)
+        fitted_on = graph.replace(split=split) if plan else graph
+        # Calibration that was asked for comes after the refits, so as to share them.
+        asked = self.options.calibrate
+        at_once = None if asked is None else False
         refitted, trained = None, False
         try:
             with self.progress(title, classifier.options.epochs) as update:
@@ -111,13 +120,19 @@ class _Job:
                     shown = [name for name in ("loss", "val_accuracy") if name in record]
                     update(epoch, "  ".join(f"{name} {record[name]:.3f}" for name in shown))
 
-                classifier.fit(graph.replace(split=plan.split) if plan else graph, on_epoch=on_epoch)
-                trained = True
+                classifier.fit(fitted_on, on_epoch=on_epoch, calibrate=at_once)
+                trained, classifier.coverage_ = True, self.options.coverage
             self.interrupted = classifier.history_.stop_reason == "interrupted"
             if plan and plan.refits and not self.interrupted:
                 title = f"Estimating the accuracy with {plan.refits} refit{'s' * (plan.refits > 1)}"
                 with self.progress(title, plan.refits * classifier.options.epochs) as update:
-                    refitted = cross_fit(classifier, graph, plan, update)
+                    refitted = cross_fit(classifier, graph, plan, update, calibrate=at_once)
+            if asked and not self.interrupted:
+                calibration = classifier.calibrate(fitted_on, refitted).calibration_
+                if refitted and calibration:
+                    refitted = dataclasses.replace(
+                        refitted, probabilities=calibration(refitted.probabilities)
+                    )
         except KeyboardInterrupt:
             if not trained:
                 raise
@@ -171,7 +186,7 @@ def fit_and_report(
         graph: a Graph, a LoadedGraph, or anything that ``as_graph`` takes.
         tracker: from ``open_tracker``. Without one, nothing is recorded in MLflow.
         progress: ``progress(description, total)`` gives a context whose value takes ``(completed, note)``.
-        options: the fields of RunOptions, such as ``out``, ``runs``, ``folds`` and ``labels_per_class``.
+        options: the fields of RunOptions, such as ``out``, ``runs``, ``folds`` and ``coverage``.
     """
     settings = RunOptions.resolve(**options)
     seeds = settings.seeds(classifier.options)

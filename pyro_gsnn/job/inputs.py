@@ -1,34 +1,42 @@
 """A job's graph, with the split that it asks for."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 from pyro_gsnn.data.convert import as_graph
 from pyro_gsnn.data.reading import LoadedGraph, describe
 from pyro_gsnn.graph import draw_split
 from pyro_gsnn.options.split import SplitOptions
+from pyro_gsnn.uncertainty.sets import set_aside
 
 
-def as_loaded(source: Any) -> LoadedGraph:
+def as_loaded(source: Any, encoding: Mapping[str, Any] | None = None) -> LoadedGraph:
     """From a LoadedGraph, or from anything that ``as_graph`` takes."""
     if isinstance(source, LoadedGraph):
         return source
-    graph = as_graph(source)
+    graph = as_graph(source, encoding=encoding)
     return LoadedGraph(graph, describe(graph))
 
 
-def with_split(loaded: LoadedGraph, options: SplitOptions, seed: int) -> LoadedGraph:
+def with_split(
+    loaded: LoadedGraph, options: SplitOptions, seed: int, coverage: float | None = None
+) -> LoadedGraph:
     """Draw the split that the options ask for, if any, and describe the labels that it lets a fit see."""
-    if not options.draws:
+    graph, seed = loaded.graph, options.seed_for(seed)
+    if options.draws:
+        split = draw_split(
+            graph.labels,
+            labels_per_class=options.labels_per_class,
+            label_rate=options.label_rate,
+            val_size=options.val_size,
+            seed=seed,
+        )
+        graph = graph.replace(split=split)
+    if coverage:
+        graph = set_aside(graph, coverage, seed=seed)
+    if graph is loaded.graph:
         return loaded
-    split = draw_split(
-        loaded.graph.labels,
-        labels_per_class=options.labels_per_class,
-        label_rate=options.label_rate,
-        val_size=options.val_size,
-        seed=options.seed_for(seed),
-    )
-    graph = loaded.graph.replace(split=split)
     before, after = describe(loaded.graph), describe(graph)
     reading = dataclasses.replace(
         loaded.reading,

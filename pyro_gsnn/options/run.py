@@ -20,6 +20,17 @@ class RunOptions(SplitOptions):
         low=0,
         high=1000,
     )
+    calibrate: bool | None = option(
+        None,
+        "Calibrate the probabilities, on validation labels or else by refits. "
+        "By default GSNN's diffusion backbone is calibrated, without refits, and other models are not.",
+    )
+    coverage: float | None = option(
+        None,
+        "Make prediction sets that hold the true class this often, such as 0.9. Sets some labels aside.",
+        above=0,
+        below=1,
+    )
 
     def seeds(self, model: ModelOptions) -> range:
         """The seed of each run."""

@@ -11,6 +11,7 @@ from pyro_gsnn.data.reading import LoadedGraph
 from pyro_gsnn.graph import Graph, Split
 from pyro_gsnn.reporting.verdict import Verdict
 from pyro_gsnn.uncertainty.held_out import HeldOut
+from pyro_gsnn.uncertainty.review import Review
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -18,11 +19,11 @@ class Outcome:
     """The result of a job.
 
     Attributes:
-        seen: the nodes whose labels the fit saw; None when a saved model predicted.
+        seen: the nodes whose labels the fit saw or set aside for the sets; None when a saved model predicted.
         held_out: probabilities for given labels that didn't train the fit predicting them; never test labels.
         verdict: on the test labels where there are any, otherwise on ``held_out``.
         metrics: the figures of metrics.json and MLflow; over several runs, their means and spreads.
-        columns: more columns for the predictions, one value a node, placed after the uncertainties.
+        review: the prediction sets, novelty, nodes to label next and suspect labels.
         warnings: reasons for care, beside those of the reading.
         seeds: of the runs that ``metrics`` covers. All else here is the first run's.
     """
@@ -30,12 +31,12 @@ class Outcome:
     loaded: LoadedGraph
     classifier: Classifier[Any]
     prediction: Prediction
+    review: Review
     metrics: dict[str, float]
     seeds: tuple[int, ...]
     seen: Split | None = None
     held_out: HeldOut | None = None
     verdict: Verdict | None = None
-    columns: dict[str, np.ndarray] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     interrupted: bool = False
 
@@ -58,10 +59,10 @@ class Outcome:
 
     @cached_property
     def given_labels(self) -> np.ndarray:
-        """The labels that the fit saw, and -1 elsewhere."""
+        """The labels that the fit saw or set aside, and -1 elsewhere."""
         labels = np.full(self.graph.num_nodes, -1)
-        if self.seen:
-            labels[self.seen.visible] = self.graph.labels[self.seen.visible]
+        for rows in self.seen.parts().values() if self.seen else ():
+            labels[rows] = self.graph.labels[rows]
         return labels
 
     @property
@@ -69,6 +70,15 @@ class Outcome:
         """The share of all nodes that each class is predicted for."""
         counts = np.bincount(self.predicted, minlength=len(self.class_names))
         return dict(zip(self.class_names, (counts / counts.sum()).tolist(), strict=True))
+
+    @property
+    def calibration_note(self) -> str:
+        calibration = self.classifier.calibration_
+        return (
+            calibration.description
+            if calibration
+            else "The probabilities are not calibrated: see --calibrate."
+        )
 
     def _over_runs(self) -> str:
         """A sentence on the mean accuracy of several runs; empty for one."""
@@ -101,4 +111,4 @@ class Outcome:
             )
         stopped = "The job was interrupted: this is the best result so far." if self.interrupted else ""
         sentences = stopped, self._over_runs(), scored, self._training(), *self.classifier.findings_
-        return [sentence for sentence in sentences if sentence]
+        return [*filter(None, sentences), self.calibration_note, *self.review.sentences()]

@@ -25,6 +25,32 @@ def _named(positions: np.ndarray, names: list[str]) -> pa.Array:
     return _texts(names).take(pa.array(positions, mask=positions < 0))
 
 
+def _joined(members: np.ndarray, names: list[str]) -> pa.Array:
+    """Each row's classes, joined by "|". A "|" within a name gets a backslash, and so does a backslash."""
+    escaped = _texts([name.replace("\\", "\\\\").replace("|", "\\|") for name in names])
+    starts = np.concatenate([[0], np.cumsum(members.sum(axis=1))])
+    lists = pa.LargeListArray.from_arrays(starts, escaped.take(np.nonzero(members)[1]))
+    return pc.binary_join(lists, pa.scalar("|", pa.large_string()))
+
+
+def _at_rows(rows: np.ndarray, values: np.ndarray, size: int) -> pa.Array:
+    """Null in the other rows."""
+    places = np.full(size, -1)
+    places[rows] = np.arange(len(rows))
+    return pa.array(values).take(pa.array(places, mask=places < 0))
+
+
+def _review_columns(outcome: Outcome) -> dict[str, pa.Array]:
+    review, size = outcome.review, outcome.graph.num_nodes
+    asked = review.questions.rows
+    return {
+        "novelty": pa.array(review.novelty.scores),
+        **({"set": _joined(review.sets.members, outcome.class_names)} if review.sets else {}),
+        "label_next": _at_rows(asked, np.arange(1, len(asked) + 1), size),
+        "label_doubt": _at_rows(review.suspects.rows, review.suspects.doubt.astype(np.float32), size),
+    }
+
+
 def predictions_table(outcome: Outcome) -> pa.Table:
     """One row a node, in input order."""
     graph, prediction, names = outcome.graph, outcome.prediction, outcome.class_names
@@ -42,7 +68,7 @@ def predictions_table(outcome: Outcome) -> pa.Table:
         **{f"p_{name}": column for name, column in zip(names, prediction.probabilities.T, strict=True)},
         "entropy": prediction.entropy,
         "mutual_information": prediction.mutual_information,
-        **outcome.columns,
+        **_review_columns(outcome),
     }
     for name, values in outcome.loaded.kept.items():
         while name in columns:

@@ -11,8 +11,11 @@ from pyro_gsnn.metrics import confusion_matrix, reliability
 from pyro_gsnn.reporting.charts import Axis, class_colour, learning_curves
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.picture import draw
+from pyro_gsnn.uncertainty.novel import USUAL_SHARE
+from pyro_gsnn.uncertainty.review import FIRST_QUESTIONS
 
 _MOST_CLASSES, _MOST_IN_MATRIX, _LEAST_CERTAIN = 100, 20, 20
+_MOST_NOVEL, _MOST_SUSPECTS, _LARGEST_SET = 10, 20, 5
 
 
 def _ids(outcome: Outcome, rows: np.ndarray) -> np.ndarray:
@@ -65,6 +68,49 @@ def _least_certain(outcome: Outcome) -> dict[str, Any] | None:
     return {"nodes": list(zip(*columns, strict=True))} if len(rows) else None
 
 
+def _sets(outcome: Outcome) -> dict[str, Any] | None:
+    review = outcome.review
+    if not review.sets:
+        return None
+    counts = np.bincount(review.set_sizes.clip(max=_LARGEST_SET))
+    titles = ["none", *range(1, _LARGEST_SET), f"{_LARGEST_SET} or more"]
+    return {
+        "sizes": list(zip(titles, counts / counts.sum(), strict=False)),
+        "classes": _largest(review.check.labels, _MOST_CLASSES) if review.check else (),
+    }
+
+
+def _listed(outcome: Outcome, rows: np.ndarray, values: Any) -> dict[str, Any] | None:
+    """For the node_table macro."""
+    degrees = np.diff(outcome.graph.adjacency.indptr)[rows]
+    columns = values, _ids(outcome, rows), outcome.predicted[rows], outcome.confidence[rows], degrees
+    return {"nodes": list(zip(*columns, strict=True))} if len(rows) else None
+
+
+def _label_next(outcome: Outcome) -> dict[str, Any] | None:
+    rows = outcome.review.questions.rows[:FIRST_QUESTIONS]
+    return _listed(outcome, rows, range(1, len(rows) + 1))
+
+
+def _novelty(outcome: Outcome) -> dict[str, Any] | None:
+    scores, unlabelled = outcome.review.novelty.scores, outcome.review.questions.rows
+    rows = unlabelled[np.argsort(-scores[unlabelled], kind="stable")[:_MOST_NOVEL]]
+    listed = _listed(outcome, rows, [f"{score:.2f}" for score in scores[rows]])
+    return listed and listed | {"usual": USUAL_SHARE}
+
+
+def _suspects(outcome: Outcome) -> dict[str, Any] | None:
+    suspects = outcome.review.suspects
+    top = np.flatnonzero(suspects.given != suspects.suggested)[:_MOST_SUSPECTS]
+    columns = (
+        _ids(outcome, suspects.rows[top]),
+        suspects.given[top],
+        suspects.suggested[top],
+        suspects.doubt[top],
+    )
+    return {"labels": list(zip(*columns, strict=True))} if len(suspects.rows) else None
+
+
 def _training(outcome: Outcome) -> dict[str, Any]:
     history = outcome.classifier.history_
     return {"curves": learning_curves(history.records, history.kept_epoch)}
@@ -75,8 +121,12 @@ SECTIONS = {
     "verdict": lambda outcome: {},
     "classes": _classes,
     "reliability": _reliability,
+    "sets": _sets,
     "picture": _picture,
     "least_certain": _least_certain,
+    "label_next": _label_next,
+    "novelty": _novelty,
+    "suspects": _suspects,
     "reading": lambda outcome: {"reading": outcome.loaded.reading},
     "training": _training,
 }

@@ -10,6 +10,7 @@ from pyro_gsnn.reporting.folder import FILES, MODEL
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.predictions import predictions_table, write_csv, write_parquet
 from pyro_gsnn.reporting.report import render_report
+from pyro_gsnn.tracking import run_params
 
 
 def _metrics_document(outcome: Outcome) -> dict[str, Any]:
@@ -24,6 +25,18 @@ def _metrics_document(outcome: Outcome) -> dict[str, Any]:
         "findings": outcome.classifier.findings_,
         "warnings": outcome.loaded.reading.warnings + outcome.warnings,
     }
+    if outcome.seen is not None:
+        document["params"] = run_params(outcome.classifier, outcome.graph)
+    if calibration := outcome.classifier.calibration_:
+        document["calibration"] = {"basis": calibration.basis, "labels": calibration.labels}
+    if sets := outcome.review.sets:
+        document["sets"] = {"level": sets.coverage, "warnings": sets.warnings}
+    if check := outcome.review.check:
+        classes = zip(outcome.class_names, check.labels.tolist(), check.covered.tolist(), strict=True)
+        by_class = {
+            name: {"labels": count, "coverage": hits / count} for name, count, hits in classes if count
+        }
+        document["sets"] |= {"basis": check.basis, "by_class": by_class}
     if verdict := outcome.verdict:
         document["verdict"] = {
             "basis": verdict.evidence.plan.method,

@@ -24,7 +24,7 @@ class NodeClassifier(mlflow.pyfunc.PythonModel):
         elif isinstance(model_input, str | os.PathLike):
             graph = pyro_gsnn.read_npz(model_input)
         else:
-            graph = pyro_gsnn.as_graph(model_input)
+            graph = pyro_gsnn.as_graph(model_input, encoding=self.classifier.encoding_)
         prediction, classes = self.classifier.predict_distribution(graph), self.classifier.classes_
         probabilities = prediction.probabilities
         return pd.DataFrame(

@@ -34,6 +34,10 @@ class Sample(Options):
             ["--columns", "a, b", "c d", "-1", "--columns", '"x,y"'],
             {"columns": ("a", "b", "c d", "-1", "x,y")},
         ),
+        (
+            ["--columns", ",", " ", "a=,", "a=,,b=;", "c=d,e"],
+            {"columns": (",", " ", "a=,", "a=,", "b=;", "c=d", "e")},
+        ),
         (["--widths", "8,16"], {"widths": (8, 16)}),
         (
             ["--extra", "k=3", "--extra", "s=a=b", "on=true", "sizes=[1,2]", "id=007"],

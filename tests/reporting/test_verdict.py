@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
@@ -10,7 +8,6 @@ from pyro_gsnn.graph import Graph, Split
 from pyro_gsnn.job.assess import assess
 from pyro_gsnn.job.inputs import as_loaded
 from pyro_gsnn.reporting.rivals import INVERSE_PENALTY, logistic_regression
-from pyro_gsnn.training import History
 from pyro_gsnn.uncertainty.held_out import cross_fit, plan_held_out
 
 
@@ -35,15 +32,8 @@ def outcome_of_guessing(guess):
     """On 5% positives, with 100 training and 300 test labels."""
     graph = edgeless(np.arange(400) % 20 == 0, Split(np.arange(100), test=np.arange(100, 400)))
     prediction = Prediction(np.eye(2)[guess(graph.labels)], np.zeros(400))
-    model = SimpleNamespace(
-        name="mock",
-        split_=graph.for_fitting().split,
-        predict_distribution=lambda graph: prediction,
-        history_=History(),
-        fit_seconds_=0,
-        summary_={},
-        options=SimpleNamespace(seed=0),
-    )
+    model = make_model("mlp", epochs=1).fit(graph)
+    model.predict_distribution = lambda graph: prediction
     return assess(model, as_loaded(graph), None, None)
 
 

@@ -1,0 +1,81 @@
+"""Nodes that are unlike every labelled class."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import entr
+
+from pyro_gsnn.classifier import Classifier
+from pyro_gsnn.graph.normalise import unit_length_rows
+from pyro_gsnn.uncertainty.view import View, standard_scores
+
+USUAL_SHARE = 0.05
+_ENTROPY_WEIGHT = 0.5
+_PENALTY = 0.003
+_ENOUGH_LABELS = 40
+_ROWS_A_BLOCK = 65_536
+
+
+@dataclass(frozen=True, eq=False)
+class Novelty:
+    """Each node's score, and the share of unlabelled nodes that lie further out than 95% of the labelled.
+
+    That share is about ``USUAL_SHARE`` if labels are a random sample, and None if they are too few to tell.
+    """
+
+    scores: np.ndarray
+    outlying: float | None
+
+
+def _far_from_classes(table: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Minus the cosine to the nearest class mean. A labelled node is left out of its own class's mean."""
+    labels = np.unique(labels, return_inverse=True)[1]
+    sums = (
+        sp.csr_array((np.ones(len(rows), np.float32), (labels, rows)), (labels.max() + 1, len(table))) @ table
+    )
+    centres = np.asarray(unit_length_rows(sums)).T
+    blocks = range(0, len(table), _ROWS_A_BLOCK)
+    nearest = np.concatenate([(table[at : at + _ROWS_A_BLOCK] @ centres).max(axis=1) for at in blocks])
+    accompanied = np.bincount(labels)[labels] > 1
+    rows, labels = rows[accompanied], labels[accompanied]
+    cosines = table[rows] @ centres
+    cosines[np.arange(len(rows)), labels] = (table[rows] * unit_length_rows(sums[labels] - table[rows])).sum(
+        1
+    )
+    nearest[rows] = cosines.max(axis=1)
+    return -nearest
+
+
+def _short_of_labels(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Fisher's discriminant of all nodes against the labelled ones: a class without labels stands out."""
+    penalty = (_PENALTY + 1 / len(rows)) * np.eye(table.shape[1])
+    inverse = np.linalg.inv(table.T @ table / len(table) + penalty).astype(np.float32)
+    labelled = table[rows]
+    mean = labelled.mean(axis=0)
+    scores = table @ (inverse @ (table.mean(axis=0) - mean))
+    scores[rows] += ((labelled @ inverse) * (labelled - mean)).sum(axis=1) / max(len(rows) - 1, 1)  # left out
+    return scores
+
+
+def find_novelty(view: View) -> Novelty:
+    """Self-training pulls an unseen class into the known ones, so the features weigh more than the doubt."""
+    rows = view.taught.known_split.visible
+    labels, judged = view.taught.labels[rows], len(rows) >= _ENOUGH_LABELS and len(view.unlabelled) > 0
+    if not len(rows):  # The surest half of the predictions stands in.
+        confidence = view.probabilities.max(axis=1)
+        rows = np.flatnonzero(confidence >= np.median(confidence))
+        labels = view.probabilities[rows].argmax(axis=1)
+    distance = standard_scores(_far_from_classes(view.table, rows, labels))
+    distance += standard_scores(_short_of_labels(view.table, rows))
+    own = distance + _ENTROPY_WEIGHT * standard_scores(entr(view.probabilities).sum(axis=1))
+    near = view.smoothed(own)
+    beyond = distance[view.unlabelled] > np.quantile(distance[rows], 1 - USUAL_SHARE, method="higher")
+    scores = standard_scores(own + near + view.smoothed(near)).astype(np.float32)
+    return Novelty(scores, float(beyond.mean()) if judged else None)
+
+
+def novelty(classifier: Classifier[Any], graph: Any) -> np.ndarray:
+    """A score for each node; higher is less like any labelled class. Over the graph: mean 0, spread 1."""
+    return find_novelty(View(classifier, graph)).scores

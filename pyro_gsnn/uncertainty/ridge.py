@@ -1,0 +1,69 @@
+"""A class-balanced ridge regression, whose leave-one-out predictions cost no refit."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import softmax
+
+_PENALTY = 4.0  # for rows of unit length
+_SHARPNESS = 2.0 ** np.arange(-2, 3.5, 0.25)
+_MOST_ROWS_FOR_SHARPNESS = 5000
+MISLABELLED = 0.05
+"""The share of given labels that is assumed to be wrong before any is looked at."""
+
+
+@dataclass(frozen=True, eq=False)
+class Ridge:
+    """The fitted regression.
+
+    Attributes:
+        weights: from a row of the table to logits, less ``log_shares``.
+        left_out: each label's class probabilities, from the fit to all the other labels.
+    """
+
+    weights: np.ndarray
+    log_shares: np.ndarray
+    left_out: np.ndarray
+
+    @classmethod
+    def fit(cls, table: np.ndarray, labels: np.ndarray, classes: int, trust: np.ndarray | float = 1) -> Self:
+        """``table`` has a row for each label, and ``trust`` a weight."""
+        counts = np.bincount(labels, minlength=classes)
+        weight = (trust * len(labels) / np.count_nonzero(counts) / counts[labels]).astype(np.float32)
+        targets = np.eye(classes, dtype=np.float32)[labels] - np.float32(1 / classes)
+        weighted = table * weight[:, None]
+        inverse = np.linalg.inv(weighted.T @ table + _PENALTY * np.eye(table.shape[1])).astype(np.float32)
+        weights = inverse @ (weighted.T @ targets)
+        leverage = np.einsum("ij,ij->i", weighted @ inverse, table)[:, None].clip(max=0.999)
+        scores = (table @ weights - leverage * targets) / (1 - leverage)
+        log_shares = np.log((counts + 0.01) / (counts + 0.01).sum()).astype(np.float32)
+        factor = _likeliest_factor(scores, labels, log_shares)
+        return cls(factor * weights, log_shares, softmax(factor * scores + log_shares, axis=1))
+
+    def probabilities(self, table: np.ndarray) -> np.ndarray:
+        return softmax(table @ self.weights + self.log_shares, axis=1)
+
+    def chance_wrong(self, labels: np.ndarray) -> np.ndarray:
+        """The posterior that each label was drawn at random rather than read off its node."""
+        right, wrong = _ways_to_get(labels, self.left_out, self.log_shares)
+        return wrong / (right + wrong)
+
+
+def _ways_to_get(
+    labels: np.ndarray, probabilities: np.ndarray, log_shares: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    right = probabilities[np.arange(len(labels)), labels]
+    return (1 - MISLABELLED) * right, MISLABELLED * np.exp(log_shares[labels]) * (1 - right)
+
+
+def _likeliest_factor(scores: np.ndarray, labels: np.ndarray, log_shares: np.ndarray) -> float:
+    """From scores to logits."""
+    step = 1 + len(labels) // _MOST_ROWS_FOR_SHARPNESS
+    scores, labels, spread = scores[::step], labels[::step], max(float(scores.std()), 1e-9)
+
+    def likelihood(sharpness: float) -> float:
+        probabilities = softmax(sharpness / spread * scores + log_shares, axis=1)
+        return np.log(sum(_ways_to_get(labels, probabilities, log_shares))).sum() - np.log(sharpness / 2) ** 2
+
+    return max(_SHARPNESS.tolist(), key=likelihood) / spread
