@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import entr
 
 from pyro_gsnn.classifier import Classifier
 from pyro_gsnn.uncertainty.view import View
@@ -18,7 +17,7 @@ from pyro_gsnn.uncertainty.view import View
 DESIGNED = 300
 """How many nodes are chosen one after another. The rest follow by what they would add to those."""
 
-_NOISE = 2.0
+_NOISE = 1.0
 _MOST_CANDIDATES = 10_000
 _MOST_TARGETS = 50_000
 _ROWS_A_BLOCK = 65_536
@@ -66,14 +65,18 @@ def find_questions(view: View) -> Questions:
         return Questions(unlabelled, np.empty(0))
     rng = np.random.default_rng(0)
     targets, candidates = (rng.permutation(unlabelled)[:most] for most in (_MOST_TARGETS, _MOST_CANDIDATES))
-    # Half of the weight is even, because a model with few labels is often sure and wrong.
-    doubt = entr(view.probabilities[targets]).sum(axis=1) + 1e-6
+    # With one label a class the model's doubt means little; from three on, it points to the boundaries.
+    trust = float(np.clip(((len(table) - len(unlabelled)) / view.num_classes - 1) / 2, 0, 1))
+    closeness = 1 - np.ptp(np.partition(view.probabilities, -2, axis=1)[:, -2:], axis=1)
+    doubt = closeness[targets] ** (3 * trust) + 1e-6
     moment = (table[targets].T * (doubt / doubt.mean() + 1) @ table[targets]).astype(np.float64)
     labelled = np.delete(table, unlabelled, axis=0)
     covariance = np.linalg.inv(np.eye(table.shape[1]) + labelled.T @ labelled / _NOISE)
     total = max(float((covariance * moment).sum()), 1e-12)
-    # A label tells most about its surroundings where those agree, so that diffusion cancels little.
-    rank = (view.lengths.argsort(kind="stable").argsort() + 0.5) / len(table)
+    # A label tells most at a well-linked node whose surroundings agree, so that diffusion cancels little.
+    telling = view.lengths * np.log(2 + view.edges_help * np.diff(view.graph.adjacency.indptr))
+    telling *= (closeness + 0.1) ** trust
+    rank = (telling.argsort(kind="stable").argsort() + 0.5) / len(table)
     noise = _NOISE / (3 * rank**2 + 0.02)
     count = min(DESIGNED, len(candidates))
     chosen, gains, covariance = greedy_design(

@@ -15,8 +15,8 @@ _POWER_SPREAD = 0.15  # of its Normal prior
 _NEWTON_STEPS = 50
 
 # The default model's usual factor, the spread of its logarithm, and how its probe relates to it.
-_USUAL_FACTOR, _FACTOR_SPREAD = 0.63, 0.35
-_PROBE_HANDICAP = 0.5  # its loss of accuracy above chance, times the labels a class
+_USUAL_FACTOR, _FACTOR_SPREAD = 0.68, 0.3
+_PROBE_HANDICAP = 0.7  # its loss of accuracy above chance, times the labels a class
 _PROBE_WORTH = 200  # labels, however many it has: it is not the model
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyro_gsnn.classifier import Classifier
+from pyro_gsnn.graph.normalise import unit_length_rows
 from pyro_gsnn.uncertainty.ridge import Ridge
 from pyro_gsnn.uncertainty.view import View
 
@@ -29,12 +30,20 @@ class SuspectLabels:
     doubt: np.ndarray
 
 
+def _main_directions(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """These rows, with the directions of less than average variance over all nodes damped as noise."""
+    variances, axes = np.linalg.eigh(table.T @ table)
+    return np.asarray(
+        unit_length_rows(table[rows] @ (axes * variances / (variances + variances.mean() + 1e-9)))
+    )
+
+
 def find_suspects(view: View) -> SuspectLabels:
     """The classifier has trained on these labels and so believes them. A leave-one-out regression has not."""
     # Correcting only the calibration labels that look wrong would void the sets' guarantee.
     calibration = np.union1d(view.offered.known_split.calibration, view.taught.known_split.calibration)
     rows = np.setdiff1d(np.flatnonzero(view.labels >= 0), calibration)
-    labels, table = view.labels[rows], view.table[rows]
+    labels, table = view.labels[rows], _main_directions(view.table, rows)
     judged = np.flatnonzero(np.bincount(labels)[labels] > 1)
     if not len(judged):
         return SuspectLabels(judged, judged, judged, np.empty(0, np.float32))

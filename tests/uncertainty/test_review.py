@@ -56,7 +56,7 @@ def test_a_class_without_labels_is_novel_and_is_asked_about(name):
     model = fitted(graph, name)
     review = Review.of(model, graph, model.predict_proba(graph), None)
     assert review.novelty_auroc > 0.95 and review.novelty.outlying > 0.15
-    assert unseen[review.questions.rows[:5]].sum() >= 2
+    assert set(whole.labels[review.questions.rows[:10]]) == {0, 1, 2, 3}
     assert sorted(review.questions.rows) == graph.split.test.tolist()
 
 
