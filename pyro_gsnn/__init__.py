@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pyro_gsnn.checkpoint import Checkpointing
     from pyro_gsnn.classifier import Classifier
     from pyro_gsnn.data.convert import as_graph
     from pyro_gsnn.data.named import load_dataset
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from pyro_gsnn.errors import InputError
     from pyro_gsnn.graph import Graph, Split, draw_split
     from pyro_gsnn.gsnn import GSNN
+    from pyro_gsnn.inference.guides import Guide
+    from pyro_gsnn.inference.priors import Prior
     from pyro_gsnn.job.fit import fit_and_report
     from pyro_gsnn.job.predict import predict_and_report
     from pyro_gsnn.models import load_model, make_model
@@ -28,7 +31,10 @@ __version__ = "0.1.0"
 _HOMES = {
     "GSNN": "gsnn",
     "Classifier": "classifier",
+    "Checkpointing": "checkpoint",
     "Graph": "graph",
+    "Guide": "inference.guides",
+    "Prior": "inference.priors",
     "InputError": "errors",
     "Split": "graph",
     "as_graph": "data.convert",
@@ -50,9 +56,12 @@ _HOMES = {
 
 __all__ = [
     "GSNN",
+    "Checkpointing",
     "Classifier",
     "Graph",
+    "Guide",
     "InputError",
+    "Prior",
     "Split",
     "as_graph",
     "draw_split",

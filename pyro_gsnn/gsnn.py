@@ -106,8 +106,9 @@ class GSNN(Classifier[GSNNOptions]):
 
     def _build_program(self) -> Program:
         options, networks = self.options, self._backbone.networks
-        prior = build_part("prior", options.prior, options.prior_arg, networks.sizes)
-        guide = build_part("guide", options.guide, options.guide_arg, networks.sizes)
+        with torch.device(self.device_):
+            prior = build_part("prior", options.prior, options.prior_arg, networks.sizes)
+            guide = build_part("guide", options.guide, options.guide_arg, networks.sizes)
         objective = Objective(options.objective, options.z_draws, options.alpha, options.unlabelled_weight)
         return Program(networks, prior, guide, objective, options.temperature).to(self.device_)
 

@@ -37,9 +37,10 @@ class PaperBackbone(Backbone):
         sizes = Sizes(classes, options.hidden, options.latent)
         q_kind, p_kind = (GATQNet1, GATPNet) if options.backbone == "gat" else (GCNQNet1, GCNPNet)
         heads = (options.heads,) if options.backbone == "gat" else ()
-        q_net1 = q_kind(features, sizes, options.q_dropout, *heads)
-        p_net = p_kind(features, sizes, options.p_dropout, *heads)
-        self.networks = Networks(sizes, q_net1, QNet2(sizes), p_net).to(self.device)
+        with torch.device(self.device):
+            q_net1 = q_kind(features, sizes, options.q_dropout, *heads)
+            p_net = p_kind(features, sizes, options.p_dropout, *heads)
+            self.networks = Networks(sizes, q_net1, QNet2(sizes), p_net)
 
     def start(self, graph: Graph, structural: bool, parallel: bool) -> Course:
         self._build(graph.num_features, graph.num_classes)

@@ -51,9 +51,11 @@ class SparseMatrix:
     ) -> None:
         csr = sp.csr_array(matrix)
         index_type = torch.int32 if max(csr.nnz, *csr.shape) < 2**31 else torch.int64
-        indptr, indices = (torch.as_tensor(part).to(device, index_type) for part in (csr.indptr, csr.indices))
+        indptr, indices = (
+            torch.as_tensor(part, dtype=index_type, device=device) for part in (csr.indptr, csr.indices)
+        )
         self._pattern = _Pattern(indptr, indices, csr.shape)
-        self.values = torch.as_tensor(csr.data).to(device, dtype)
+        self.values = torch.as_tensor(csr.data, dtype=dtype, device=device)
         self._symmetric = symmetric
         self._transposed: SparseMatrix | None = None
 

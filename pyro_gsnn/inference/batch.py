@@ -58,7 +58,7 @@ class Batch:
 
 def _plate(name: str, total: int, rows: Tensor) -> Any:
     if total == 0:  # Pyro refuses a size of 0, which happens when every node has a label
-        return pyro.plate(name, dim=-1)
+        return pyro.plate(name, dim=-1, device=rows.device)
     return pyro.plate(name, total, subsample=rows, dim=-1)
 
 

@@ -42,6 +42,7 @@ class Program(nn.Module):
         labelled = Labelled(batch.labels, lambda: p_net.states(inputs, encoded)[batch.labelled])
         with self.objective.scales(batch):
             z = pyro.sample("z", self.prior(labelled).expand([self.objective.z_draws]).to_event(1))
+            z = z.reshape(z.shape[-2:])  # Predictive pads a guide's draws with the plate's dimension
             if (held_out := p_net.held_out_likelihood(z)) is not None:
                 pyro.factor("held_out", held_out.mean())
             logits = [p_net(inputs, encoded, draw) for draw in z]  # Eq. 9

@@ -23,7 +23,7 @@ class Dials(NamedTuple):
         distrust: a given edge has the weight exp(-distrust * how unlike its ends are).
         guard: a given edge at a labelled node has the weight exp(-guard).
         votes: the weight of labels spread along edges.
-        contrast: the weight of the neighbours' mean features as inputs of their own.
+        contrast: the weight of a second perceptron, which reads the mean features one and two steps away.
     """
 
     depth: Tensor

@@ -19,7 +19,7 @@ class DiffusionInputs:
 
     Attributes:
         embedding: (sources, width).
-        neighbours: the mean embedding of each source's neighbours; None unless the contrast dial is in use.
+        neighbours: the targets' ``Links.surroundings``; None unless the contrast is on.
         diffusion: gives the (targets, sources) operator for some dials.
         own: the targets' embedding.
         votes: (targets, classes) shares of the training labels that reach each node.
@@ -36,8 +36,22 @@ class DiffusionInputs:
     beliefs: Tensor | None = None
 
 
+class Perceptron(nn.Module):
+    """Logits from one row of the embedding. Column ``factors`` are folded into the first weights."""
+
+    def __init__(self, width: int, sizes: Sizes, dropout_rate: float) -> None:
+        super().__init__()
+        self.first, self.dropout_rate = nn.Linear(width, sizes.hidden), dropout_rate
+        nn.init.zeros_(self.first.bias)
+        self.second = nn.Parameter(torch.randn(sizes.hidden, sizes.classes) * sizes.hidden**-0.5)
+
+    def forward(self, rows: Tensor, factors: Tensor) -> Tensor:
+        hidden = nn.functional.linear(rows, self.first.weight * factors, self.first.bias).relu_()
+        return dropout(hidden, self.dropout_rate, self.training) @ self.second
+
+
 class DiffusionPNet(PNet):
-    """logits = gain * diffusion_z(perceptron_z(embedding)) + votes_z + log shares_z.
+    """logits = gain * diffusion_z(perceptron_z(embedding)) + contrast_z + votes_z + log shares_z.
 
     z is detached here. The training labels, which the perceptron can memorise, would always ask for no
     diffusion at all, so z answers to ``held_out_likelihood`` instead.
@@ -58,14 +72,11 @@ class DiffusionPNet(PNet):
         self, embedding: Embedding, sizes: Sizes, settings: Tensor, node_dropout: float, hidden_dropout: float
     ) -> None:
         super().__init__()
-        self.embedding, self.node_dropout, self.hidden_dropout = embedding, node_dropout, hidden_dropout
-        self.own = nn.Linear(embedding.width, sizes.hidden)
+        self.embedding, self.node_dropout = embedding, node_dropout
+        self.of_own = Perceptron(embedding.width, sizes, hidden_dropout)
         contrast = bool(Dials(*settings).contrast.any())
-        self.neighbours = nn.Linear(embedding.width, sizes.hidden, bias=False) if contrast else None
-        self.output = nn.Linear(sizes.hidden, sizes.classes)
-        nn.init.zeros_(self.own.bias)
-        nn.init.zeros_(self.output.bias)
-        nn.init.normal_(self.output.weight, std=sizes.hidden**-0.5)
+        self.of_neighbours = Perceptron(2 * embedding.width, sizes, hidden_dropout) if contrast else None
+        self.bias = nn.Parameter(torch.zeros(sizes.classes))
         self.register_buffer("settings", settings.clone())
         self.register_buffer("profiles", torch.zeros_like(settings))
         self.register_buffer("counts", torch.zeros(sizes.classes))
@@ -75,35 +86,28 @@ class DiffusionPNet(PNet):
         return None
 
     def states(self, inputs: DiffusionInputs, encoded: None) -> Tensor:
-        return self.own(inputs.own).relu()
+        return self.of_own.first(inputs.own).relu()
 
     def forward(self, inputs: DiffusionInputs, encoded: None, z: Tensor) -> Tensor:
         z = z.detach()
         dials = read_dials(self.settings, z)
-        by_class = (inputs.diffusion(dials) @ self._sent(inputs, dials)).T.contiguous()
-        offset = self.output.bias + log_shares(z * self.counts.any())
-        return (by_class * inputs.gain).addcmul_(inputs.votes.T, dials.votes).add_(offset[:, None]).T
+        by_class = (inputs.diffusion(dials) @ self.sent(inputs.embedding, dials)).T.contiguous() * inputs.gain
+        if self.of_neighbours is not None:
+            around = self.of_neighbours(
+                inputs.neighbours, column_factors(self.embedding.spread, dials).repeat(2)
+            )
+            by_class = by_class.addcmul(around.T, dials.contrast)
+        offset = self.bias + log_shares(z * self.counts.any())
+        return by_class.addcmul_(inputs.votes.T, dials.votes).add_(offset[:, None]).T
 
-    def _sent(self, inputs: DiffusionInputs, dials: Dials) -> Tensor:
+    def sent(self, embedding: Tensor, dials: Dials) -> Tensor:
         """Each source's own logits. A dropped node sends none, and they are never computed."""
+        factors, size = column_factors(self.embedding.spread, dials), len(embedding)
         if not self.training or self.node_dropout == 0:
-            return self._perceptron(inputs.embedding, inputs.neighbours, dials)
-        size = len(inputs.embedding)
-        kept = torch.randperm(size, device=inputs.gain.device)[
-            : max(1, round(size * (1 - self.node_dropout)))
-        ]
-        neighbours = None if inputs.neighbours is None else inputs.neighbours.index_select(0, kept)
-        logits = self._perceptron(inputs.embedding.index_select(0, kept), neighbours, dials) * (
-            size / len(kept)
-        )
+            return self.of_own(embedding, factors)
+        kept = torch.randperm(size, device=embedding.device)[: max(1, round(size * (1 - self.node_dropout)))]
+        logits = self.of_own(embedding.index_select(0, kept), factors) * (size / len(kept))
         return logits.new_zeros(size, logits.shape[1]).index_copy(0, kept, logits)
-
-    def _perceptron(self, embedding: Tensor, neighbours: Tensor | None, dials: Dials) -> Tensor:
-        factors = column_factors(self.embedding.spread, dials)
-        hidden = nn.functional.linear(embedding, self.own.weight * factors, self.own.bias)
-        if neighbours is not None and self.neighbours is not None:
-            hidden = hidden.addmm(neighbours, (self.neighbours.weight * (factors * dials.contrast)).T)
-        return dropout(hidden.relu_(), self.hidden_dropout, self.training) @ self.output.weight.T
 
     def as_picked(self, log_probs: Tensor) -> Tensor:
         return (log_probs + self.label_shift).log_softmax(-1)

@@ -62,7 +62,9 @@ class Embedding(nn.Module):
     @classmethod
     def fit(cls, features: Any, rank: int, device: torch.device, already_scaled: bool) -> Self:
         if features.shape[0] > _MOST_ROWS_TO_FIT:
-            features = features[torch.randperm(features.shape[0])[:_MOST_ROWS_TO_FIT].sort().values.numpy()]
+            features = features[
+                torch.randperm(features.shape[0], device="cpu")[:_MOST_ROWS_TO_FIT].sort().values.numpy()
+            ]
         sparse, is_bag = sp.issparse(features), _is_bag(features)
         used_in = np.bincount(features.indices, minlength=1) if sparse else np.count_nonzero(features, axis=0)
         columns = np.sort(

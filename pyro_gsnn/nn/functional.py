@@ -46,7 +46,7 @@ def kept_positions(size: int, rate: float) -> Tensor:
     parts, reached = [], -1
     while reached < size:
         expected = (size - reached) * (1 - rate)
-        uniform = torch.rand(int(expected + 4 * math.sqrt(expected)) + 1).clamp_min_(1e-12)
+        uniform = torch.rand(int(expected + 4 * math.sqrt(expected)) + 1, device="cpu").clamp_min_(1e-12)
         parts.append(uniform.log_().div_(math.log(rate)).long().add_(1).cumsum(0).add_(reached))
         reached = int(parts[-1][-1])
     positions = torch.cat(parts)

@@ -28,7 +28,7 @@ def _leaves(points: Tensor, rows: Tensor, generator: torch.Generator) -> list[Te
         return [rows]
     sample = points[rows[:: math.ceil(len(rows) / 1024)]]
     sample = sample - sample.mean(0)
-    direction = torch.randn(points.shape[1], generator=generator).to(points)
+    direction = torch.randn(points.shape[1], generator=generator, device="cpu").to(points)
     for _ in range(4):
         direction = normalize(sample.T @ (sample @ direction), dim=0)
     halves = rows[(points[rows] @ direction).argsort(stable=True)].chunk(2)
@@ -62,7 +62,8 @@ def _cosines(points: Tensor, first: Tensor, second: Tensor) -> Tensor:
 
 def _unlikeness(points: Tensor, first: Tensor, second: Tensor) -> Tensor:
     """The share of random pairs that are more alike than each given pair."""
-    pairs = torch.randint(len(points), (2, _RANDOM_PAIRS), generator=torch.Generator().manual_seed(0))
+    generator = torch.Generator().manual_seed(0)
+    pairs = torch.randint(len(points), (2, _RANDOM_PAIRS), generator=generator, device="cpu")
     levels = torch.linspace(0, 1, 257, device=points.device)[1:-1]
     reference = _cosines(points, *pairs.to(points.device)).quantile(levels)
     return torch.bucketize(_cosines(points, first, second), reference, out_int32=True).div(-255).add_(1)
@@ -113,6 +114,11 @@ class Links:
 
     def row_sums(self, values: Tensor) -> Tensor:
         return torch.segment_reduce(values, "sum", offsets=self.given.indptr, unsafe=True)
+
+    def surroundings(self, values: Tensor, rows: Tensor | slice = slice(None)) -> Tensor:
+        """The mean ``values`` one step away beside those two steps away, each at unit length."""
+        one_step = self.neighbour_mean(values)
+        return torch.cat([normalize(one_step[rows]), normalize(self.neighbour_mean(one_step)[rows])], dim=1)
 
     def neighbour_mean(self, values: Tensor) -> Tensor:
         """Over the given edges; zero for an isolated node."""

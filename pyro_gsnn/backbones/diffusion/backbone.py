@@ -23,7 +23,7 @@ from pyro_gsnn.graph import Graph
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.course import Course
 from pyro_gsnn.nn.dials import NUM_DIALS, column_factors, read_dials
-from pyro_gsnn.nn.diffusion import Diffusion
+from pyro_gsnn.nn.diffusion import Diffusion, hop_weights
 from pyro_gsnn.nn.diffusion_nets import DiffusionInputs, DiffusionPNet, DiffusionQNet1, DiffusionQNet2
 from pyro_gsnn.nn.embedding import Embedding
 from pyro_gsnn.nn.links import Links
@@ -38,12 +38,14 @@ class DiffusionBackbone(Backbone):
     ) -> None:
         options = self.options
         sizes = Sizes(classes, options.hidden, NUM_DIALS + classes)
-        self._memory, self._hops, self._q_net2 = memory, hops, DiffusionQNet2(sizes)
-        self._p_net = DiffusionPNet(embedding, sizes, settings, options.node_dropout, options.hidden_dropout)
+        with torch.device(self.device):
+            self._memory, self._hops, self._q_net2 = memory, hops, DiffusionQNet2(sizes)
+            self._p_net = DiffusionPNet(
+                embedding, sizes, settings, options.node_dropout, options.hidden_dropout
+            )
         self.networks = Networks(sizes, DiffusionQNet1(sizes), self._q_net2, self._p_net)
         self.networks.add_module("memory", memory)
-        self.networks.register_buffer("hops", torch.tensor(hops))
-        self.networks.to(self.device)
+        self.networks.register_buffer("hops", torch.tensor(hops, device=self.device))
 
     def restore(self, state: dict[str, Tensor], features: int, classes: int) -> None:
         embedding = Embedding(**under_prefix(state, "p_net.embedding."))
@@ -77,7 +79,7 @@ class DiffusionBackbone(Backbone):
         diffused = (diffusion(dials) @ points).mul_(column_factors(self._p_net.embedding.spread, dials))
         lengths = diffused.norm(dim=1)
         gain = 0.5 / (lengths + 0.1 * lengths.mean()).clamp_min(1e-3)
-        neighbours = None if self._p_net.neighbours is None else links.neighbour_mean(points)
+        neighbours = None if self._p_net.of_neighbours is None else links.surroundings(points)
         return DiffusionInputs(points, neighbours, diffusion, points, votes.T.contiguous().T, gain), diffused
 
     @torch.no_grad()
@@ -92,6 +94,9 @@ class DiffusionBackbone(Backbone):
         survey = Survey(graph, points, embedding.spread, links, options, sampled=batch_size > 0)
 
         self._build(embedding, LabelMemory.of(graph, points), survey.settings, survey.hops, graph.num_classes)
+        # Dropping a node is noise worth having only where other nodes speak for it.
+        from_others = 1 - float(hop_weights(survey.dials.depth, survey.hops)[0])
+        self._p_net.node_dropout *= min(from_others / 0.8, 1)
         self._p_net.profiles.copy_(survey.profiles)
         self._q_net2.loc[:NUM_DIALS], self._q_net2.scale[:NUM_DIALS] = survey.loc, survey.scale
         inputs, diffused = self._inputs(points, links, train, self._memory.labels)
@@ -110,6 +115,8 @@ class DiffusionBackbone(Backbone):
 
         teacher = Teacher(guess.logits, shares, probe.labels_a_class, skill, options.sharpening)
         course = DiffusionCourse(whole, self._p_net, self._q_net2.loc, teacher, val, batch_size)
+        # A rare class adds little to the loss, and the usual decay would silence it.
+        course.decay_factor = len(train) ** -0.5 * shares.evenness**2
         course.held_out_guess = probe.rows[judged], (guess.held_out[judged] + shares.mean.log()).softmax(1)
         course.findings = describe(survey.dials, survey.hops, guess.clustering, shares, graph.class_names)
         course.figures = {f"z_{name}": float(value) for name, value in survey.dials._asdict().items()}

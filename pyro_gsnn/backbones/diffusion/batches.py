@@ -34,7 +34,7 @@ def inputs_around(whole: DiffusionInputs, walker: Walker, rows: Tensor) -> Diffu
     sampled = SampledRows(walker, rows)
     return DiffusionInputs(
         embedding=whole.embedding[sampled.sources],
-        neighbours=None if whole.neighbours is None else whole.neighbours[sampled.sources],
+        neighbours=None if whole.neighbours is None else whole.neighbours[rows],
         diffusion=sampled,
         own=whole.own[rows],
         votes=whole.votes[rows],

@@ -38,14 +38,15 @@ class DiffusionCourse(Course):
     ) -> None:
         self._whole, self._p_net, self._mean_z, self._teacher = whole, p_net, mean_z, teacher
         self.batch_size, self.validation_nodes = batch_size, val
-        self.decay_factor = whole.totals[0] ** -0.5
         self._validation_inputs, self._walker = whole.inputs, None
         whole.inputs.beliefs = teacher.beliefs()
         if batch_size:
             diffusion = whole.inputs.diffusion(read_dials(p_net.settings, mean_z))
             self._walker = Walker(diffusion, _WALKS_TO_VALIDATE)
             if len(val):
-                self.validation_nodes = val[torch.randperm(len(val))[:_MOST_VALIDATION_NODES]]
+                self.validation_nodes = val[
+                    torch.randperm(len(val), device=val.device)[:_MOST_VALIDATION_NODES]
+                ]
                 self._validation_inputs = inputs_around(whole.inputs, self._walker, self.validation_nodes)
             self._walker.walks = _WALKS_A_NODE
 

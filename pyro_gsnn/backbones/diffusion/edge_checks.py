@@ -1,5 +1,7 @@
 """What the features say about the edges, before any label is read."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -38,4 +40,4 @@ def tampering_evidence(links: Links, labelled: Tensor) -> float:
     ratios = (excess.square() - (excess.clamp_max(gap) - junk * gap).square()) / (
         2 * variance.clamp_min(1e-12)
     )
-    return float((ratios.logsumexp(0) - torch.tensor(len(junk)).log()).clamp(-30, 30))
+    return float((ratios.logsumexp(0) - math.log(len(junk))).clamp(-30, 30))

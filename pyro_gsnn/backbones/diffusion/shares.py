@@ -37,6 +37,11 @@ class Shares:
         """The part of the evidence that comes from labels and not from the model's own predictions."""
         return float(self.counted.sum() / self.counts.sum().clamp_min(1e-9))
 
+    @property
+    def evenness(self) -> float:
+        """The chance that two nodes differ in class, over what it is with even shares."""
+        return float(1 - self.mean.square().sum()) / (1 - 1 / len(self.mean))
+
     def with_drawn_labels(self, nodes: int) -> Tensor:
         """The counts that z answers to. q(z) is conditioned on Y_U, whose draws the teacher holds to the mean."""
         return self.counts + min(nodes, _MOST_DRAWN) * self.mean

@@ -20,7 +20,7 @@ from pyro_gsnn.runtime import isolated
 _CENTRING_ROWS = 1024
 _WALKS = 128
 _FOLDS = {False: 10, True: 3}  # fewer on a large graph, where each costs a diffusion of the labels
-_CONTRAST_NEEDS = 3.0  # nats; the dial doubles the perceptron's inputs, so it is off unless it clearly helps
+_CONTRAST_NEEDS = 3.0  # nats; the dial costs a second perceptron, so it is off unless it clearly helps
 _UNRELATED_EDGES = (5.0, 2.5, 0.0, 0.0, 0.0)  # nats for each depth when neighbours' features are unrelated
 
 
@@ -83,7 +83,7 @@ class Survey:
                 name, lambda dials: self._evidence(self._table(self._powers(dials), dials)), coarse=True
             )
         table = self._table(self._powers(self.dials), self.dials)
-        around = self._centred(self._links.neighbour_mean(self._embedding)[self._rows])
+        around = self._centred(self._links.surroundings(self._embedding, self._rows))
         self._profile(
             "contrast", lambda dials: self._evidence(torch.cat([table, dials.contrast * around], dim=1))
         )

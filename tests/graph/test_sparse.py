@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pyro_gsnn.graph.sparse import SparseMatrix
+from pyro_gsnn.nn.adam import Adam
+from pyro_gsnn.nn.functional import drop_features
+
+
+@given(rows=st.integers(1, 6), columns=st.integers(1, 6), density=st.floats(0.2, 1), seed=st.integers(0, 9))
+def test_products_match_scipy_and_finite_differences(rows, columns, density, seed):
+    matrix = sp.random_array((rows, columns), density=density, rng=seed, format="csr")
+    ours = SparseMatrix(matrix, dtype=torch.float64)
+    dense = torch.tensor(np.random.default_rng(seed).normal(size=(columns, 2)), requires_grad=True)
+    np.testing.assert_allclose((ours @ dense).detach(), matrix @ dense.detach().numpy())
+    assert torch.autograd.gradcheck(
+        lambda d, v: ours.with_values(v) @ d, (dense, ours.values.requires_grad_())
+    )
+
+
+@pytest.mark.parametrize("rate", [0.3, 0.9])
+def test_dropout_keeps_each_entry_independently_at_its_rate(rate):
+    torch.manual_seed(0)
+    features, eye = SparseMatrix(np.ones((40, 50))), torch.eye(50)
+    draws = torch.stack([drop_features(features, rate) @ eye for _ in range(200)]).flatten(1)
+    np.testing.assert_allclose(draws.unique(), [0, 1 / (1 - rate)], rtol=1e-6)
+    kept = (draws > 0).double()
+    assert kept.mean() == pytest.approx(1 - rate, abs=0.004)
+    assert (kept[:, 1:] * kept[:, :-1]).mean() == pytest.approx((1 - rate) ** 2, abs=0.004)
+    assert kept[:, [0, -1]].mean() == pytest.approx(1 - rate, abs=0.07)
+
+
+def test_adam_equals_its_formula():
+    weight = torch.tensor([1.0, -2.0], requires_grad=True)
+    optimiser, expected, mean, square = Adam([weight], lr=0.1, weight_decay=0.3), np.array([1.0, -2.0]), 0, 0
+    for step in range(1, 6):
+        optimiser.zero_grad()
+        (weight**4).sum().backward()
+        optimiser.step()
+        gradient = 4 * expected**3 + 0.3 * expected
+        mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
+        expected -= 0.1 * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
+    np.testing.assert_allclose(weight.detach(), expected, rtol=1e-5)
