@@ -145,8 +145,8 @@ def test_a_rare_class_is_not_predicted_as_often_as_it_was_labelled(rare_class):
     def share(**options):
         return fit(rare_class, **options)[0].predict(rare_class).mean()
 
-    assert share(pin="shares") > 0.2
-    assert 0.02 < share() < 0.1
+    assert share(pin="shares") > share() + 0.1
+    assert 0.02 < share() < 0.2
     assert 0.005 < share(class_prior={"1": 0.05}) < 0.08
 
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from pyro_gsnn.backbones.diffusion.probe import Probe, standardised
+from pyro_gsnn.backbones.diffusion.probe import Probe, spread_of, standardised
 
+_FEW_LABELS = 5  # a class; with fewer, held-out scores come from fits too weak to set the scale
 _ROUNDS = 8
 _ANCHORS = (0.5, 0.15)  # how much of the probe's own score each round keeps
 _CLUSTER_SHARPNESS = 1 / 0.3
@@ -40,7 +41,13 @@ class Guess(NamedTuple):
 
 def _calibrated(scores: Tensor, held_out: Tensor, probe: Probe, offset: Tensor, clustering: float) -> Guess:
     sharpness = probe.evidence(held_out, offset)[1]
-    return Guess(sharpness * standardised(scores), sharpness * standardised(held_out) + offset, clustering)
+    # One scale for both: the labelled rows alone spread more widely than all nodes do if a class is rare.
+    factor = sharpness / spread_of(held_out) if probe.labels_a_class >= _FEW_LABELS else None
+    logits, held_out = (
+        sharpness * standardised(part) if factor is None else factor * part for part in (scores, held_out)
+    )
+    bias = probe.evening_bias(held_out + offset)
+    return Guess(logits + bias, held_out + offset + bias, clustering)
 
 
 def first_guess(table: Tensor, probe: Probe, offset: Tensor, mean_degree: float | None) -> Guess:

@@ -13,6 +13,7 @@ from pyro_gsnn.graph import Graph, stratified_folds
 
 _MOST_LABELS = 2000  # of each role; more would only slow the survey
 _INTERCEPT = 0.7
+_BIAS_PRECISION = 2.0
 _USUAL_SHARPNESS, _SHARPNESS_SPREAD = 2.0, 1.0  # a log-normal prior on the factor from scores to logits
 
 
@@ -21,10 +22,15 @@ def as_table(values: Tensor, centre: Tensor) -> Tensor:
     return pad(normalize(values - centre, dim=1), (0, 1), value=_INTERCEPT)
 
 
-def standardised(scores: Tensor) -> Tensor:
-    """(..., nodes, classes) scores with no offset within a node, and a spread of 1 in all."""
+def spread_of(scores: Tensor) -> Tensor:
+    """The root mean square of (..., nodes, classes) scores, about each node's mean."""
     centred = scores - scores.mean(-1, keepdim=True)
-    return centred / centred.square().mean((-2, -1), keepdim=True).sqrt().clamp_min(1e-9)
+    return centred.square().mean((-2, -1), keepdim=True).sqrt().clamp_min(1e-9)
+
+
+def standardised(scores: Tensor) -> Tensor:
+    """Scores with no offset within a node, and a spread of 1 in all."""
+    return (scores - scores.mean(-1, keepdim=True)) / spread_of(scores)
 
 
 def _at_most(nodes: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -107,6 +113,21 @@ class Probe:
         evidence = torch.stack([probe.evidence(probe.scores(table))[0] for probe in probes])
         posterior = (evidence - (log_penalties + 0.3).square() / 2).softmax(0)
         return replace(self, penalty=math.exp(posterior @ log_penalties))
+
+    def evening_bias(self, held_out: Tensor) -> Tensor:
+        """The offsets under which held-out logits favour no class, if all classes are equally common.
+
+        They are the mode of the class-balanced likelihood under a Normal prior.
+        """
+        judged = self.targets * self.judged[:, None]
+        counts = judged.sum(0)
+        weights = judged @ (counts.mean() / counts.clamp_min(1))
+        wanted, bias = weights @ judged, torch.zeros_like(counts)
+        for _ in range(20):
+            probabilities = (held_out + bias).softmax(1)
+            curvature = _BIAS_PRECISION + 2 * weights @ (probabilities * (1 - probabilities))
+            bias += ((wanted - weights @ probabilities - _BIAS_PRECISION * bias) / curvature).clamp(-1, 1)
+        return bias
 
     def skill(self, held_out: Tensor) -> float:
         """Mean held-out recall, scaled so that guessing scores 0 and perfection 1; 1 if nothing is judged."""
