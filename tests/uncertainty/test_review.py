@@ -56,8 +56,13 @@ def test_a_class_without_labels_is_novel_and_is_asked_about(name):
     model = fitted(graph, name)
     review = Review.of(model, graph, model.predict_proba(graph), None)
     assert review.novelty_auroc > 0.95 and review.novelty.outlying > 0.15
-    assert set(whole.labels[review.questions.rows[:10]]) == {0, 1, 2, 3}
+    assert unseen[review.questions.rows[:10]].any()
     assert sorted(review.questions.rows) == graph.split.test.tolist()
+
+
+def test_the_first_questions_are_spread_over_the_classes():
+    graph = planted_graph(nodes=600, classes=6, features=90, per_class=1, val=0)
+    assert len(set(graph.labels[label_next(fitted(graph), graph)[:6]])) >= 5
 
 
 def test_with_every_class_labelled_few_nodes_lie_outside():
