@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+DEVICE ?= cpu
 ARGS ?= --dataset digits
 TORCH := torch==2.13.0
 CPU_INDEX := https://download.pytorch.org/whl/cpu
@@ -8,7 +9,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install
 INSTALLED := $(VENV)/.installed
 
-.PHONY: run install test test-gpu lint ui
+.PHONY: run install test test-gpu benchmark lint ui
 
 run: $(INSTALLED)
 	$(BIN)/python -m pyro_gsnn.fit $(ARGS)
@@ -21,6 +22,9 @@ test: $(INSTALLED)
 test-gpu: $(INSTALLED)
 	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch sees no GPU.')"
 	$(BIN)/python -m pytest -k "cuda or gpu"
+
+benchmark: $(INSTALLED)
+	$(BIN)/python -m experiments.benchmark --device $(DEVICE)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -18,7 +18,7 @@ from pyro_gsnn.graph import Graph
 
 @dataclass(frozen=True)
 class Noise:
-    """Dropout multipliers for q_net1's hidden layer and p_net's input, Gumbel noise on U, and (n, latent) Normals."""
+    """Dropout multipliers of q_net1 and p_net, Gumbel noise on U, and (n, latent) standard Normals."""
 
     q_mask: Tensor
     p_mask: Tensor

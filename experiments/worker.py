@@ -34,12 +34,14 @@ def run_cell(cell: Cell, done: Container[str], work: Path, invocation: str) -> O
 
     from experiments.graphs import load_graph
     from pyro_gsnn.models import make_model
+    from pyro_gsnn.runtime import keep_freed_memory
     from pyro_gsnn.tracking import run_params
 
     outcome = Outcome()
     try:
         with _ONE_AT_A_TIME:
             torch.set_num_threads(1)
+            keep_freed_memory()
             graph, pairing = load_graph(cell.data, cell.seed, work, invocation)
             outcome.pair = digest(*(pairing[f"{part}_fingerprint"] for part in ("data", "labels", "split")))
             outcome.key = cell.key_with(outcome.pair)

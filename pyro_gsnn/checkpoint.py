@@ -21,7 +21,7 @@ from pyro_gsnn.training import History, Standing
 
 @dataclass(frozen=True)
 class Checkpointing:
-    """Where a fit keeps its checkpoint, how often it writes it, and whether it starts from one that is there."""
+    """Where a fit keeps its checkpoint, whether it starts from one that is there, and how often it writes."""
 
     path: PathLike
     resume: bool = False

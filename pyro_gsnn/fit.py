@@ -2,16 +2,21 @@
 
 import argparse
 import sys
+from typing import TYPE_CHECKING, Any
 
 from pyro_gsnn.commands.flags import Parser, add_model_flags, add_options, given, given_to_model
 from pyro_gsnn.commands.guard import INTERRUPTED, current_folder_importable, run_command, say
 from pyro_gsnn.commands.progress import progress
+from pyro_gsnn.commands.ranks import process_group, rank
 from pyro_gsnn.commands.source import add_source_flags, check_source, read_source
 from pyro_gsnn.commands.summary import print_summary
 from pyro_gsnn.models import make_model, options_class
 from pyro_gsnn.options.run import RunOptions
 from pyro_gsnn.options.tracking import TrackingOptions
 from pyro_gsnn.reporting.folder import ResultFolder, fit_entries
+
+if TYPE_CHECKING:
+    from pyro_gsnn.classifier import Classifier
 
 
 def _parser() -> Parser:
@@ -35,13 +40,26 @@ def _fit(arguments: argparse.Namespace) -> int:
     if not arguments.dry_run:
         ResultFolder(options.out).check(fit_entries(seeds))
 
-    from pyro_gsnn.job.inputs import with_split
-    from pyro_gsnn.runtime import resolve_device
+    with process_group(settings) as settings:
+        return _run(make_model(arguments.model, **settings), arguments, options, tracking)
 
-    classifier = make_model(arguments.model, **settings)
+
+def _run(
+    classifier: "Classifier[Any]",
+    arguments: argparse.Namespace,
+    options: RunOptions,
+    tracking: TrackingOptions,
+) -> int:
+    from pyro_gsnn.job.inputs import with_split
+    from pyro_gsnn.job.training import assist
+    from pyro_gsnn.runtime import keep_freed_memory, resolve_device
+
+    keep_freed_memory()
     resolve_device(classifier.options.device)
     source = read_source(arguments)
-    say("\n".join(with_split(source, options, seeds[0], options.coverage).reading.lines()))
+    if rank():
+        return 0 if arguments.dry_run or assist(classifier, source, options) else INTERRUPTED
+    say("\n".join(with_split(source, options, classifier.options.seed, options.coverage).reading.lines()))
     if arguments.dry_run:
         return 0
 
@@ -49,7 +67,9 @@ def _fit(arguments: argparse.Namespace) -> int:
     from pyro_gsnn.tracking import open_tracker
 
     tracker = open_tracker(tracking)
-    outcome = fit_and_report(classifier, source, tracker=tracker, progress=progress, **vars(options))
+    outcome = fit_and_report(
+        classifier, source, tracker=tracker, progress=progress, parallel=rank() is not None, **vars(options)
+    )
     print_summary(outcome, options.out)
     for problem in tracker.problems:
         say(f"Warning: {problem}", aside=True)

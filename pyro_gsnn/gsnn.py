@@ -83,7 +83,7 @@ class GSNN(Classifier[GSNNOptions]):
             )
 
     def embed(self, graph: Any) -> np.ndarray | None:
-        """The diffusion backbone's label-free (nodes, rank) embedding of the features; None for the others."""
+        """The diffusion backbone's label-free (nodes, rank) embedding of the features; else None."""
         self._require_fitted()
         points = self._backbone.embed(self.with_features(as_graph(graph, encoding=self.encoding_)))
         return None if points is None else points.cpu().numpy()

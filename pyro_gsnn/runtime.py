@@ -1,5 +1,7 @@
 """Devices, and the process state that a fit borrows and gives back."""
 
+import ctypes
+import platform
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -46,3 +48,15 @@ def isolated(seed: int, device: torch.device) -> Iterator[None]:
             yield
         finally:
             torch.set_flush_denormal(flushed_before)
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing each step's arrays back to the system, only to fault them in again.
+
+    That costs a fifth of a step on small graphs. It is process state, so only commands call this.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 2**28)
+        libc.mallopt(mmap_threshold, 2**25)

@@ -201,7 +201,7 @@ def test_bad_options_are_refused(graph, options, message):
     [*KINDS.values(), {"backbone": "gat", "guide": "enumerated", "prior": "flow"}, {"prior": "mixture"}],
 )
 def test_no_tensor_is_made_on_the_default_device_as_cuda_would_need(graph, options, monkeypatch):
-    """With the data on the CPU and "meta" as the default device, a tensor made without a device is a stray."""
+    """With the data on the CPU and "meta" as the default, a tensor made without a device is a stray."""
     expected = quick(epochs=17, **options).fit(graph).predict_proba(graph)
     convert = torch.as_tensor  # Pyro calls it on tensors, which only an explicit default device would move
     monkeypatch.setattr(

@@ -33,7 +33,7 @@ class Backbone(ABC):
     def start(self, graph: Graph, structural: bool, parallel: bool) -> Course:
         """Build fresh networks for a graph with a split.
 
-        ``structural`` says that its features were made from its edges; ``parallel`` that several processes train.
+        ``structural``: its features were made from its edges. ``parallel``: several processes train.
         """
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""Eq. 10 in two weightings. Both are the same model and guide; they differ in site scales and one stop-gradient."""
+"""Eq. 10 in two weightings of one model and guide. They differ in site scales and one stop-gradient."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

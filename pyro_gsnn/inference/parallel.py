@@ -45,7 +45,7 @@ class Group(Alone):
 
     @contextmanager
     def own_noise(self) -> Iterator[None]:
-        """A stream for this process alone. The common one stays in step everywhere, so one checkpoint serves all."""
+        """A stream for this process alone. The common one stays in step, so one checkpoint serves all."""
         with isolated(int(torch.randint(2**62, (), device=self._device)) + self._rank, self._device):
             yield
 

@@ -48,7 +48,7 @@ def _find(kind: str, name: str) -> Any:
         return resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(
-            f"--{kind} {name} can't be imported: {error}. Put the module in the current folder or on PYTHONPATH."
+            f"--{kind} {name} can't be imported: {error}. Put it in the current folder or on PYTHONPATH."
         ) from error
 
 

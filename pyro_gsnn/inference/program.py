@@ -58,7 +58,7 @@ class Program(nn.Module):
             _record_probabilities(_mean([softmax(each) for each in logits]))
 
     def guide(self, batch: Batch) -> None:
-        """y_v ~ Categorical(q_net1(A, X)_v) for v in U (Eq. 7);  z ~ q_net2(hidden states, Y_L, Y_U) (Eq. 8)."""
+        """y_v ~ Categorical(q_net1(A, X)_v) on U (Eq. 7);  z ~ q_net2(hidden states, Y_L, Y_U) (Eq. 8)."""
         with self.objective.scales(batch):
             q = Encoders(self.networks, batch, self.objective, self.temperature)
             self.posterior(q)

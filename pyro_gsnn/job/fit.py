@@ -14,6 +14,7 @@ from pyro_gsnn.data.reading import LoadedGraph
 from pyro_gsnn.files import atomic_directory
 from pyro_gsnn.job.assess import assess
 from pyro_gsnn.job.inputs import as_loaded, with_split
+from pyro_gsnn.job.training import checkpoint_of, fit_arguments, planned
 from pyro_gsnn.options.run import RunOptions
 from pyro_gsnn.reporting.folder import MODEL, ResultFolder, fit_entries, run_entry
 from pyro_gsnn.reporting.outcome import Outcome
@@ -21,7 +22,7 @@ from pyro_gsnn.reporting.write import write_outcome
 from pyro_gsnn.runtime import resolve_device
 from pyro_gsnn.tracking import Run, Tracker, run_name, run_params
 from pyro_gsnn.training import Record
-from pyro_gsnn.uncertainty.held_out import cross_fit, plan_held_out
+from pyro_gsnn.uncertainty.held_out import cross_fit
 
 Progress = Callable[[str, float], AbstractContextManager[Callable[..., object]]]
 T = TypeVar("T")
@@ -49,6 +50,7 @@ class _Job:
     progress: Progress
     folder: ResultFolder
     draft: Path
+    parallel: bool
     interrupted: bool = False
 
     def once(self, classifier: Classifier[Any]) -> Outcome:
@@ -98,16 +100,15 @@ class _Job:
     ) -> AbstractContextManager[Run]:
         name = run_name(classifier, loaded.graph) + (f" runs={runs}" if runs > 1 else "")
         settings = self.options.to_dict() | {"runs": runs}
-        del settings["out"]
+        for name in ("out", "resume", "checkpoint_seconds"):
+            del settings[name]
         return self.tracker.run(name, params=run_params(classifier, loaded.graph) | settings, parent=parent)
 
     def _fit(self, classifier: Classifier[Any], loaded: LoadedGraph, run: Run) -> Outcome:
         graph, seed = loaded.graph, classifier.options.seed
-        plan = plan_held_out(graph, self.options.folds, self.options.seed_for(seed))
+        plan, fitted_on = planned(graph, self.options, seed)
+        arguments = fit_arguments(classifier, self.options, self.parallel)
         title = f"Training {classifier.name}" + (f", seed {seed}" if self.options.runs > 1 else "")
-        if plan:
-            split = dataclasses.replace(plan.split, calibration=graph.known_split.calibration)
-        fitted_on = graph.replace(split=split) if plan else graph
         # Calibration that was asked for comes after the refits, so as to share them.
         asked = self.options.calibrate
         at_once = None if asked is None else False
@@ -120,7 +121,7 @@ class _Job:
                     shown = [name for name in ("loss", "val_accuracy") if name in record]
                     update(epoch, "  ".join(f"{name} {record[name]:.3f}" for name in shown))
 
-                classifier.fit(fitted_on, on_epoch=on_epoch, calibrate=at_once)
+                classifier.fit(fitted_on, on_epoch=on_epoch, calibrate=at_once, **arguments)
                 trained, classifier.coverage_ = True, self.options.coverage
             self.interrupted = classifier.history_.stop_reason == "interrupted"
             if plan and plan.refits and not self.interrupted:
@@ -176,6 +177,7 @@ def fit_and_report(
     *,
     tracker: Tracker | None = None,
     progress: Progress = _no_progress,
+    parallel: bool = False,
     **options: Any,
 ) -> Outcome:
     """Do what the fit command does: fit ``classifier``, judge it and write the files.
@@ -186,6 +188,7 @@ def fit_and_report(
         graph: a Graph, a LoadedGraph, or anything that ``as_graph`` takes.
         tracker: from ``open_tracker``. Without one, nothing is recorded in MLflow.
         progress: ``progress(description, total)`` gives a context whose value takes ``(completed, note)``.
+        parallel: this is the first of torch.distributed's processes, and the others train alongside it.
         options: the fields of RunOptions, such as ``out``, ``runs``, ``folds`` and ``coverage``.
     """
     settings = RunOptions.resolve(**options)
@@ -195,5 +198,8 @@ def fit_and_report(
     resolve_device(classifier.options.device)
     source = as_loaded(graph)
     with folder.draft() as draft:
-        job = _Job(source, settings, tracker or Tracker(), progress, folder, draft)
-        return job.repeat(classifier, seeds) if len(seeds) > 1 else job.once(classifier)
+        job = _Job(source, settings, tracker or Tracker(), progress, folder, draft, parallel)
+        outcome = job.repeat(classifier, seeds) if len(seeds) > 1 else job.once(classifier)
+    for seed in () if outcome.interrupted else seeds:
+        checkpoint_of(settings, seed).unlink(missing_ok=True)
+    return outcome

@@ -1,4 +1,4 @@
-"""Any feature matrix as a few dense columns: scaled to suit its kind, then its leading principal components."""
+"""Any features as a few dense columns: scaled to suit their kind, then the leading principal components."""
 
 from typing import Any, Self
 
@@ -113,7 +113,7 @@ def _columns_of(features: Any, columns: np.ndarray) -> Any:
 
 
 class _CentredProduct:
-    """Products with X minus its column means. Sparse X stays sparse; dense X is centred first, for precision."""
+    """Products with X minus its column means. Sparse X stays sparse; dense X is centred, for precision."""
 
     def __init__(self, features: Features, centre: Tensor) -> None:
         self.matrix, self.centre = as_operand(features, centre.device), centre

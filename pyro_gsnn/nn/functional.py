@@ -42,7 +42,7 @@ def drop_features(features: Operand, rate: float, training: bool = True) -> Oper
 
 
 def kept_positions(size: int, rate: float) -> Tensor:
-    """The entries of ``size`` that dropout keeps, from geometric gaps: one draw a survivor, not one an entry."""
+    """The entries of ``size`` that dropout keeps, from geometric gaps: one draw for each survivor."""
     parts, reached = [], -1
     while reached < size:
         expected = (size - reached) * (1 - rate)

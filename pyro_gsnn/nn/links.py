@@ -71,7 +71,7 @@ def _unlikeness(points: Tensor, first: Tensor, second: Tensor) -> Tensor:
 
 @dataclass(frozen=True, eq=False)
 class Links:
-    """Given edges, lookalike edges and self-loops on one symmetric pattern, with a value of each kind an entry.
+    """Given edges, lookalike edges and self-loops on one symmetric pattern, each kind with its own values.
 
     Attributes:
         given: the pattern, holding the given edges' weights.

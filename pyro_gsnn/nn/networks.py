@@ -35,7 +35,7 @@ class PNet(nn.Module):
         return log_probs
 
     def held_out_likelihood(self, z: Tensor) -> Tensor | None:
-        """The log-likelihood of cross-fitted labels for each of (n, latent) draws, if the backbone has one."""
+        """The log-likelihood of cross-fitted labels for each of (n, latent) draws, if there is one."""
         return None
 
 

@@ -31,6 +31,8 @@ class RunOptions(SplitOptions):
         above=0,
         below=1,
     )
+    resume: bool = option(False, "Go on from the checkpoint that the same command left in --out, if any.")
+    checkpoint_seconds: float = option(30.0, "Least time between two checkpoints of a GSNN fit.", low=0)
 
     def seeds(self, model: ModelOptions) -> range:
         """The seed of each run."""

@@ -37,6 +37,10 @@ class ResultFolder:
         self.path = Path(path).expanduser()
         self._list = self.path / _OWN / "files.json"
 
+    def private(self, name: str) -> Path:
+        """A place for a working file, which is no part of any result."""
+        return self._list.with_name(name)
+
     def owned(self) -> set[str]:
         """The files of the result that is there now."""
         try:

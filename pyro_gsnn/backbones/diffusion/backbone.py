@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from pyro_gsnn.backbones.base import Backbone, digest_of
-from pyro_gsnn.backbones.diffusion.batches import choose_batch_size
+from pyro_gsnn.backbones.diffusion.batches import choose_batch_size, describe_batches
 from pyro_gsnn.backbones.diffusion.course import DiffusionCourse, noise_free_logits
 from pyro_gsnn.backbones.diffusion.findings import describe
 from pyro_gsnn.backbones.diffusion.first_guess import Guess, first_guess
@@ -118,7 +118,8 @@ class DiffusionBackbone(Backbone):
         # A rare class adds little to the loss, and the usual decay would silence it.
         course.decay_factor = len(train) ** -0.5 * shares.evenness**2
         course.held_out_guess = probe.rows[judged], (guess.held_out[judged] + shares.mean.log()).softmax(1)
-        course.findings = describe(survey.dials, survey.hops, guess.clustering, shares, graph.class_names)
+        findings = describe(survey.dials, survey.hops, guess.clustering, shares, graph.class_names)
+        course.findings = [*findings, describe_batches(batch_size)]
         course.figures = {f"z_{name}": float(value) for name, value in survey.dials._asdict().items()}
         return course
 

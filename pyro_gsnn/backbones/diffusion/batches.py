@@ -20,13 +20,19 @@ def _free_bytes(device: torch.device) -> int:
 
 
 def choose_batch_size(graph: Graph, options: GSNNOptions, device: torch.device, parallel: bool) -> int:
-    """Nodes of each of L and U in a step; 0 for the whole graph. Several processes always use mini-batches."""
+    """Nodes of each of L and U in a step; 0 for the whole graph. Several processes share out batches."""
     if options.batch_size is not None:
         return options.batch_size
     entries = graph.adjacency.nnz + graph.num_nodes
     floats_a_node = 4 * min(options.rank, graph.num_features) + 6 * options.hidden + 30 * graph.num_classes
     fits = 4 * (graph.num_nodes * floats_a_node + 12 * entries) < _free_bytes(device) / 2
     return 0 if fits and entries <= _FULL_BATCH_UP_TO[device.type] and not parallel else _BATCH_SIZE
+
+
+def describe_batches(size: int) -> str:
+    if size == 0:
+        return "Each training step used the whole graph."
+    return f"Training used mini-batches of up to {size:,} labelled and {size:,} unlabelled nodes."
 
 
 def inputs_around(whole: DiffusionInputs, walker: Walker, rows: Tensor) -> DiffusionInputs:

@@ -14,7 +14,7 @@ _SAME_NODE_ABOVE = 0.9  # cosine
 
 
 class LabelMemory(nn.Module):
-    """A node is recognised by a hash of its id and by its features, so that ids reused on another graph are not."""
+    """A node is known by its id's hash and its features, so an id reused on another graph is not."""
 
     keys: Tensor
     signatures: Tensor

@@ -19,7 +19,7 @@ _MOST_DRAWN = 1000
 
 @dataclass(frozen=True, eq=False)
 class Shares:
-    """Evidence for the shares as class counts: ``counted`` labels, and what predictions are worth in labels."""
+    """Evidence for the shares as class counts: ``counted`` labels, and what predictions are worth."""
 
     counted: Tensor
     predicted: Tensor
@@ -43,7 +43,7 @@ class Shares:
         return float(1 - self.mean.square().sum()) / (1 - 1 / len(self.mean))
 
     def with_drawn_labels(self, nodes: int) -> Tensor:
-        """The counts that z answers to. q(z) is conditioned on Y_U, whose draws the teacher holds to the mean."""
+        """The counts that z answers to. q(z) is given Y_U, whose draws the teacher holds near the mean."""
         return self.counts + min(nodes, _MOST_DRAWN) * self.mean
 
     def normal(self, nodes: int) -> tuple[Tensor, Tensor]:

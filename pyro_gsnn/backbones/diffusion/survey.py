@@ -127,7 +127,7 @@ class Survey:
         return probe.held_out(torch.stack(per_fit))
 
     def _profile(self, name: str, evidence_of: Callable[[Dials], Tensor], coarse: bool = False) -> None:
-        """Evaluate each distinct setting once; ``coarse`` interpolates the second and fourth from their sides."""
+        """Evaluate each distinct setting once; ``coarse`` interpolates the second and the fourth."""
         if name in self._pinned or not self.probe.judged.any():
             return
         settings = self.settings[Dials._fields.index(name)].tolist()

@@ -11,7 +11,7 @@ _MOST_SLACK = 0.8
 
 
 class Teacher:
-    """Sharpened self-training alone lets one class swallow the rest; the shares and the first guess stop that.
+    """Sharpened self-training lets one class swallow the rest; the shares and the first guess stop that.
 
     Arrays are (nodes, classes) in and out, and class by class inside.
     """

@@ -11,7 +11,7 @@ _FAINT = 1e-7
 
 
 def spread_votes(links: Links, dials: Dials, hops: int, rows: Tensor, labels: Tensor) -> Tensor:
-    """Each class's share of the one-hot ``labels`` at ``rows`` that reach a node; even shares if none does."""
+    """Each class's share of the one-hot ``labels`` at ``rows`` that reach a node; even if none does."""
     one = torch.ones_like(dials.depth)
     sources = labels.new_zeros(links.given.shape[0], labels.shape[1]).index_copy_(0, rows, labels)
     arrived = (Diffusion(links, dials._replace(depth=one), hops) @ sources).add_(_FAINT)

@@ -1,0 +1,116 @@
+"""A grid task: PyG's PRBCD aimed at the fitted model, through a form that is differentiable in the edges."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor, nn
+
+from pyro_gsnn import GSNN, Classifier, Graph, InputError
+from pyro_gsnn.baselines.gcn import GCN
+from pyro_gsnn.nn.dials import log_shares, read_dials
+from pyro_gsnn.nn.diffusion import hop_weights
+from pyro_gsnn.runtime import isolated
+
+Logits = Callable[[Tensor, Tensor], Tensor]
+
+
+def _normalised(edges: Tensor, weights: Tensor, nodes: int) -> Callable[[Tensor], Tensor]:
+    """The product with S, for weighted edges listed both ways."""
+    degrees = torch.ones(nodes).index_add(0, edges[0], weights)[:, None]
+    scaled = weights[:, None] * (degrees[edges[0]] * degrees[edges[1]]).rsqrt()
+    return lambda values: (values / degrees).index_add(0, edges[0], scaled * values.index_select(0, edges[1]))
+
+
+@torch.no_grad()
+def _of_default(gsnn: GSNN, graph: Graph) -> Logits:
+    """p_net at the mean of z. The lookalike edges, the gain and the votes stay as on the clean graph."""
+    networks: Any = gsnn.program.networks
+    p_net, z, inputs = networks.p_net, networks.q_net2.loc, gsnn.prepare(graph).inputs
+    dials, links = read_dials(p_net.settings, z), inputs.diffusion.args[0]
+    if dials.guard > 0 or dials.distrust > 0 or dials.contrast > 0:
+        raise InputError(
+            "The differentiable form covers fits that trust every edge alike and use no contrast."
+        )
+    own, by_hop = p_net.sent(inputs.embedding, dials), hop_weights(dials.depth, int(networks.hops))
+    offset = dials.votes * inputs.votes + p_net.bias + log_shares(z)
+    added = links.lookalike > 0
+    pattern = torch.stack([torch.repeat_interleave(links.given.indptr.diff()), links.given.indices]).long()
+    more_edges, more_weights = pattern[:, added], dials.lookalikes * links.lookalike[added]
+
+    def logits(edges: Tensor, weights: Tensor) -> Tensor:
+        step = _normalised(torch.cat([edges, more_edges], 1), torch.cat([weights, more_weights]), len(own))
+        total = by_hop[-1] * own
+        for weight in by_hop.flip(0)[1:]:
+            total = step(total) + weight * own
+        return total * inputs.gain[:, None] + offset
+
+    return logits
+
+
+def _of_gcn(gcn: GCN, graph: Graph) -> Logits:
+    weights = {name: weight.detach() for name, weight in gcn.network_.named_parameters()}
+    features = gcn._scaler.transform(graph.features)
+    own = torch.tensor(features @ weights["first"].numpy())
+
+    def logits(edges: Tensor, edge_weights: Tensor) -> Tensor:
+        step = _normalised(edges, edge_weights, len(own))
+        hidden = (step(own) + weights.get("first_bias", 0)).relu()
+        return step(hidden @ weights["second"]) + weights.get("second_bias", 0)
+
+    return logits
+
+
+class Differentiable(nn.Module):
+    """A fitted default GSNN or GCN with the signature that PyG's attacks call."""
+
+    def __init__(self, classifier: Classifier[Any], graph: Graph) -> None:
+        super().__init__()
+        if not isinstance(classifier, GSNN | GCN):
+            raise InputError("The adaptive attack is written for the default GSNN and for GCN.")
+        self.logits = (
+            _of_default(classifier, graph) if isinstance(classifier, GSNN) else _of_gcn(classifier, graph)
+        )
+
+    def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+        return self.logits(
+            edge_index, torch.ones(edge_index.shape[1]) if edge_weight is None else edge_weight
+        )
+
+
+def prbcd(
+    classifier: Classifier[Any], graph: Graph, budget: float, block_size: int, epochs: int
+) -> dict[str, float]:
+    """Test accuracy on the clean graph, on the attacked one with the weights kept, and after a new fit on it.
+
+    The attacker has the weights, and aims at the model's own predictions for the unlabelled nodes.
+    """
+    with warnings.catch_warnings(action="ignore"):  # "experimental"
+        from torch_geometric.contrib.nn import PRBCDAttack
+
+    split, classifier = graph.known_split, classifier.clone(device="cpu")
+    clean = classifier.fit(graph).predict_proba(graph).argmax(1)
+    targets = torch.tensor(np.setdiff1d(np.arange(graph.num_nodes), split.visible))
+    edges = torch.tensor(np.stack(graph.adjacency.nonzero())).long()
+    attack = PRBCDAttack(
+        Differentiable(classifier, graph), block_size, epochs, epochs_resampling=epochs * 4 // 5, log=False
+    )
+    with isolated(classifier.options.seed, torch.device("cpu")):
+        flips = int(budget * graph.num_edges)
+        changed, _ = attack.attack(
+            torch.zeros(graph.num_nodes, 1), edges, torch.tensor(clean), flips, targets
+        )
+    adjacency = sp.csr_array((np.ones(changed.shape[1]), changed.numpy()), shape=graph.adjacency.shape)
+    attacked = graph.replace(adjacency=adjacency)
+    predictions = {
+        "clean": clean,
+        "evaded": classifier.predict_proba(attacked).argmax(1),
+        "poisoned": classifier.clone().fit(attacked).predict_proba(attacked).argmax(1),
+    }
+    scores = {
+        f"{name}_accuracy": (found == graph.labels)[split.test].mean() for name, found in predictions.items()
+    }
+    return scores | {"flips": (attacked.adjacency != graph.adjacency).nnz / 2}

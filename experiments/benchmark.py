@@ -1,0 +1,223 @@
+"""Speed on Cora and Pubmed, all in one run: ``python -m experiments.benchmark [--device cuda]``."""
+
+import argparse
+import json
+import platform
+import statistics
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import scipy.sparse as sp
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+from torch.profiler import ProfilerActivity, profile
+
+from experiments.dense_gsnn import DenseGSNN
+from experiments.processes import measure
+from pyro_gsnn import GSNN, Graph, load_dataset
+from pyro_gsnn.inference.predictive import average_over_z
+from pyro_gsnn.inference.svi import private_pyro
+from pyro_gsnn.nn.adam import Adam
+from pyro_gsnn.nn.functional import softmax
+from pyro_gsnn.nn.gcn import GCNQNet1, GraphInputs
+from pyro_gsnn.nn.networks import Sizes
+from pyro_gsnn.runtime import keep_freed_memory, resolve_device
+
+_WARM_UP = 3
+_KERNEL_KINDS = {
+    "sparse products": ("embedding_bag",),
+    "dense products": ("mm", "mv"),
+    "random numbers": ("random", "uniform", "normal"),
+}
+_BARE_SCRIPT = """
+import torch, pyro, mlflow
+mlflow.set_tracking_uri("sqlite:///mlflow.db")
+with mlflow.start_run():
+    mlflow.log_metric("loss", 1.0)
+"""
+
+
+def now() -> float:
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def median_gap(times: list[float]) -> float:
+    return statistics.median(later - earlier for earlier, later in pairwise(times[_WARM_UP:]))
+
+
+def seconds_of(work: Callable[[], object], repeats: int) -> float:
+    times = []
+    for _ in range(_WARM_UP + repeats + 1):
+        work()
+        times.append(now())
+    return median_gap(times)
+
+
+def epoch_of(
+    graph: Graph, network: nn.Module, logits: Callable[[], Tensor], device: torch.device
+) -> Callable[[], float]:
+    """One supervised step and one validation pass."""
+    labels, train, val = (
+        torch.tensor(part, device=device)
+        for part in (graph.labels, graph.known_split.train, graph.known_split.val)
+    )
+    optimiser = Adam(network.parameters(), lr=0.01, weight_decay=5e-4)
+
+    def epoch() -> float:
+        network.train()
+        optimiser.zero_grad()
+        cross_entropy(logits()[train], labels[train]).backward()
+        optimiser.step()
+        network.eval()
+        with torch.no_grad():
+            return float((logits()[val].argmax(1) == labels[val]).float().mean())
+
+    return epoch
+
+
+def pyg_gcn(graph: Graph, device: torch.device) -> Callable[[], float]:
+    """As in PyG's examples: dense features with input dropout, 16 hidden units, the normalisation cached."""
+    from torch_geometric.nn import GCNConv
+
+    x = nn.functional.normalize(torch.tensor(sp.csr_array(graph.features).toarray(), device=device), p=1)
+    edges = torch.stack([torch.tensor(end, device=device).long() for end in graph.adjacency.nonzero()])
+    first, second = GCNConv(graph.num_features, 16, cached=True), GCNConv(16, graph.num_classes, cached=True)
+    drop = nn.Dropout(0.5)
+    network = nn.ModuleList([first, second, drop]).to(device)
+    return epoch_of(graph, network, lambda: second(drop(first(drop(x), edges).relu()), edges), device)
+
+
+def sparse_gcn(graph: Graph, device: torch.device) -> Callable[[], float]:
+    """q_net1 alone: a GCN of GSNN's width on the same sparse operators, over the whole graph."""
+    inputs = GraphInputs.whole(graph, device, normalise_features=True)
+    network = GCNQNet1(graph.num_features, Sizes(graph.num_classes, 32, 32), 0.5).to(device)
+    return epoch_of(graph, network, lambda: network(inputs)[1], device)
+
+
+def dense_gsnn(graph: Graph, fitted: GSNN) -> Callable[[], object]:
+    dense = DenseGSNN(graph, fitted.program.networks.state_dict())
+    optimiser = Adam(dense.weights.values(), lr=0.01, weight_decay=5e-4)
+
+    def epoch() -> Tensor:
+        optimiser.zero_grad()
+        dense.loss(dense.draw_noise()).backward()
+        optimiser.step()
+        with torch.no_grad():
+            return dense.p_net(fitted.z_[0])
+
+    return epoch
+
+
+def where_an_epoch_goes(graph: Graph, epoch_seconds: float) -> dict[str, float]:
+    """Seconds in each kind of CPU kernel, from a profile of ten epochs, and what is left over."""
+    profiler = profile(activities=[ProfilerActivity.CPU])
+    switch = {5: profiler.start, 15: profiler.stop}
+    gsnn = GSNN(preset="paper", epochs=15, samples=1, device="cpu")
+    gsnn.fit(graph, on_epoch=lambda epoch, _: switch.get(epoch, lambda: None)())
+    spent: Counter[str] = Counter()
+    for event in profiler.key_averages():
+        # Calls this short are views and bookkeeping, whose time is mostly the profiler's own.
+        if event.key.startswith("aten::") and event.self_cpu_time_total > 5 * event.count:
+            kinds = [
+                kind for kind, words in _KERNEL_KINDS.items() if any(word in event.key for word in words)
+            ]
+            spent[kinds[0] if kinds else "other kernels"] += event.self_cpu_time_total / 1e7
+    return dict(spent) | {"Python, Pyro and autograd": epoch_seconds - sum(spent.values())}
+
+
+@torch.no_grad()
+def eq_11_seconds(gsnn: GSNN, graph: Graph) -> tuple[float, float]:
+    """Through Predictive, and as a hand loop with the same shared work and the same two results."""
+    batch, networks = gsnn.prepare(graph), gsnn.program.networks
+
+    def by_hand() -> tuple[Tensor, Tensor]:
+        encoded: Any = networks.p_net.encode(batch.inputs)
+        total = entropy = torch.zeros((), device=gsnn.device_)
+        for z in gsnn.z_:
+            probabilities = softmax(networks.p_net(batch.inputs, encoded, z))
+            total, entropy = total + probabilities, entropy - (probabilities * probabilities.log()).sum(-1)
+        return total, entropy
+
+    with private_pyro():
+        return seconds_of(lambda: average_over_z(networks, batch, gsnn.z_), 3), seconds_of(by_hand, 3)
+
+
+def compare_on(name: str, device: torch.device) -> dict[str, str]:
+    graph, times = load_dataset(name), []
+    paper = GSNN(preset="paper", epochs=60, device=str(device)).fit(
+        graph, on_epoch=lambda *_: times.append(now())
+    )
+    ours, pyg, sparse = (
+        median_gap(times),
+        seconds_of(pyg_gcn(graph, device), 15),
+        seconds_of(sparse_gcn(graph, device), 40),
+    )
+    dense = seconds_of(dense_gsnn(graph, paper), 1 if graph.num_nodes > 10_000 else 5)
+    fits = [GSNN(seed=seed, device=str(device)) for seed in range(3)]
+    marks = [now()]
+    for gsnn in fits:
+        gsnn.fit(graph).predict_proba(graph)
+        marks.append(now())
+    default = statistics.median(later - earlier for earlier, later in pairwise(marks))
+    rows = {
+        "Paper preset, an epoch": f"{ours * 1e3:.1f} ms",
+        "PyG's dense-feature GCN, an epoch": f"{pyg * 1e3:.0f} ms ({pyg / ours:.1f}x the paper preset)",
+        "Dense GSNN, an epoch": f"{dense * 1e3:.0f} ms ({dense / ours:.0f}x)",
+        "Sparse GCN of the same width, an epoch": f"{sparse * 1e3:.1f} ms (1 / {ours / sparse:.1f})",
+        "Default, a whole fit with its prediction": f"{default:.2f} s ({default / pyg:.0f} of PyG's epochs)",
+    }
+    for label, gsnn in (("paper preset", paper), ("default", fits[0])):
+        predictive, by_hand = eq_11_seconds(gsnn, graph)
+        rows[f"Eq. 11, {label}"] = f"{predictive * 1e3:.0f} ms ({predictive / by_hand:.2f}x a hand loop)"
+    if device.type == "cpu":
+        parts = where_an_epoch_goes(graph, ours)
+        rows |= {f"Of a paper-preset epoch: {kind}": f"{parts[kind] * 1e3:.1f} ms" for kind in sorted(parts)}
+    return rows
+
+
+def whole_commands(device: torch.device) -> list[str]:
+    """Each in a fresh process, on a store that already exists."""
+    fit = [sys.executable, "-m", "pyro_gsnn.fit", "--device", str(device), "--dataset"]
+    with tempfile.TemporaryDirectory() as folder:
+        bare = min(measure([sys.executable, "-c", _BARE_SCRIPT], folder).seconds for _ in range(3))
+        outside = min(
+            measure([*fit, "cora"], folder).seconds
+            - json.loads(Path(folder, "out/metrics.json").read_text())["fit_seconds"]
+            for _ in range(2)
+        )
+        peaks = [
+            measure([*fit, "pubmed", "--preset", preset, "--epochs", "30"], folder).peak_bytes
+            for preset in ("paper", "default")
+        ]
+        helping = min(measure([*fit[:3], "--help"], folder).seconds for _ in range(3))
+    return [
+        f"The command on Cora, outside the fit: {outside:.1f} s; a bare script: {bare:.1f} s.",
+        f"Peak memory on Pubmed: {peaks[0] / 1e9:.2f} GB (paper), {peaks[1] / 1e9:.2f} GB (default).",
+        f"--help: {helping:.2f} s.",
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cpu")
+    device = resolve_device(parser.parse_args().device)
+    keep_freed_memory()
+    hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine()
+    print(f"{hardware}, {torch.get_num_threads()} threads, torch {torch.__version__}\n")
+    lines = whole_commands(device)
+    cora, pubmed = compare_on("cora", device), compare_on("pubmed", device)
+    print("| | Cora | Pubmed |\n|---|---|---|")
+    print(*(f"| {row} | {cora[row]} | {pubmed[row]} |" for row in cora), "", *lines, sep="\n")
+
+
+if __name__ == "__main__":
+    main()

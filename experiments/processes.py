@@ -1,0 +1,25 @@
+"""Time and peak memory of a command."""
+
+import os
+import subprocess
+import sys
+import time
+from typing import NamedTuple
+
+from pyro_gsnn.files import PathLike
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_bytes: int
+
+
+def measure(command: list[str], folder: PathLike) -> Cost:
+    """Run it in ``folder``. A child starts with its parent's peak, so call this from a small process."""
+    started = time.perf_counter()
+    environment = os.environ | {"MLFLOW_DISABLE_TELEMETRY": "true"}
+    with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{' '.join(command)} ended with status {os.waitstatus_to_exitcode(status)}")
+    return Cost(time.perf_counter() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))

@@ -1,0 +1,54 @@
+"""The main fit of a run: what it sees, its checkpoint, and the part that other processes play in it."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+from pyro_gsnn.checkpoint import Checkpointing
+from pyro_gsnn.classifier import Classifier
+from pyro_gsnn.data.reading import LoadedGraph
+from pyro_gsnn.errors import InputError
+from pyro_gsnn.graph import Graph
+from pyro_gsnn.job.inputs import with_split
+from pyro_gsnn.options.run import RunOptions
+from pyro_gsnn.reporting.folder import ResultFolder
+from pyro_gsnn.uncertainty.held_out import Plan, plan_held_out
+
+
+def planned(graph: Graph, options: RunOptions, seed: int) -> tuple[Plan | None, Graph]:
+    """Which labels are held out for the verdict, and the graph that the main fit gets."""
+    plan = plan_held_out(graph, options.folds, options.seed_for(seed))
+    if plan is None:
+        return None, graph
+    return plan, graph.replace(
+        split=dataclasses.replace(plan.split, calibration=graph.known_split.calibration)
+    )
+
+
+def checkpoint_of(options: RunOptions, seed: int) -> Path:
+    return ResultFolder(options.out).private(f"checkpoint-{seed}.safetensors")
+
+
+def fit_arguments(classifier: Classifier[Any], options: RunOptions, parallel: bool) -> dict[str, Any]:
+    """The arguments of ``fit`` that only GSNN has."""
+    if classifier.name == "gsnn":
+        path = checkpoint_of(options, classifier.options.seed)
+        return {
+            "checkpoint": Checkpointing(path, options.resume, options.checkpoint_seconds),
+            "parallel": parallel,
+        }
+    if options.resume or parallel:
+        asked = "--resume" if options.resume else "Training in several processes"
+        raise InputError(f"{asked} needs --model gsnn; {classifier.name} always trains in one go.")
+    return {}
+
+
+def assist(classifier: Classifier[Any], source: LoadedGraph, options: RunOptions) -> bool:
+    """Train alongside the first process, which alone judges, writes and records. False if interrupted."""
+    for seed in options.seeds(classifier.options):
+        model = classifier.clone(seed=seed)
+        _, graph = planned(with_split(source, options, seed, options.coverage).graph, options, seed)
+        model.fit(graph, calibrate=False, **fit_arguments(model, options, parallel=True))
+        if model.history_.stop_reason == "interrupted":
+            return False
+    return True

@@ -1,0 +1,152 @@
+"""Checkpoints after a real SIGKILL, and two real processes on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+import torch
+
+from pyro_gsnn import GSNN, Checkpointing, InputError, write_npz
+from pyro_gsnn.fit import main
+from pyro_gsnn.inference.svi import Stepper
+from tests.graphs import planted_graph
+
+ROOT = Path(__file__).parents[2]
+ENVIRONMENT = os.environ | {
+    "PYTHONPATH": str(ROOT),
+    "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
+}
+
+
+class Killed(Exception):
+    pass
+
+
+def die_at(last_epoch):
+    def on_epoch(epoch, record):
+        if epoch == last_epoch:
+            raise Killed
+
+    return on_epoch
+
+
+@pytest.mark.parametrize("options", [{}, {"batch_size": 16}, {"preset": "paper"}])
+def test_a_resumed_fit_equals_an_unbroken_one(graph, tmp_path, options, monkeypatch):
+    model, path = GSNN(epochs=26, samples=3, device="cpu", **options), tmp_path / "checkpoint"
+    with pytest.raises(Killed):
+        model.clone().fit(graph, on_epoch=die_at(19), checkpoint=Checkpointing(path, every_seconds=0))
+    with pytest.raises(InputError, match="another lr"):
+        model.clone(lr=0.5).fit(graph, checkpoint=Checkpointing(path, resume=True))
+    step, steps = Stepper.step, []
+    monkeypatch.setattr(Stepper, "step", lambda self, batch: steps.append(batch) or step(self, batch))
+    resumed = model.clone().fit(graph, checkpoint=Checkpointing(path, resume=True))
+    assert len(steps) == 26 - 18
+    np.testing.assert_array_equal(resumed.predict_proba(graph), model.fit(graph).predict_proba(graph))
+    assert resumed.history_ == model.history_
+
+    path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(InputError, match="damaged"):
+        model.fit(graph, checkpoint=Checkpointing(path, resume=True))
+
+
+@pytest.fixture
+def flags(tmp_path):
+    write_npz(planted_graph(nodes=600, per_class=10), tmp_path / "graph.npz")
+    return ["--graph", str(tmp_path / "graph.npz"), "--batch-size", "32", "--samples", "4", "--device", "cpu"]
+
+
+def wait_for_checkpoint(out, process):
+    path, deadline = out / ".pyro-gsnn/checkpoint-0.safetensors", time.monotonic() + 120
+    while not path.exists():
+        assert process.poll() is None
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return path
+
+
+def test_resume_after_sigkill(flags, tmp_path):
+    flags += ["--no-tracking", "--epochs", "100", "--out"]
+    command = [
+        sys.executable,
+        "-m",
+        "pyro_gsnn.fit",
+        *flags,
+        tmp_path / "killed",
+        "--checkpoint-seconds",
+        "0.2",
+    ]
+    with subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.DEVNULL) as process:
+        try:
+            checkpoint = wait_for_checkpoint(tmp_path / "killed", process)
+        finally:
+            process.kill()
+    assert not (tmp_path / "killed/predictions.csv").exists()
+    assert main([*flags, str(tmp_path / "killed"), "--resume"]) == 0
+    assert main([*flags, str(tmp_path / "whole")]) == 0
+    assert (tmp_path / "killed/predictions.csv").read_bytes() == (
+        tmp_path / "whole/predictions.csv"
+    ).read_bytes()
+    assert not checkpoint.exists()
+
+
+def torchrun(folder, *arguments):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    place = (
+        f"--nnodes 1 --nproc-per-node 2 --master-addr 127.0.0.1 --local-addr 127.0.0.1 --master-port {port}"
+    )
+    command = [sys.executable, "-m", "torch.distributed.run", *place.split(), *map(str, arguments)]
+    return subprocess.Popen(command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL)
+
+
+# The command, with each process keeping its final weights and its first batch's loss.
+SPYING = """
+import os, sys, torch
+from pyro_gsnn import GSNN
+from pyro_gsnn.fit import main
+from pyro_gsnn.inference.svi import Stepper
+
+fit, step, losses = GSNN.fit, Stepper.step, []
+Stepper.step = lambda self, batch: (record := step(self, batch), losses.append(record["loss"]))[0]
+place = f"--nproc-per-node 2 --master-addr 127.0.0.1 --local-addr 127.0.0.1 --master-port {port}"
+sys.exit(main(sys.argv[1:]))
+"""
+
+
+def test_two_processes_end_with_equal_weights_and_one_run(flags, tmp_path):
+    from mlflow import MlflowClient
+
+    (tmp_path / "spying.py").write_text(SPYING)
+    with torchrun(tmp_path, "spying.py", *flags, "--out", "two") as process:
+        assert process.wait(240) == 0
+    (first, first_loss), (second, second_loss) = (torch.load(tmp_path / rank) for rank in "01")
+    assert first_loss != second_loss
+    assert all(torch.equal(first[name], second[name]) for name in first)
+
+    assert main([*flags, "--no-tracking", "--out", str(tmp_path / "one")]) == 0
+    one, two = (json.loads((tmp_path / out / "metrics.json").read_text()) for out in ("one", "two"))
+    assert two["test_accuracy"] == pytest.approx(one["test_accuracy"], abs=0.02)
+    client = MlflowClient(f"sqlite:///{tmp_path / 'mlflow.db'}")
+    runs = client.search_runs([experiment.experiment_id for experiment in client.search_experiments()])
+    assert [run.info.status for run in runs] == ["FINISHED"]
+
+
+def test_a_killed_process_ends_the_job_with_an_error(flags, tmp_path):
+    flags += ["--no-tracking", "--epochs", "1000000", "--checkpoint-seconds", "0", "--out", "out"]
+    with torchrun(tmp_path, "-m", "pyro_gsnn.fit", *flags) as process:
+        try:
+            wait_for_checkpoint(tmp_path / "out", process)
+            workers = {child.environ()["RANK"]: child for child in psutil.Process(process.pid).children()}
+            workers["1"].kill()
+            assert process.wait(120) != 0
+        finally:
+            process.terminate()
+    assert not workers["0"].is_running()
