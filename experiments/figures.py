@@ -60,7 +60,7 @@ def render_figure(scores: Scores, figure: dict[str, Any], page: Path) -> str:
     if not panels:
         return NOT_RUN
     canvas = Figure(figsize=(3.2 * len(panels) + 1.8, 3.6), layout="constrained")
-    legend = {}
+    legend: dict[str, Any] = {}
     for axes, (title, data) in zip(
         canvas.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
     ):
@@ -70,7 +70,7 @@ def render_figure(scores: Scores, figure: dict[str, Any], page: Path) -> str:
         axes.set(title=title, xlabel=figure.get("axis", ""))
         legend |= {label: line for line, label in zip(*axes.get_legend_handles_labels(), strict=True)}
     canvas.axes[0].set_ylabel(f"{metric_title(metric)}, mean ± sd")
-    canvas.legend(list(legend.values()), list(legend), loc="outside right center", frameon=False)
+    canvas.legend(list(legend.values()), list(legend), loc="outside right upper", frameon=False)
     link = f"figures/{figure['name']}.svg"
     # Without a salt and with a date, the same figures would give a different file each time.
     with (

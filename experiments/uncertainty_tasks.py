@@ -46,7 +46,8 @@ def _over_splits(
 ) -> dict[str, float]:
     """Each split calibrates on ``size`` of the nodes and is scored on the others. The splits are pooled."""
     drawn = [np.split(rng.permutation(len(labels)), [size]) for _ in range(splits)]
-    truth, metrics = np.concatenate([labels[scored] for _, scored in drawn]), {}
+    truth = np.concatenate([labels[scored] for _, scored in drawn])
+    metrics: dict[str, float] = {}
     for level in _LEVELS:
         members = [
             conformal_members(beliefs[scored], beliefs[held, labels[held]], level / 100)

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from pyro_gsnn.errors import InputError
 
 Record = dict[str, float]
-EpochCallback = Callable[[int, Record], None]
+EpochCallback = Callable[[int, Record], object]
 StopReason = Literal["epochs", "patience", "interrupted"]
 
 

@@ -23,7 +23,8 @@ class Parser(argparse.ArgumentParser):
     """Reports a mistake in one line, and takes no abbreviations: a new flag would break them."""
 
     def __init__(self, *args: Any, **settings: Any) -> None:
-        super().__init__(*args, **{"allow_abbrev": False} | settings)
+        settings.setdefault("allow_abbrev", False)
+        super().__init__(*args, **settings)
 
     def error(self, message: str) -> NoReturn:
         cure = "See --help."

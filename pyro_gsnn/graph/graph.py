@@ -17,6 +17,7 @@ from pyro_gsnn.graph.split import Split
 UNKNOWN = -1
 Features: TypeAlias = sp.csr_array | np.ndarray
 _ROWS_A_BLOCK = 65_536
+_CSR_PARTS = ("indptr", "indices", "data")
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
@@ -262,9 +263,8 @@ class Graph:
         for matrix in (self.adjacency, self.features):
             if matrix is not None:
                 digest.update(repr(matrix.shape).encode())
-                for part in (
-                    (matrix.indptr, matrix.indices, matrix.data) if sp.issparse(matrix) else (matrix,)
-                ):
+                dense = isinstance(matrix, np.ndarray)
+                for part in [matrix] if dense else [getattr(matrix, name) for name in _CSR_PARTS]:
                     digest.update(np.ascontiguousarray(part).data)
         return digest.hexdigest()[:16]
 

@@ -14,10 +14,8 @@ class Adam:
     fit on a small graph. ``params`` are tensors, or groups as in torch: ``{"params": ..., "lr": ...}``.
     """
 
-    def __init__(
-        self, params: Iterable[Tensor] | Iterable[dict[str, Any]], lr: float, weight_decay: float = 0.0
-    ) -> None:
-        given: list[Any] = list(params)
+    def __init__(self, params: Iterable[Any], lr: float, weight_decay: float = 0.0) -> None:
+        given = list(params)
         groups = given if given and isinstance(given[0], dict) else [{"params": given}]
         self.param_groups = [
             {"lr": lr, "weight_decay": weight_decay, **group, "params": list(group["params"])}

@@ -61,7 +61,9 @@ def _side_by_side(matrices: list[Features]) -> Features:
         return matrices[0]
     dense_width = sum(matrix.shape[1] for matrix in matrices if not sp.issparse(matrix))
     if dense_width > width / 2:
-        return np.hstack([matrix.toarray() if sp.issparse(matrix) else matrix for matrix in matrices])
+        return np.hstack(
+            [matrix if isinstance(matrix, np.ndarray) else matrix.toarray() for matrix in matrices]
+        )
     return sp.hstack([sp.csr_array(matrix) for matrix in matrices], format="csr")
 
 

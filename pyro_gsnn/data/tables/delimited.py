@@ -47,9 +47,12 @@ class _Text:
     def records(self, strict: bool = False) -> Iterator[_Record]:
         """The line on which each record starts, and its cells."""
         lines = io.TextIOWrapper(io.BytesIO(self.content), "utf-8", errors="ignore", newline="\n")
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         reader = csv.reader(
-            lines, delimiter=self.separator, skipinitialspace=True, strict=strict, quoting=quoting
+            lines,
+            delimiter=self.separator,
+            skipinitialspace=True,
+            strict=strict,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
         )
         line = self.offset + 1
         try:

@@ -27,7 +27,7 @@ _BLOCK_KEYS = dict.fromkeys(ITEM_READERS, ("columns", "values")) | {
 
 
 def _place(column: Column | None) -> dict[str, str] | None:
-    return column and {"table": column.table.role, "name": column.name}
+    return None if column is None else {"table": column.table.role, "name": column.name}
 
 
 def make_encoding(
@@ -69,7 +69,9 @@ def check_encoding(encoding: Mapping[str, Any]) -> None:
 
 def with_saved_formats(options: TableOptions, encoding: Mapping[str, Any]) -> TableOptions:
     """The fit's separator, sheet and the like. A later file may differ, so these are only a second try."""
-    saved = {name: getattr(options, name) or tuple(encoding["options"][name]) for name in FORMAT_OPTIONS}
+    saved: dict[str, Any] = {
+        name: getattr(options, name) or tuple(encoding["options"][name]) for name in FORMAT_OPTIONS
+    }
     same = all(value == getattr(options, name) for name, value in saved.items())
     return options if same else dataclasses.replace(options, **saved)
 

@@ -84,8 +84,9 @@ def find_id_column(table: Table, known: pa.Array | None, taken: Sequence[Column 
         first = candidates[0]
         numbered = pa.types.is_integer(table.index.type)
         return first if numbered and first in likely and first.values.type == TEXT else candidates[-1]
-    first = candidates[0] if candidates else None
-    return first if first and (first in likely or table.role == "labels") else row_numbers(table)
+    if candidates and (candidates[0] in likely or table.role == "labels"):
+        return candidates[0]
+    return row_numbers(table)
 
 
 def require_distinct(column: Column, cure: str) -> None:
@@ -159,7 +160,7 @@ class Nodes:
         check = f"Check --id-column (none numbers the rows from 0), {flags}."
         columns[int(np.argmax(cells[:, row]))].refuse(
             row,
-            f"is not an id in {home}; {lost.sum():,} of {len(lost):,} {what} name an unknown node. "
+            f"is not an id in {home}; {lost.sum():,} of {lost.size:,} {what} name an unknown node. "
             f"{cause or self._respelling(distinct.filter(new)) or check} "
             "If the ids are right, give --unknown-nodes drop or --unknown-nodes add.",
         )

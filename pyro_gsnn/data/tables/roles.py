@@ -43,7 +43,7 @@ def _matching(tables: list[Table], spec: str, flag: str) -> list[Column]:
 
 
 def _declared_types(tables: list[Table], items: tuple[str, ...]) -> dict[Column, str]:
-    types = {}
+    types: dict[Column, str] = {}
     for item in items:
         spec, _, kind = item.rpartition("=")
         if not spec or kind.strip().lower() not in COLUMN_TYPES:

@@ -19,7 +19,7 @@ _SAMPLE_CELLS = 20_000_000
 
 
 def _stored(values: Features) -> np.ndarray:
-    return values.data if sp.issparse(values) else values
+    return values if isinstance(values, np.ndarray) else values.data
 
 
 def is_sparse_by_nature(values: Features) -> bool:
@@ -32,7 +32,7 @@ def is_sparse_by_nature(values: Features) -> bool:
 
 
 def _dense(values: Features) -> np.ndarray:
-    values = values.toarray() if sp.issparse(values) else values
+    values = values if isinstance(values, np.ndarray) else values.toarray()
     return np.where(np.isfinite(values), values, np.nan)
 
 
