@@ -123,7 +123,7 @@ class _Product(torch.autograd.Function):
         return matrix._times(dense.detach(), values.detach())
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor | None, Tensor | None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor | None, Tensor | None]:
         matrix, (dense,) = ctx.matrix, ctx.saved_tensors
         of_values = None
         if ctx.needs_input_grad[1]:

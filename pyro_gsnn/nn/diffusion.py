@@ -63,5 +63,5 @@ class _Symmetric(torch.autograd.Function):
         return operator._apply(values.detach())
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
         return None, ctx.operator._apply(gradient)

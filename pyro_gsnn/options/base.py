@@ -34,7 +34,7 @@ def flag(name: str) -> str:
 
 def _checked_number(spec: Field[Any], value: Any, kind: type) -> Any:
     wanted = numbers.Integral if kind is int else numbers.Real
-    if isinstance(value, bool) or not isinstance(value, wanted) or not math.isfinite(value):  # type: ignore[arg-type]
+    if isinstance(value, bool) or not isinstance(value, wanted) or not math.isfinite(value):
         raise InputError(
             f"{flag(spec.name)} is {value!r}; give a {'whole' if kind is int else 'finite'} number."
         )
