@@ -113,7 +113,9 @@ class DiffusionPNet(PNet):
         return (log_probs + self.label_shift).log_softmax(-1)
 
     def held_out_likelihood(self, z: Tensor) -> Tensor:
-        return interpolate(self.profiles, z[:, :NUM_DIALS]).sum(-1) + log_shares(z) @ self.counts
+        """Relative to its largest value, so that the loss stays readable."""
+        best = torch.xlogy(self.counts, self.counts / self.counts.sum().clamp_min(1e-9)).sum()
+        return interpolate(self.profiles, z[:, :NUM_DIALS]).sum(-1) + log_shares(z) @ self.counts - best
 
 
 class DiffusionQNet1(nn.Module):

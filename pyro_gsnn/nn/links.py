@@ -89,9 +89,8 @@ class Links:
     def build(cls, adjacency: sp.csr_array, embedding: Tensor, labelled: Tensor) -> Self:
         points, device = normalize(embedding[:, :_SIMILARITY_WIDTH], dim=1), embedding.device
         # As the imaginary part, the second kind of edge is aligned with the first by one sparse sum.
-        both = with_self_loops(adjacency) + _lookalike_edges(
-            points, np.diff(adjacency.indptr)
-        ) * np.complex64(1j)
+        added = _lookalike_edges(points, np.diff(adjacency.indptr))
+        both = with_self_loops(adjacency) + added * np.complex64(1j)
         pattern = SparseMatrix(
             sp.csr_array((both.data.real.copy(), both.indices, both.indptr), both.shape), device
         )
@@ -117,8 +116,12 @@ class Links:
 
     def surroundings(self, values: Tensor, rows: Tensor | slice = slice(None)) -> Tensor:
         """The mean ``values`` one step away beside those two steps away, each at unit length."""
-        one_step = self.neighbour_mean(values)
-        return torch.cat([normalize(one_step[rows]), normalize(self.neighbour_mean(one_step)[rows])], dim=1)
+        parts = []
+        for _ in range(2):
+            values = self.neighbour_mean(values)
+            parts.append(values[rows])
+        result = torch.stack(parts, dim=1)
+        return result.div_(result.norm(dim=2, keepdim=True).clamp_min_(1e-12)).flatten(1)
 
     def neighbour_mean(self, values: Tensor) -> Tensor:
         """Over the given edges; zero for an isolated node."""

@@ -106,6 +106,7 @@ class DiffusionBackbone(Backbone):
         inputs.votes[train] = 1 / graph.num_classes
         inputs.votes[probe.rows[judged]] = survey.held_out_votes[judged]
         guess = self._first_guess(graph, survey, inputs, diffused)
+        del diffused
         whole, skill = Batch.whole(inputs, graph, self.device), probe.skill(guess.held_out)
         if stated or "shares" not in options.pin:
             shares = stated or estimate_shares(graph, guess.logits, skill)
@@ -124,12 +125,20 @@ class DiffusionBackbone(Backbone):
         return course
 
     def _first_guess(self, graph: Graph, survey: Survey, inputs: DiffusionInputs, diffused: Tensor) -> Guess:
-        dials, table = survey.dials, as_table(diffused, diffused.mean(0))
-        if inputs.neighbours is not None:
-            around = as_table(inputs.neighbours, inputs.neighbours.mean(0))
-            table = torch.cat([table, dials.contrast * around], dim=1)
+        dials = survey.dials
+        blocks = [(1.0, diffused)] + (
+            [] if inputs.neighbours is None else [(float(dials.contrast), inputs.neighbours)]
+        )
+        centred = [(weight, values, values.mean(0)) for weight, values in blocks]
+
+        def table_of(rows: Tensor | slice) -> Tensor:
+            return torch.cat(
+                [weight * as_table(values[rows], centre) for weight, values, centre in centred], dim=1
+            )
+
         mean_degree = None if "clusters" in self.options.pin else graph.adjacency.nnz / graph.num_nodes
-        guess = first_guess(table, survey.probe, dials.votes * survey.held_out_votes, mean_degree)
+        offset = dials.votes * survey.held_out_votes
+        guess = first_guess(table_of, graph.num_nodes, survey.probe, offset, mean_degree)
         return guess._replace(logits=guess.logits + dials.votes * inputs.votes)
 
     def _adopt(self, shares: Shares, whole: Batch) -> None:

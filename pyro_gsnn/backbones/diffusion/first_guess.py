@@ -1,6 +1,7 @@
 """q_net1's starting beliefs: the probe's, refined by the graph's own clusters where labels are very few."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -15,6 +16,10 @@ _CLUSTER_SHARPNESS = 1 / 0.3
 _CLUSTER_PENALTY = 0.05
 _CLUSTERS_HELP_BELOW = 30  # labels a class
 _MOST_SCORES = 2**25
+_ROWS_A_CHUNK = 65_536
+
+TableOf = Callable[[Tensor | slice], Tensor]
+"""Gives rows of the probe's table, the whole of which may be too large to hold."""
 
 
 def _clustered(table: Tensor, start: Tensor, probe: Probe, anchor: float) -> Tensor:
@@ -50,18 +55,23 @@ def _calibrated(scores: Tensor, held_out: Tensor, probe: Probe, offset: Tensor, 
     return Guess(logits + bias, held_out + offset + bias, clustering)
 
 
-def first_guess(table: Tensor, probe: Probe, offset: Tensor, mean_degree: float | None) -> Guess:
-    """Clusters steady a class that has one or two noisy examples, and mislead where they aren't the classes.
-    So plain and clustered scores are averaged by held-out evidence, under a prior that fades as labels
-    and their neighbours grow many. A ``mean_degree`` of None rules clustering out. ``offset`` is what the
-    probe's rows add to their logits besides.
+def first_guess(
+    table_of: TableOf, nodes: int, probe: Probe, offset: Tensor, mean_degree: float | None
+) -> Guess:
+    """The probe's scores, averaged with clustered ones by held-out evidence.
+
+    Clusters steady a class that has one or two noisy examples, and mislead where they aren't the classes,
+    so their prior fades as labels and their neighbours grow many. A ``mean_degree`` of None rules them out.
+    ``offset`` is what the probe's rows add to their logits besides.
     """
-    weights = probe.weights(table[probe.rows])
-    affordable = len(weights) * len(table) * weights.shape[2] <= _MOST_SCORES
+    known = table_of(probe.rows)
+    weights = probe.weights(known)
+    affordable = len(weights) * nodes * weights.shape[2] <= _MOST_SCORES
     if mean_degree is None or not affordable or probe.labels_a_class >= _CLUSTERS_HELP_BELOW:
-        return _calibrated(
-            table @ weights[-1], probe.held_out(table[probe.rows] @ weights), probe, offset, 0.0
-        )
+        chunks = (slice(start, start + _ROWS_A_CHUNK) for start in range(0, nodes, _ROWS_A_CHUNK))
+        scores = torch.cat([table_of(chunk) @ weights[-1] for chunk in chunks])
+        return _calibrated(scores, probe.held_out(known @ weights), probe, offset, 0.0)
+    table = table_of(slice(None))
     plain = standardised((weights.mT @ table.T).mT)
     candidates = torch.stack([plain, *(_clustered(table, plain, probe, anchor) for anchor in _ANCHORS)])
     held_out = torch.stack([probe.held_out(scores[:, probe.rows]) for scores in candidates])
