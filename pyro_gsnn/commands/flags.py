@@ -45,14 +45,22 @@ def _literal(text: str) -> Any:
 class _Pairs(argparse.Action):
     """Collects KEY=VALUE arguments in a dict; ``const`` converts each value."""
 
+    cut = staticmethod(str.partition)
+
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
         pairs = dict(getattr(namespace, self.dest, {}))
         for text in values:
-            key, equals, value = text.partition("=")
+            key, equals, value = self.cut(text, "=")
             if not key.strip() or not equals:
                 parser.error(f"{option_string} is {text!r}; write it as KEY=VALUE")
             pairs[key.strip()] = self.const(value)
         setattr(namespace, self.dest, pairs)
+
+
+class _NumberPairs(_Pairs):
+    """A number holds no "=", so the key may, as in ``<=50K=0.76``."""
+
+    cut = staticmethod(str.rpartition)
 
 
 def _split(text: str) -> list[str]:
@@ -84,7 +92,8 @@ def _argument(spec: dataclasses.Field[Any], hint: Any) -> dict[str, Any]:
         return {"action": "store_true" if spec.name.startswith("no_") else argparse.BooleanOptionalAction}
     if origin in (Mapping, dict):
         convert = str if parts[1] is str else _literal
-        return {"action": _Pairs, "nargs": "+", "const": convert, "metavar": "KEY=VALUE"}
+        action = _NumberPairs if parts[1] is float else _Pairs
+        return {"action": action, "nargs": "+", "const": convert, "metavar": "KEY=VALUE"}
     if origin is tuple:
         convert = parts[0] if parts[0] in (int, float) else str
         return {"action": _Items, "nargs": "+", "const": convert, "metavar": "ITEM"}

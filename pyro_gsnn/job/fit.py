@@ -100,8 +100,8 @@ class _Job:
     ) -> AbstractContextManager[Run]:
         name = run_name(classifier, loaded.graph) + (f" runs={runs}" if runs > 1 else "")
         settings = self.options.to_dict() | {"runs": runs}
-        for name in ("out", "resume", "checkpoint_seconds"):
-            del settings[name]
+        for unrecorded in ("out", "resume", "checkpoint_seconds"):
+            del settings[unrecorded]
         return self.tracker.run(name, params=run_params(classifier, loaded.graph) | settings, parent=parent)
 
     def _fit(self, classifier: Classifier[Any], loaded: LoadedGraph, run: Run) -> Outcome:

@@ -23,6 +23,7 @@ class Sample(Options):
     columns: tuple[str, ...] = option((), "")
     widths: tuple[int, ...] = option((), "")
     extra: Mapping[str, Any] = option({}, "")
+    shares: Mapping[str, float] = option({}, "")
 
 
 @pytest.mark.parametrize(
@@ -39,6 +40,7 @@ class Sample(Options):
             {"columns": (",", " ", "a=,", "a=,", "b=;", "c=d", "e")},
         ),
         (["--widths", "8,16"], {"widths": (8, 16)}),
+        (["--shares", "<=50K=0.75", "007=.25"], {"shares": {"<=50K": 0.75, "007": 0.25}}),
         (
             ["--extra", "k=3", "--extra", "s=a=b", "on=true", "sizes=[1,2]", "id=007"],
             {"extra": {"k": 3, "s": "a=b", "on": True, "sizes": [1, 2], "id": "007"}},
