@@ -42,7 +42,8 @@ class Labels(dist.TorchDistribution):
 
     def rsample(self, sample_shape: Any = ()) -> Tensor:
         log_probs = self.log_probs.expand(self._extended_shape(sample_shape))
-        soft = softmax((log_probs + gumbel_like(log_probs)) / self.temperature)
+        scores = log_probs + gumbel_like(log_probs)
+        soft = softmax(scores if self.temperature == 1 else scores / self.temperature)
         hard = torch.zeros_like(soft).scatter_(-1, soft.max(-1, keepdim=True).indices, 1.0)
         return hard + (soft - soft.detach())
 

@@ -51,7 +51,7 @@ class InputLayer(nn.Module):
         self.bias = nn.Parameter(torch.empty(width).uniform_(-bound, bound))
 
     def forward(self, features: Operand) -> Tensor:
-        return features @ self.weight + self.bias
+        return (features @ self.weight).add_(self.bias)
 
 
 class GCNQNet1(nn.Module):
@@ -63,9 +63,10 @@ class GCNQNet1(nn.Module):
 
     def forward(self, inputs: GraphInputs) -> tuple[Tensor, Tensor]:
         """Hidden states, for q_net2, and logits."""
-        first = (inputs.inner @ (inputs.q_features @ self.first.weight) + self.first.bias).relu_()
+        first = (inputs.inner @ (inputs.q_features @ self.first.weight)).add_(self.first.bias).relu_()
         hidden = inputs.outer @ dropout(first, self.dropout_rate, self.training)
-        return hidden, self.second(hidden)
+        # Stored class by class: the faster product, and the layout that log_softmax wants.
+        return hidden, torch.addmm(self.second.bias[:, None], self.second.weight, hidden.T).T
 
 
 class PaperPNet(PNet):
@@ -106,4 +107,4 @@ class GCNPNet(PaperPNet):
         first = nn.functional.linear(
             inputs.inner @ self.unit_rows(encoded, z), weight, self.first.bias
         ).relu_()
-        return inputs.outer @ (first @ self.second.weight.T) + self.second.bias
+        return (inputs.outer @ (self.second.weight @ first.T).T).add_(self.second.bias)
