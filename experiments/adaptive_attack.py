@@ -35,7 +35,7 @@ def _of_default(gsnn: GSNN, graph: Graph) -> Logits:
         raise InputError(
             "The differentiable form covers fits that trust every edge alike and use no contrast."
         )
-    own, by_hop = p_net.sent(inputs.embedding, dials), hop_weights(dials.depth, int(networks.hops))
+    own, by_hop = p_net.sent(inputs.embedding, dials), hop_weights(dials, int(networks.hops))
     offset = dials.votes * inputs.votes + p_net.bias + log_shares(z)
     added = links.lookalike > 0
     pattern = torch.stack([torch.repeat_interleave(links.given.indptr.diff()), links.given.indices]).long()

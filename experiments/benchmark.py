@@ -54,12 +54,21 @@ def median_gap(times: list[float]) -> float:
     return statistics.median(later - earlier for earlier, later in pairwise(times[_WARM_UP:]))
 
 
-def seconds_of(work: Callable[[], object], repeats: int) -> float:
-    times = []
-    for _ in range(_WARM_UP + repeats + 1):
+def timer(work: Callable[[], object], repeats: int = 1) -> Callable[[], float]:
+    """A function that gives the median seconds of this many calls."""
+
+    def seconds() -> float:
+        started = now()
         work()
-        times.append(now())
-    return median_gap(times)
+        return now() - started
+
+    return lambda: statistics.median(seconds() for _ in range(repeats))
+
+
+def best_of_rounds(*timers: Callable[[], float], rounds: int = 8) -> list[float]:
+    """The contenders take turns, because a machine's speed drifts, and each one's best round counts."""
+    times = [[seconds() for seconds in timers] for _ in range(rounds)]
+    return [min(of_one) for of_one in zip(*times, strict=True)]
 
 
 def epoch_of(
@@ -117,12 +126,18 @@ def dense_gsnn(graph: Graph, fitted: GSNN) -> Callable[[], object]:
     return epoch
 
 
-def where_an_epoch_goes(graph: Graph, epoch_seconds: float) -> dict[str, float]:
-    """Seconds in each kind of CPU kernel, from a profile of ten epochs, and what is left over."""
-    profiler = profile(activities=[ProfilerActivity.CPU])
-    switch = {5: profiler.start, 15: profiler.stop}
-    gsnn = GSNN(preset="paper", epochs=15, samples=1, device="cpu")
-    gsnn.fit(graph, on_epoch=lambda epoch, _: switch.get(epoch, lambda: None)())
+def where_an_epoch_goes(graph: Graph) -> dict[str, float]:
+    """The share of each kind of CPU kernel in ten profiled epochs; the rest holds the profiler's cost too."""
+    profiler, times = profile(activities=[ProfilerActivity.CPU]), {}
+
+    def on_epoch(epoch: int, record: object) -> None:
+        if epoch == 5:
+            profiler.start()
+        times[epoch] = now()
+        if epoch == 15:
+            profiler.stop()
+
+    GSNN(preset="paper", epochs=15, samples=1, device="cpu").fit(graph, on_epoch=on_epoch, calibrate=False)
     spent: Counter[str] = Counter()
     for event in profiler.key_averages():
         # Calls this short are views and bookkeeping, whose time is mostly the profiler's own.
@@ -130,15 +145,20 @@ def where_an_epoch_goes(graph: Graph, epoch_seconds: float) -> dict[str, float]:
             kinds = [
                 kind for kind, words in _KERNEL_KINDS.items() if any(word in event.key for word in words)
             ]
-            spent[kinds[0] if kinds else "other kernels"] += event.self_cpu_time_total / 1e7
-    return dict(spent) | {"Python, Pyro and autograd": epoch_seconds - sum(spent.values())}
+            spent[kinds[0] if kinds else "other kernels"] += event.self_cpu_time_total
+    shares = {kind: microseconds / 1e6 / (times[15] - times[5]) for kind, microseconds in spent.items()}
+    return shares | {"Python, Pyro and autograd": 1 - sum(shares.values())}
 
 
-@torch.no_grad()
-def eq_11_seconds(gsnn: GSNN, graph: Graph) -> tuple[float, float]:
+def eq_11_ways(gsnn: GSNN, graph: Graph) -> tuple[Callable[[], object], Callable[[], object]]:
     """Through Predictive, and as a hand loop with the same shared work and the same two results."""
     batch, networks = gsnn.prepare(graph), gsnn.program.networks
 
+    def predictive() -> tuple[Tensor, Tensor]:
+        with private_pyro():
+            return average_over_z(networks, batch, gsnn.z_)
+
+    @torch.no_grad()
     def by_hand() -> tuple[Tensor, Tensor]:
         encoded: Any = networks.p_net.encode(batch.inputs)
         total = entropy = torch.zeros((), device=gsnn.device_)
@@ -147,40 +167,36 @@ def eq_11_seconds(gsnn: GSNN, graph: Graph) -> tuple[float, float]:
             total, entropy = total + probabilities, entropy - (probabilities * probabilities.log()).sum(-1)
         return total, entropy
 
-    with private_pyro():
-        return seconds_of(lambda: average_over_z(networks, batch, gsnn.z_), 3), seconds_of(by_hand, 3)
+    return predictive, by_hand
 
 
 def compare_on(name: str, device: torch.device) -> dict[str, str]:
-    graph, times = load_dataset(name), []
-    paper = GSNN(preset="paper", epochs=60, device=str(device)).fit(
-        graph, on_epoch=lambda *_: times.append(now())
+    graph = load_dataset(name)
+    paper, default = GSNN(preset="paper", epochs=30, device=str(device)), GSNN(device=str(device))
+
+    def paper_epoch() -> float:
+        times: list[float] = []
+        paper.fit(graph, on_epoch=lambda *_: times.append(now()), calibrate=False)
+        return median_gap(times)
+
+    ours, pyg, sparse = best_of_rounds(
+        paper_epoch, timer(pyg_gcn(graph, device), 3), timer(sparse_gcn(graph, device), 30)
     )
-    ours, pyg, sparse = (
-        median_gap(times),
-        seconds_of(pyg_gcn(graph, device), 15),
-        seconds_of(sparse_gcn(graph, device), 40),
-    )
-    dense = seconds_of(dense_gsnn(graph, paper), 1 if graph.num_nodes > 10_000 else 5)
-    fits = [GSNN(seed=seed, device=str(device)) for seed in range(3)]
-    marks = [now()]
-    for gsnn in fits:
-        gsnn.fit(graph).predict_proba(graph)
-        marks.append(now())
-    default = statistics.median(later - earlier for earlier, later in pairwise(marks))
+    (whole_fit,) = best_of_rounds(timer(lambda: default.fit(graph).predict_proba(graph)), rounds=3)
+    (dense,) = best_of_rounds(timer(dense_gsnn(graph, paper)), rounds=3)
     rows = {
         "Paper preset, an epoch": f"{ours * 1e3:.1f} ms",
         "PyG's dense-feature GCN, an epoch": f"{pyg * 1e3:.0f} ms ({pyg / ours:.1f}x the paper preset)",
         "Dense GSNN, an epoch": f"{dense * 1e3:.0f} ms ({dense / ours:.0f}x)",
         "Sparse GCN of the same width, an epoch": f"{sparse * 1e3:.1f} ms (1 / {ours / sparse:.1f})",
-        "Default, a whole fit with its prediction": f"{default:.2f} s ({default / pyg:.0f} of PyG's epochs)",
+        "Default, a whole fit with its prediction": f"{whole_fit:.2f} s ({whole_fit / pyg:.0f} PyG epochs)",
     }
-    for label, gsnn in (("paper preset", paper), ("default", fits[0])):
-        predictive, by_hand = eq_11_seconds(gsnn, graph)
+    for label, gsnn in (("paper preset", paper), ("default", default)):
+        predictive, by_hand = best_of_rounds(*map(timer, eq_11_ways(gsnn, graph)))
         rows[f"Eq. 11, {label}"] = f"{predictive * 1e3:.0f} ms ({predictive / by_hand:.2f}x a hand loop)"
     if device.type == "cpu":
-        parts = where_an_epoch_goes(graph, ours)
-        rows |= {f"Of a paper-preset epoch: {kind}": f"{parts[kind] * 1e3:.1f} ms" for kind in sorted(parts)}
+        parts = where_an_epoch_goes(graph)
+        rows |= {f"Of a paper-preset epoch: {kind}": f"{parts[kind]:.0%}" for kind in sorted(parts)}
     return rows
 
 
@@ -188,11 +204,13 @@ def whole_commands(device: torch.device) -> list[str]:
     """Each in a fresh process, on a store that already exists."""
     fit = [sys.executable, "-m", "pyro_gsnn.fit", "--device", str(device), "--dataset"]
     with tempfile.TemporaryDirectory() as folder:
-        bare = min(measure([sys.executable, "-c", _BARE_SCRIPT], folder).seconds for _ in range(3))
-        outside = min(
-            measure([*fit, "cora"], folder).seconds
-            - json.loads(Path(folder, "out/metrics.json").read_text())["fit_seconds"]
-            for _ in range(2)
+        bare, outside = best_of_rounds(
+            lambda: measure([sys.executable, "-c", _BARE_SCRIPT], folder).seconds,
+            lambda: (
+                measure([*fit, "cora"], folder).seconds
+                - json.loads(Path(folder, "out/metrics.json").read_text())["fit_seconds"]
+            ),
+            rounds=4,
         )
         peaks = [
             measure([*fit, "pubmed", "--preset", preset, "--epochs", "30"], folder).peak_bytes

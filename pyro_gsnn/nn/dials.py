@@ -1,4 +1,4 @@
-"""What z means in the diffusion backbone: eight dials of the classifier, then the classes' shares."""
+"""What z means in the diffusion backbone: nine dials of the classifier, then the classes' shares."""
 
 from typing import NamedTuple
 
@@ -17,6 +17,8 @@ class Dials(NamedTuple):
 
     Attributes:
         depth: hop k has the weight depth^k; near 0 the graph is ignored.
+        band: gathers the weights into a bell around a few hops. That suits graphs where a node's own features
+            are noisy and long walks soon forget their class.
         detail: about how many principal components of the features are used.
         focus: principal components are scaled by their spread to this power.
         lookalikes: the weight of added edges between nodes with like features.
@@ -27,6 +29,7 @@ class Dials(NamedTuple):
     """
 
     depth: Tensor
+    band: Tensor
     detail: Tensor
     focus: Tensor
     lookalikes: Tensor
@@ -38,6 +41,7 @@ class Dials(NamedTuple):
 
 SETTINGS = {
     "depth": (0.05, 0.6, 1.05, 1.3, 1.6),
+    "band": (0.0, 0.0, 0.0, 0.6, 1.5),
     "detail": (14.0, 28.0, 80.0, 160.0, 400.0),
     "focus": (-0.5, -0.25, 0.0, 0.6, 1.2),
     "lookalikes": (0.0, 0.02, 0.08, 0.25, 0.8),

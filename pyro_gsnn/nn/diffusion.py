@@ -1,5 +1,6 @@
 """The weighted sum of S^0 ... S^K on the graph that one z believes in."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,11 +12,14 @@ from pyro_gsnn.nn.links import Links
 
 _FLOATS_AT_ONCE = 2**26
 _COLUMNS_AT_ONCE = 32
+_BAND_CENTRE = 2.5
 
 
-def hop_weights(depth: Tensor, hops: int) -> Tensor:
-    weights = depth ** torch.arange(hops + 1, device=depth.device)
-    return weights / weights.sum()
+def hop_weights(dials: Dials, hops: int) -> Tensor:
+    """In proportion to depth^k (2.5^k / k!)^band: geometric at band 0, and Poisson at 1."""
+    hop = torch.arange(hops + 1, dtype=dials.depth.dtype, device=dials.depth.device)
+    bell = hop * math.log(_BAND_CENTRE) - torch.lgamma(hop + 1)
+    return (torch.xlogy(hop, dials.depth) + dials.band * bell).softmax(0)
 
 
 class Diffusion:
@@ -24,7 +28,7 @@ class Diffusion:
     def __init__(self, links: Links, dials: Dials, hops: int) -> None:
         self.graph = links.weighted(dials)
         self.degrees = links.row_sums(self.graph.values)[:, None]
-        self.hops, self.weights = hops, hop_weights(dials.depth, hops)
+        self.hops, self.weights = hops, hop_weights(dials, hops)
 
     def __matmul__(self, values: Tensor) -> Tensor:
         if values.numel() <= _FLOATS_AT_ONCE:

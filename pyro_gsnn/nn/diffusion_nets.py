@@ -60,12 +60,14 @@ class DiffusionPNet(PNet):
         settings: what each dial is at each stop of z. It is saved, so a model's z keeps its meaning.
         profiles: the log-likelihood of held-out labels at those stops.
         counts: the evidence for the classes' shares; all zero holds them even.
+        centring: 1 where the sources' mean logits are taken out of what they send, else 0.
         label_shift: the log ratio of each class's share among the training labels to its share of all nodes.
     """
 
     settings: Tensor
     profiles: Tensor
     counts: Tensor
+    centring: Tensor
     label_shift: Tensor
 
     def __init__(
@@ -80,6 +82,7 @@ class DiffusionPNet(PNet):
         self.register_buffer("settings", settings.clone())
         self.register_buffer("profiles", torch.zeros_like(settings))
         self.register_buffer("counts", torch.zeros(sizes.classes))
+        self.register_buffer("centring", torch.zeros(()))
         self.register_buffer("label_shift", torch.zeros(sizes.classes))
 
     def encode(self, inputs: DiffusionInputs) -> None:
@@ -104,10 +107,13 @@ class DiffusionPNet(PNet):
         """Each source's own logits. A dropped node sends none, and they are never computed."""
         factors, size = column_factors(self.embedding.spread, dials), len(embedding)
         if not self.training or self.node_dropout == 0:
-            return self.of_own(embedding, factors)
+            return self._centred(self.of_own(embedding, factors))
         kept = torch.randperm(size, device=embedding.device)[: max(1, round(size * (1 - self.node_dropout)))]
-        logits = self.of_own(embedding.index_select(0, kept), factors) * (size / len(kept))
+        logits = self._centred(self.of_own(embedding.index_select(0, kept), factors)) * (size / len(kept))
         return logits.new_zeros(size, logits.shape[1]).index_copy(0, kept, logits)
+
+    def _centred(self, logits: Tensor) -> Tensor:
+        return logits - self.centring * logits.mean(0)
 
     def as_picked(self, log_probs: Tensor) -> Tensor:
         return (log_probs + self.label_shift).log_softmax(-1)

@@ -56,6 +56,6 @@ class SampledRows:
         self._pattern = SparseMatrix(sp.csr_array(parts, shape=(len(rows), len(self.sources))), rows.device)
 
     def __call__(self, dials: Dials) -> SparseMatrix:
-        """Only the depth is read: the edges' weights are those that the walks were drawn with."""
-        by_hop = hop_weights(dials.depth, self._weights.shape[1] - 1)
+        """Only depth and band are read: the edges' weights are those that the walks were drawn with."""
+        by_hop = hop_weights(dials, self._weights.shape[1] - 1)
         return self._pattern.with_values((self._weights * by_hop[:, None]).flatten())

@@ -12,6 +12,7 @@ GUIDES = ("relaxed", "enumerated", "mean-field", "point")
 PRIORS = ("standard", "conditional", "mixture", "flow")
 PINNABLE = (
     "depth",
+    "band",
     "detail",
     "focus",
     "lookalikes",

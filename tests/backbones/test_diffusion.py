@@ -1,5 +1,7 @@
 """The diffusion's arithmetic, and that each part of z finds what was planted for it."""
 
+import math
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -37,20 +39,26 @@ def as_dense(links, values):
     return (links.given.with_values(values) @ torch.eye(links.given.shape[0])).double().numpy()
 
 
-@given(seed=st.integers(0, 50), depth=st.floats(0.05, 1.6), guard=st.floats(0, 8), distrust=st.floats(0, 4))
-def test_diffusion_and_its_gradient_equal_dense_matrix_powers(seed, depth, guard, distrust):
+@given(
+    seed=st.integers(0, 50),
+    depth=st.floats(0.05, 1.6),
+    band=st.floats(0, 1.5),
+    guard=st.floats(0, 8),
+    distrust=st.floats(0, 4),
+)
+def test_diffusion_and_its_gradient_equal_dense_matrix_powers(seed, depth, band, guard, distrust):
     graph, links = small_links(seed)
     touches = np.add.outer(np.arange(12) < 2, np.arange(12) < 2)
     trust = np.exp(-guard * touches - distrust * as_dense(links, links.unlike))
     adjacency = graph.adjacency.toarray() / graph.adjacency.data.mean()
     weighted = adjacency * trust + 0.3 * as_dense(links, links.lookalike) + np.eye(12)
     s = weighted / np.sqrt(np.outer(weighted.sum(1), weighted.sum(1)))
-    expected = sum(depth**k * np.linalg.matrix_power(s, k) for k in range(5)) / sum(
-        depth**k for k in range(5)
-    )
+    weights = [depth**k * (2.5**k / math.factorial(k)) ** band for k in range(5)]
+    expected = sum(weight * np.linalg.matrix_power(s, k) for k, weight in enumerate(weights)) / sum(weights)
 
     values, upstream = torch.randn(12, 3, requires_grad=True), torch.randn(12, 3)
-    result = Diffusion(links, dials(depth=depth, guard=guard, distrust=distrust, lookalikes=0.3), 4) @ values
+    settings = dials(depth=depth, band=band, guard=guard, distrust=distrust, lookalikes=0.3)
+    result = Diffusion(links, settings, 4) @ values
     result.backward(upstream)
     np.testing.assert_allclose(result.detach(), expected @ values.detach().numpy(), atol=1e-5)
     np.testing.assert_allclose(values.grad, expected.T @ upstream.numpy(), atol=1e-5)
@@ -103,6 +111,20 @@ def test_z_sets_the_depth_by_whether_edges_help():
     gsnn, accuracy = fit(useless)
     assert gsnn.summary_["z_depth"] < 0.3
     assert accuracy > fit(useless, pin="depth")[1]
+
+
+def test_a_faint_signal_survives_on_a_graph_that_mixes_fast():
+    rng = np.random.default_rng(0)
+    labels, sources = np.arange(2000) % 4, np.repeat(np.arange(2000), 8)
+    alike = rng.integers(500, size=len(sources)) * 4 + labels[sources]
+    targets = np.where(rng.random(len(sources)) < 0.5, alike, rng.integers(2000, size=len(sources)))
+    features = rng.normal(size=(2000, 40)) + 0.12 * rng.normal(size=(4, 40))[labels]
+    split = draw_split(labels, labels_per_class=20)
+    gsnn, accuracy = fit(
+        Graph.from_edges(sources, targets, 2000, features=features, labels=labels, split=split)
+    )
+    assert gsnn.program.networks.p_net.centring
+    assert accuracy > 0.9
 
 
 def test_z_ignores_junk_edges_at_the_labels():

@@ -29,6 +29,8 @@ from pyro_gsnn.nn.embedding import Embedding
 from pyro_gsnn.nn.links import Links
 from pyro_gsnn.nn.networks import Networks, Sizes
 
+_CENTRE_BELOW = 0.25  # the diffused embedding's root mean square length; it is 1 before the diffusion
+
 
 class DiffusionBackbone(Backbone):
     _from_fit: tuple[str, DiffusionInputs] | None = None
@@ -95,11 +97,13 @@ class DiffusionBackbone(Backbone):
 
         self._build(embedding, LabelMemory.of(graph, points), survey.settings, survey.hops, graph.num_classes)
         # Dropping a node is noise worth having only where other nodes speak for it.
-        from_others = 1 - float(hop_weights(survey.dials.depth, survey.hops)[0])
+        from_others = 1 - float(hop_weights(survey.dials, survey.hops)[0])
         self._p_net.node_dropout *= min(from_others / 0.8, 1)
         self._p_net.profiles.copy_(survey.profiles)
         self._q_net2.loc[:NUM_DIALS], self._q_net2.scale[:NUM_DIALS] = survey.loc, survey.scale
         inputs, diffused = self._inputs(points, links, train, self._memory.labels)
+        # Diffusion leaves the mean whole. Where it shrinks all else, the gain would blow that mean up.
+        self._p_net.centring.copy_(torch.linalg.matrix_norm(diffused) < _CENTRE_BELOW * len(diffused) ** 0.5)
         self._from_fit = digest_of(graph), replace(inputs, votes=inputs.votes.clone())
         probe, judged = survey.probe, survey.probe.judged.bool()
         # A training node must not see its own vote, or the perceptron would have nothing to learn from it.

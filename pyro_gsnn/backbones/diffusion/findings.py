@@ -9,7 +9,7 @@ _MOST_CLASSES_NAMED = 12
 
 def describe(dials: Dials, hops: int, clustering: float, shares: Shares, classes: list[str]) -> list[str]:
     """Sentences for the report, from the dials at the mean of z."""
-    mean_hops = sum(hop * weight for hop, weight in enumerate(hop_weights(dials.depth, hops).tolist()))
+    mean_hops = sum(hop * weight for hop, weight in enumerate(hop_weights(dials, hops).tolist()))
     if mean_hops < 1:
         findings = [
             "Neighbours seldom share a node's class here, so features are hardly averaged along edges."

@@ -72,6 +72,7 @@ class Survey:
         unrelated = min(max((0.3 - feature_agreement(self._links, self._embedding)) / 0.15, 0), 1)
         self._add("depth", unrelated * self.loc.new_tensor(_UNRELATED_EDGES))
         powers = self._powers(self.dials)
+        self._profile("band", partial(self._evidence_over_depths, powers))
         self._profile("depth", lambda dials: self._evidence(self._table(powers, dials)))
         self.hops = self._hops_that_matter()
         powers = powers[: self.hops + 1]
@@ -106,11 +107,12 @@ class Survey:
 
     def _hops_that_matter(self) -> int:
         """Hops that even a deep draw of z gives next to no weight are left out."""
-        weights = hop_weights(read_dials(self.settings, self.loc + 2 * self.scale).depth, self.hops)
+        deep, wide = (read_dials(self.settings, self.loc + side * self.scale) for side in (2, -1))
+        weights = hop_weights(deep._replace(band=wide.band), self.hops)
         return min(self.hops, max(2, int((weights.cumsum(0) < 0.98).sum())))
 
     def _table(self, powers: Tensor, dials: Dials) -> Tensor:
-        diffused = torch.tensordot(hop_weights(dials.depth, self.hops), powers, dims=1)
+        diffused = torch.tensordot(hop_weights(dials, self.hops), powers, dims=1)
         return self._centred(diffused * column_factors(self._spread, dials))
 
     def _centred(self, values: Tensor) -> Tensor:
@@ -119,6 +121,16 @@ class Survey:
 
     def _evidence(self, table: Tensor) -> Tensor:
         return self.probe.evidence(self.probe.scores(table))[0]
+
+    def _evidence_over_depths(self, powers: Tensor, dials: Dials) -> Tensor:
+        """The best depth differs from band to band, so it is summed out."""
+        index = Dials._fields.index("depth")
+        evidence = [
+            self._evidence(self._table(powers, dials._replace(depth=depth))) for depth in self.settings[index]
+        ]
+        return (torch.stack(evidence) + self.profiles[index] - self.loc.new_tensor(STOPS) ** 2 / 2).logsumexp(
+            0
+        )
 
     def _cross_fitted_votes(self) -> Tensor:
         probe = self.probe
