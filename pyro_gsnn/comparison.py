@@ -17,12 +17,14 @@ from pyro_gsnn.paired import (
     show_seconds,
 )
 from pyro_gsnn.tracking import RunRecord
-from pyro_gsnn.tracking.describe import changed_settings
+from pyro_gsnn.tracking.describe import changed_job_settings, changed_settings
 from pyro_gsnn.tracking.text import safe_texts
 from pyro_gsnn.tracking.tracker import PARENT_TAG
 
 _DATA = ("dataset", "data_fingerprint", "labels_fingerprint", "train_labels", "val_labels")
 _PAIR = ("split_fingerprint", "seed")
+# These change the figures of one model on one split. The split's own options show in _DATA and _PAIR.
+_JOB = ("calibrate", "coverage", "folds")
 Key = tuple[str, ...]
 Variants = dict[str, dict[Key, dict[str, float]]]
 
@@ -46,6 +48,7 @@ def folder_runs(folder: Path) -> Iterator[RunRecord]:
 def _variant(run: RunRecord) -> str:
     settings = changed_settings(run.params)
     settings.pop("seed", None)
+    settings |= {name: value for name, value in changed_job_settings(run.params).items() if name in _JOB}
     if run.params.get("task", "fit") != "fit":
         settings |= {key: value for key, value in sorted(run.params.items()) if key.startswith("task")}
     return " ".join([run.params["model"], *(f"{name}={value}" for name, value in settings.items())])
@@ -63,15 +66,21 @@ def _fits(runs: Sequence[RunRecord]) -> list[RunRecord]:
     ]
 
 
+def _usual_metrics(known: set[str]) -> list[str]:
+    for labels in ("test", "held_out", "val"):
+        if f"{labels}_accuracy" in known:
+            return [name for name in (f"{labels}_accuracy", f"{labels}_nll") if name in known]
+    return []
+
+
 def _metrics(fits: Iterable[RunRecord], wanted: Sequence[str]) -> list[str]:
     known = {name for run in fits for name in run.metrics}
     if missing := [name for name in wanted if name not in known]:
         raise InputError(f"No run has the metric {missing[0]!r}; choose from {', '.join(sorted(known))}.")
     if wanted:
         return list(wanted)
-    for labels in ("test", "held_out", "val"):
-        if f"{labels}_accuracy" in known:
-            return [name for name in (f"{labels}_accuracy", f"{labels}_nll") if name in known]
+    if usual := _usual_metrics(known):
+        return usual
     raise InputError("No run was scored on labels that it didn't train on. Choose figures with --metrics.")
 
 
@@ -120,8 +129,11 @@ def compare_runs(runs: Sequence[RunRecord], metrics: Sequence[str] = (), referen
     parts = []
     for (name, fingerprint, _, train, val), variants in groups.items():
         parts.append(f"{name} ({fingerprint[:8]}), {train} training and {val} validation labels")
+        # One graph may have test labels and the next only held-out ones.
+        known = {metric for pairs in variants.values() for found in pairs.values() for metric in found}
+        columns = shown if metrics else _usual_metrics(known) or shown
         parts.append(
-            _table(variants, shown, chosen or ("gcn" if "gcn" in variants else next(iter(variants))))
+            _table(variants, columns, chosen or ("gcn" if "gcn" in variants else next(iter(variants))))
         )
     parts.append(
         "Mean ± standard deviation. Differences from the reference are over pairs of runs with the same\n"

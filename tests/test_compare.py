@@ -10,7 +10,7 @@ from pyro_gsnn import compare, fit, make_model, write_npz
 from pyro_gsnn.files import write_text
 from pyro_gsnn.options.tracking import TrackingOptions
 from pyro_gsnn.paired import estimate, markdown_table, paired_difference, show_difference, show_mean
-from pyro_gsnn.tracking import open_tracker, run_params
+from pyro_gsnn.tracking import open_tracker, read_runs, run_params
 from tests.stores import new_store
 
 
@@ -105,3 +105,28 @@ def test_folders_and_mlflow_give_the_same_table(graph, tmp_path, capsys):
     assert compare.main(store) == 0
     assert capsys.readouterr().out == from_folders
     assert [row[:2] for row in rows_of(from_folders).values()] == [["2", "reference"], ["1", "1"]]
+
+
+def test_calibration_makes_its_own_row_and_run_name(graph, tmp_path, capsys):
+    write_npz(graph, tmp_path / "graph.npz")
+    uri = new_store(tmp_path)
+    common = ["--graph", str(tmp_path / "graph.npz"), "--model", "lp", "--tracking-uri", uri]
+    common += ["--labels-per-class", "3", "--val-size", "30"]
+    assert fit.main([*common, "--out", str(tmp_path / "a")]) == 0
+    assert fit.main([*common, "--out", str(tmp_path / "b"), "--calibrate"]) == 0
+    for where in (["--tracking-uri", uri], [str(tmp_path / name) for name in "ab"]):
+        capsys.readouterr()
+        assert compare.main(where) == 0
+        assert list(rows_of(capsys.readouterr().out)) == ["lp", "lp calibrate=True"]
+    names = [
+        run.name for run in read_runs(open_tracker(TrackingOptions(tracking_uri=uri)).store, "pyro_gsnn")
+    ]
+    assert names == [f"lp planted labels_per_class=3 val_size=30{end}" for end in ("", " calibrate=True")]
+
+
+def test_each_table_shows_the_figures_that_its_runs_have(graph, tmp_path, capsys):
+    for name, metric in (("a", "test_accuracy"), ("b", "held_out_accuracy")):
+        document = {"params": run_params(make_model("gcn"), graph.replace(name=name)), metric: 0.75}
+        write_text(tmp_path / name / "metrics.json", json.dumps(document))
+    assert compare.main([str(tmp_path / name) for name in "ab"]) == 0
+    assert capsys.readouterr().out.count("75.0") == 2

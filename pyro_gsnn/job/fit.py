@@ -20,7 +20,7 @@ from pyro_gsnn.reporting.folder import MODEL, ResultFolder, fit_entries, run_ent
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.write import write_outcome
 from pyro_gsnn.runtime import resolve_device
-from pyro_gsnn.tracking import Run, Tracker, run_name, run_params
+from pyro_gsnn.tracking import Run, Tracker, job_params, run_name, run_params
 from pyro_gsnn.training import Record
 from pyro_gsnn.uncertainty.held_out import cross_fit
 
@@ -98,10 +98,8 @@ class _Job:
     def _record(
         self, classifier: Classifier[Any], loaded: LoadedGraph, runs: int = 1, parent: Run | None = None
     ) -> AbstractContextManager[Run]:
-        name = run_name(classifier, loaded.graph) + (f" runs={runs}" if runs > 1 else "")
-        settings = self.options.to_dict() | {"runs": runs}
-        for unrecorded in ("out", "resume", "checkpoint_seconds"):
-            del settings[unrecorded]
+        settings = job_params(self.options) | {"runs": runs}
+        name = run_name(classifier, loaded.graph, settings) + (f" runs={runs}" if runs > 1 else "")
         return self.tracker.run(name, params=run_params(classifier, loaded.graph) | settings, parent=parent)
 
     def _fit(self, classifier: Classifier[Any], loaded: LoadedGraph, run: Run) -> Outcome:
@@ -149,7 +147,7 @@ class _Job:
             return step()
 
     def _write(self, outcome: Outcome, place: Path) -> Outcome:
-        outcome = dataclasses.replace(outcome, interrupted=self.interrupted)
+        outcome = dataclasses.replace(outcome, interrupted=self.interrupted, job=job_params(self.options))
         write_outcome(outcome, place)
         return outcome
 

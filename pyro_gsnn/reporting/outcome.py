@@ -26,6 +26,7 @@ class Outcome:
         review: the prediction sets, novelty, nodes to label next and suspect labels.
         warnings: reasons for care, beside those of the reading.
         seeds: of the runs that ``metrics`` covers. All else here is the first run's.
+        job: the fit job's own options, such as ``folds`` and ``coverage``.
     """
 
     loaded: LoadedGraph
@@ -39,6 +40,7 @@ class Outcome:
     verdict: Verdict | None = None
     warnings: list[str] = field(default_factory=list)
     interrupted: bool = False
+    job: dict[str, Any] = field(default_factory=dict)
 
     @property
     def graph(self) -> Graph:

@@ -26,7 +26,7 @@ def _metrics_document(outcome: Outcome) -> dict[str, Any]:
         "warnings": outcome.loaded.reading.warnings + outcome.warnings,
     }
     if outcome.seen is not None:
-        document["params"] = run_params(outcome.classifier, outcome.graph)
+        document["params"] = run_params(outcome.classifier, outcome.graph) | outcome.job
     if calibration := outcome.classifier.calibration_:
         document["calibration"] = {"basis": calibration.basis, "labels": calibration.labels}
     if sets := outcome.review.sets:

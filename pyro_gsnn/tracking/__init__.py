@@ -1,6 +1,6 @@
 """Recording runs in MLflow. Only this package imports it, and only when a store is opened."""
 
-from pyro_gsnn.tracking.describe import pairing_params, run_name, run_params
+from pyro_gsnn.tracking.describe import job_params, pairing_params, run_name, run_params
 from pyro_gsnn.tracking.reading import RunRecord, read_runs
 from pyro_gsnn.tracking.tracker import Run, Tracker, open_tracker
 
@@ -8,6 +8,7 @@ __all__ = [
     "Run",
     "RunRecord",
     "Tracker",
+    "job_params",
     "open_tracker",
     "pairing_params",
     "read_runs",

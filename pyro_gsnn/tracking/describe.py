@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyro_gsnn import __version__
 from pyro_gsnn.models import options_class
+from pyro_gsnn.options.run import RunOptions
 from pyro_gsnn.tracking.text import safe_texts
 
 if TYPE_CHECKING:
@@ -61,7 +62,21 @@ def changed_settings(params: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-def run_name(classifier: "Classifier[Any]", graph: "Graph") -> str:
-    """The model, the graph, and each setting that is not the default of the model or of its preset."""
+def job_params(options: RunOptions) -> dict[str, Any]:
+    """The job's options that bear on the figures of one run."""
+    unrecorded = ("out", "runs", "resume", "checkpoint_seconds")
+    return {name: value for name, value in options.to_dict().items() if name not in unrecorded}
+
+
+def changed_job_settings(params: Mapping[str, Any]) -> dict[str, str]:
+    """The ``job_params`` among a run's params that aren't the defaults."""
+    given, usual = safe_texts(params), safe_texts(job_params(RunOptions()))
+    plain = {name: given[name].removesuffix(".0") for name in usual if name in given}
+    return {name: value for name, value in plain.items() if value != usual[name].removesuffix(".0")}
+
+
+def run_name(classifier: "Classifier[Any]", graph: "Graph", job: Mapping[str, Any] | None = None) -> str:
+    """The model, the graph, and each setting that is not the default of the model, its preset or the job."""
     changed = changed_settings({"model": classifier.name} | classifier.options.to_dict())
+    changed |= changed_job_settings(job or {})
     return " ".join([classifier.name, graph.name, *(f"{name}={value}" for name, value in changed.items())])
