@@ -111,7 +111,9 @@ def _from_pyg(data: Any, hints: dict[str, Any]) -> Graph:
         if weights is None and (attributes := _as_array(data.edge_attr)) is not None:
             # One number an edge is a weight; several are edge features, which no model here reads.
             weights = attributes if attributes.size == len(attributes) else None
-        sources, targets = _as_array(data.edge_index)
+        if (ends := _as_array(data.edge_index)).ndim != 2 or len(ends) != 2:
+            raise InputError(f"edge_index has shape {ends.shape}; it must be (2, edges). Transpose it.")
+        sources, targets = ends
         graph = Graph.from_edges(
             sources, targets, data.num_nodes, None if weights is None else weights.ravel(), **fields
         )

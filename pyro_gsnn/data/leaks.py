@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import gammaln
 
 from pyro_gsnn.graph import UNKNOWN, Graph
 
@@ -12,13 +13,20 @@ _FEWEST_MISSES = 5  # of always guessing the commonest class; below that, anythi
 _FEWEST_IN_CLASS = 10
 _TOLERANCE = 0.03
 _MOST_WARNINGS = 3
+_FALSE_ALARMS = 0.02
 
 
 def _columns_that_sort(features: sp.csc_array, labels: np.ndarray) -> Iterator[int]:
     """Columns by whose values the classes line up in runs. The rows are shuffled, so ties don't."""
     shares = np.bincount(labels) / len(labels)
     allowed = np.count_nonzero(shares) - 1 + _TOLERANCE * len(labels) * (1 - (shares**2).sum())
-    for column in np.flatnonzero(np.diff(features.indptr) >= len(labels) / 4):
+    candidates = np.flatnonzero(np.diff(features.indptr) >= len(labels) / 4)
+    # With a label or two a class, some column of noise lines them up too.
+    counts = np.unique(labels, return_counts=True)[1]
+    log_chance = gammaln(len(counts) + 1) + gammaln(counts + 1).sum() - gammaln(len(labels) + 1)
+    if len(candidates) * np.exp(log_chance) > _FALSE_ALARMS:
+        return
+    for column in candidates:
         values = np.zeros(len(labels))
         stored = slice(*features.indptr[column : column + 2])
         values[features.indices[stored]] = features.data[stored]

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from pyro_gsnn.data.archive import Archive, open_archive, write_archive
+from pyro_gsnn.data.convert import as_graph
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.files import PathLike
 from pyro_gsnn.graph import UNKNOWN, Features, Graph, Split
@@ -136,8 +137,9 @@ def _csr_arrays(matrix: sp.csr_array, prefix: str) -> dict[str, np.ndarray]:
     return {f"{prefix}_{part}": np.asarray(getattr(matrix, part)) for part in _CSR_PARTS}
 
 
-def write_npz(graph: Graph, path: PathLike) -> None:
-    """Save everything that the graph holds, atomically, in the form that ``read_npz`` takes."""
+def write_npz(graph: Any, path: PathLike) -> None:
+    """Save a Graph, or anything that ``as_graph`` takes, atomically, in the form that ``read_npz`` takes."""
+    graph = as_graph(graph)
     arrays = _csr_arrays(graph.adjacency, "adj") | {"labels": graph.labels, "name": np.array(graph.name)}
     if isinstance(graph.features, sp.csr_array):
         arrays |= _csr_arrays(graph.features, "attr")

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 import torch
 from torch_geometric.data import Data, HeteroData
 
-from pyro_gsnn import InputError, as_graph
+from pyro_gsnn import InputError, as_graph, read_npz, write_npz
 
 PATH = np.array([[0, 2, 0], [2, 0, 3], [0, 3, 0]])
 EDGE_INDEX = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
@@ -118,3 +118,13 @@ def test_importing_it_brings_in_no_heavy_library():
     heavy = {"pandas", "pyarrow", "networkx", "torch"}
     code = f"import sys, pyro_gsnn.data.convert; print({heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_a_transposed_edge_index_is_refused():
+    with pytest.raises(InputError, match="Transpose"):
+        as_graph(Data(x=torch.eye(3), edge_index=EDGE_INDEX.T))
+
+
+def test_write_npz_takes_pyg_data(tmp_path):
+    write_npz(Data(x=torch.eye(3), edge_index=EDGE_INDEX), tmp_path / "path.npz")
+    assert read_npz(tmp_path / "path.npz").num_edges == 2

@@ -45,3 +45,10 @@ def test_test_labels_neither_hide_nor_reveal_a_leak():
     train = np.arange(60) % 2 == 0
     assert leaks(np.where(train, LABELS, NOISE), Split(train, test=~train))
     assert not leaks(np.where(train, NOISE, LABELS), Split(train, test=~train))
+
+
+@pytest.mark.parametrize("per_class", [1, 2])
+def test_a_few_labels_in_many_columns_of_noise_show_no_leak(per_class):
+    labels = np.arange(6 * per_class) % 6
+    features = np.random.default_rng(0).standard_normal((len(labels), 3000))
+    assert not describe(Graph.from_edges([0], [1], len(labels), features=features, labels=labels)).warnings

@@ -73,6 +73,15 @@ def _declared_encoding(content: bytes) -> str | None:
     return None
 
 
+def shows_its_encoding(content: bytes) -> bool:
+    """Whether the text is Unicode, which no other encoding passes for."""
+    try:
+        content.decode(_declared_encoding(content) or "utf-8")
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
 def as_utf8(content: bytes, source: str, encoding: str | None, notes: list[str]) -> bytes:
     """Windows-1252 is the one encoding that is guessed, and only where the text looks Western."""
     encoding = encoding or _declared_encoding(content)

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 import scipy.sparse as sp
 
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables import words
-from pyro_gsnn.data.tables.cells import listed
+from pyro_gsnn.data.tables.cells import is_blank, listed, matches, positions
 from pyro_gsnn.data.tables.numbers import numeric_cells, plain_numbers, read_numbers
 from pyro_gsnn.data.tables.table import Column, Table
 from pyro_gsnn.errors import InputError
@@ -15,6 +16,9 @@ from pyro_gsnn.graph.limits import check_size
 from pyro_gsnn.options.tables import TableOptions
 
 _LEAST_TIMESTAMP = 1e8
+_SAMPLE = 5000
+_FEWEST_TO_JUDGE = 20
+_MOST_OTHERS = 6
 _WEIGHT_CURE = "Weights must be finite and not negative. Correct it, or give --weight-column none."
 
 
@@ -23,6 +27,7 @@ class EdgeColumns:
     source: Column
     target: Column
     weight: Column | None
+    guessed: bool = False
 
 
 def _named_ends(table: Table) -> list[Column]:
@@ -39,7 +44,10 @@ def _named_weight(table: Table) -> Column | None:
 
 
 def _is_numeric(column: Column) -> bool:
-    return plain_numbers(column) is not None or numeric_cells(column).mean() > 0.5
+    if plain_numbers(column) is not None:
+        return True
+    filled = ~is_blank(column.text)
+    return bool(numeric_cells(column)[filled].sum() > filled.sum() / 2)
 
 
 def _is_matrix(table: Table) -> bool:
@@ -105,7 +113,36 @@ def find_edge_columns(table: Table, options: TableOptions, reading: Reading) -> 
             )
         else:
             reading.notes.append(f"{table.source}: not used: {listed(unused)}.")
-    return EdgeColumns(source, target, weight)
+    guessed = not ((options.source_column and options.target_column) or _named_ends(table))
+    return EdgeColumns(source, target, weight, guessed)
+
+
+def check_guessed_ends(ends: EdgeColumns, ids: pa.Array, reading: Reading) -> None:
+    """Months and counts pass for numbered nodes, so see whether a column that is left has a better claim."""
+    table = ends.source.table
+    rest = [column for column in table.columns if column not in (ends.source, ends.target, ends.weight)]
+    if not (ends.guessed and rest and len(table)):
+        return
+    rows = np.unique(np.linspace(0, len(table) - 1, _SAMPLE).astype(int))
+    poorer, richer = sorted((ends.source, ends.target), key=lambda end: len(end.text.take(rows).unique()))
+    for column in rest[:_MOST_OTHERS]:
+        cells = column.text.take(rows).unique()
+        if len(cells) < _FEWEST_TO_JUDGE or (positions(cells, ids) >= 0).mean() < 0.8:
+            continue
+        if len(cells) > 3 * len(poorer.text.take(rows).unique()):
+            first, second = sorted((richer, column), key=table.columns.index)
+            raise InputError(
+                f"{table.source}: it isn't clear which columns are the ends of an edge, as {column.name!r} "
+                f"names far more nodes than {poorer.name!r}. Give --source-column {first.spelling} "
+                f"--target-column {second.spelling}, or the two that are right."
+            )
+        if not matches(cells, r"\d*").all():
+            reading.warnings.append(
+                f"{table.source}: {column.name!r} holds node ids too, but only {ends.source.name!r} and "
+                f"{ends.target.name!r} are linked. Give each edge its own row, or name its ends with "
+                "--source-column and --target-column."
+            )
+            return
 
 
 def read_weights(column: Column) -> np.ndarray:

@@ -4,7 +4,7 @@ The encoding is JSON data. Saved models hold it, so a change of meaning needs a 
 """
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pyro_gsnn.data.tables.blocks import Block
@@ -43,7 +43,8 @@ def make_encoding(
             name: list(value) if isinstance(value, tuple) else value for name, value in settings.items()
         },
         "tables": {
-            table.role: {"header": table.header, "width": len(table.columns)} for table in sources.tables
+            table.role: {"header": table.header, "width": len(table.columns), "top": table.top}
+            for table in sources.tables
         },
         "columns": {name: _place(column) for name, column in columns.items()},
         "kept": list(map(_place, roles.kept)),
@@ -67,10 +68,12 @@ def check_encoding(encoding: Mapping[str, Any]) -> None:
         raise InputError("The model's feature encoding is damaged. Restore the model, or fit it again.")
 
 
-def with_saved_formats(options: TableOptions, encoding: Mapping[str, Any]) -> TableOptions:
-    """The fit's separator, sheet and the like. A later file may differ, so these are only a second try."""
+def with_saved_formats(
+    options: TableOptions, encoding: Mapping[str, Any], names: Sequence[str] = FORMAT_OPTIONS
+) -> TableOptions:
+    """The fit's separator, sheet and the like, where the options have none."""
     saved: dict[str, Any] = {
-        name: getattr(options, name) or tuple(encoding["options"][name]) for name in FORMAT_OPTIONS
+        name: getattr(options, name) or tuple(encoding["options"][name]) for name in names
     }
     same = all(value == getattr(options, name) for name, value in saved.items())
     return options if same else dataclasses.replace(options, **saved)

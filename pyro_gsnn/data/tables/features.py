@@ -19,6 +19,8 @@ from pyro_gsnn.graph import Features
 
 _MOST_LISTED_ALONE = 12
 _FEWEST_TO_SUSPECT = 50
+_FEWEST_TO_COMPARE = 10
+_FAR = 4.5  # on the compressed scale; about six robust standard deviations
 _UNITS = {"category": "categories", "tags": "tags", "text": "words", "indices": "indices"}
 _METHODS = {"none": "as they are", "log": "on a log scale", "standard": "standardised"}
 
@@ -176,6 +178,24 @@ def _apply_items(block: Block, column: Column, reading: Reading) -> Part:
     return Part(block, column.table, matrix)
 
 
+def _warn_of_shifts(part: Part, columns: list[Column], values: np.ndarray, reading: Reading) -> None:
+    """Another unit or decimal mark would otherwise send every node to one class without a word."""
+    if part.block["scaling"]["method"] != "standard":
+        return
+    for at, column in enumerate(columns):
+        present = np.isfinite(values[:, at])
+        far = abs(part.matrix[:, at][present]) > _FAR
+        if not present.any() and at not in part.block["scaling"]["flagged"]:
+            reading.warnings.append(f"Column {column.name!r} has no values; the fit's median stands in.")
+        elif len(far) >= _FEWEST_TO_COMPARE and far.mean() > 0.6:
+            example = column.cell(np.flatnonzero(present)[np.argmax(far)])
+            reading.warnings.append(
+                f"Column {column.name!r}: {far.mean():.0%} of the values, such as {listed([example])}, "
+                "lie far from those of the fit, so the predictions may be wrong. "
+                "Check its unit and --decimal, or fit again."
+            )
+
+
 def apply_block(
     block: Block,
     tables: list[Table],
@@ -202,4 +222,7 @@ def apply_block(
         # A later file may write its dates in another order.
         kind = "number" if entry["type"] == "number" else declared.get(column) or "date"
         numbers.append(column_numbers(column, kind, before=entry["type"])[0])
-    return _scaled(block, columns, np.stack(numbers).T, reading)
+    values = np.stack(numbers).T
+    part = _scaled(block, columns, values, reading)
+    _warn_of_shifts(part, columns, values, reading)
+    return part

@@ -19,7 +19,7 @@ _WORDS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True)
 class Format:
-    """None stands for "work it out"."""
+    """None stands for "work it out". ``fitted`` has the flags of a model's fit, to settle doubts."""
 
     header: bool | None = None
     separator: str | None = None
@@ -27,6 +27,7 @@ class Format:
     text_encoding: str | None = None
     skip_rows: int | None = None
     sheet: str | None = None
+    fitted: "Format | None" = None
 
 
 def _parsed(name: str, value: str) -> Any:

@@ -33,7 +33,8 @@ def _refuse_ambiguous(column: Column, rows: np.ndarray | int, kinds: list[str]) 
         rows,
         f"may be {' or '.join(meanings[kind] for kind in kinds)}. Say which with --column-types "
         + " or ".join(f"{column.spelling}={kind}" for kind in kinds)
-        + (", or with --decimal for all numbers." if "number" in kinds else "."),
+        + (", or with --decimal for all numbers." if "number" in kinds else ".")
+        + f" To leave it out, give --ignore-columns {column.spelling}.",
     )
 
 

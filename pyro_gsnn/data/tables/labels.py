@@ -101,6 +101,17 @@ def read_labels(
     return ranks[codes], [names[at] for at in order]
 
 
+def warn_of_measurements(column: Column, labels: np.ndarray, classes: list[str], reading: Reading) -> None:
+    """Not refused, because one label for each of many classes is a fair input too."""
+    labelled = int((labels != UNKNOWN).sum())
+    if len(classes) >= 10 and len(classes) > labelled / 2:
+        reading.warnings.append(
+            f"Column {column.name!r} has {len(classes):,} classes in {labelled:,} labels "
+            f"({listed(classes[:3])}, ...). If these are measurements or ids, group them into classes, "
+            "or give another --label-column."
+        )
+
+
 def warn_of_spellings(column: Column, classes: list[str], reading: Reading) -> None:
     groups: dict[str, list[str]] = {}
     for name in classes:

@@ -13,9 +13,9 @@ from pyro_gsnn.data.reading import LoadedGraph, Reading, describe
 from pyro_gsnn.data.tables import encoding as saved
 from pyro_gsnn.data.tables.assembly import build_features, rows_of_array
 from pyro_gsnn.data.tables.cells import TEXT, listed, shown, to_numpy
-from pyro_gsnn.data.tables.edges import EdgeColumns, find_edge_columns, link, read_weights
+from pyro_gsnn.data.tables.edges import EdgeColumns, check_guessed_ends, find_edge_columns, link, read_weights
 from pyro_gsnn.data.tables.ids import Nodes
-from pyro_gsnn.data.tables.labels import read_labels, read_split, warn_of_spellings
+from pyro_gsnn.data.tables.labels import read_labels, read_split, warn_of_measurements, warn_of_spellings
 from pyro_gsnn.data.tables.neighbours import nearest_neighbours
 from pyro_gsnn.data.tables.roles import Roles, assign_roles
 from pyro_gsnn.data.tables.sources import Sources, open_sources
@@ -48,6 +48,7 @@ def _place_rows(
     rows = {"nodes": np.arange(listed_nodes)}
     if ends:
         rows["source"], rows["target"] = nodes.rows_of([ends.source, ends.target], "edges")
+        check_guessed_ends(ends, nodes.ids, reading)
     elif sources.matrix and not listed_nodes:
         nodes.ids = pa.array(np.arange(sources.matrix.values.shape[0])).cast(TEXT)
     for role, what in (("features", "feature rows"), ("labels", "labels")):
@@ -110,6 +111,7 @@ def _labelling(
     if second := roles.second_label:
         _check_agreement(second, rows[second.table.role], column, labels, classes)
     warn_of_spellings(column, classes, reading)
+    warn_of_measurements(column, labels, classes, reading)
     split = None
     if marks := roles.split:
         split = read_split(marks, roles.ids[marks.table.role], rows[marks.table.role], labels, reading)
@@ -136,7 +138,8 @@ def _load(
         raise InputError(
             "There are no edges. Give --edges FILE, or --knn 10 to link nodes with like features."
         )
-    sources = open_sources(options, encoding["tables"] if encoding else {})
+    formats = saved.with_saved_formats(TableOptions(), encoding) if encoding else None
+    sources = open_sources(options, encoding["tables"] if encoding else {}, formats)
     if encoding:
         options = saved.with_saved_columns(options, sources, encoding)
     reading = Reading(notes=[note for table in sources.tables for note in table.notes])
@@ -187,9 +190,14 @@ def load_tables(options: TableOptions, encoding: Mapping[str, Any] | None = None
     if encoding is None:
         return _load(options, None, need_labels=True)
     saved.check_encoding(encoding)
+    # 1,234 is a number under either mark, so the fit's goes first.
+    if (first_try := saved.with_saved_formats(options, encoding, ["decimal"])) is not options:
+        with suppress(InputError):
+            return _load(first_try, encoding)
     try:
         return _load(options, encoding)
     except InputError:
+        # A later file may be laid out differently, so the fit's other flags go last.
         if (second_try := saved.with_saved_formats(options, encoding)) is not options:
             with suppress(InputError):
                 return _load(second_try, encoding)

@@ -1,19 +1,20 @@
 """Opens whatever was given for each table."""
 
+import hashlib
 import io
 import os
 import re
 import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from pyro_gsnn.data.tables import typed
-from pyro_gsnn.data.tables.cells import texts
-from pyro_gsnn.data.tables.decoding import as_utf8, read_bytes
+from pyro_gsnn.data.tables.cells import listed, texts
+from pyro_gsnn.data.tables.decoding import as_utf8, read_bytes, shows_its_encoding
 from pyro_gsnn.data.tables.delimited import read_delimited
 from pyro_gsnn.data.tables.formats import Format, format_of
 from pyro_gsnn.data.tables.header import drop_titles, drop_totals, settle_header
@@ -69,6 +70,8 @@ def _open_file(path: Path, role: str, form: Format) -> Table | Matrix:
     for start, what in _NOT_TABLES.items():
         if content.startswith(start):
             raise InputError(f"{source} is {what}. Save the table as CSV, xlsx or Parquet.")
+    if form.fitted and form.fitted.text_encoding and not (form.text_encoding or shows_its_encoding(content)):
+        form = replace(form, text_encoding=form.fitted.text_encoding)
     if ".json" in map(str.lower, path.suffixes) or re.match(rb'\s*\{\s*"', content):
         return typed.read_json(as_utf8(content, source, form.text_encoding, []), role, source)
     return read_delimited(content, role, source, form)
@@ -95,12 +98,25 @@ def _asked_for(role: str, options: TableOptions) -> list[str]:
     return [name for name in names if name and name.lower() != "none"]
 
 
-def open_sources(options: TableOptions, before: Mapping[str, Any]) -> Sources:
-    """``before`` holds what each table was like when a model was fitted, if one was."""
+def _check_sheets(tables: Mapping[str, Table], options: TableOptions) -> None:
+    """One sheet can hold both nodes and edges, but then flags say which columns are the edges."""
+    if (edges := tables.get("edges")) is None or options.source_column or options.target_column:
+        return
+    for other in tables.values():
+        same = other is not edges and (other.source, other.sheet) == (edges.source, edges.sheet)
+        if same and (sheets := edges.sheets or other.sheets):
+            raise InputError(
+                f"{edges.source} has the sheets {listed(sheets)}, and it isn't clear which holds the edges "
+                f"and which the {other.role}. Give --sheet edges=NAME {other.role}=NAME."
+            )
+
+
+def open_sources(options: TableOptions, before: Mapping[str, Any], fitted: TableOptions | None) -> Sources:
+    """If a model was fitted, ``before`` holds what each table was like then, and ``fitted`` its flags."""
     tables: dict[str, Table] = {}
     matrix, unsettled = None, []
     for role in TABLES:
-        form = format_of(role, options)
+        form = replace(format_of(role, options), fitted=format_of(role, fitted) if fitted else None)
         if (given := getattr(options, role)) is None:
             continue
         opened = _open(given, role, form)
@@ -116,16 +132,18 @@ def open_sources(options: TableOptions, before: Mapping[str, Any]) -> Sources:
             raise InputError(f"{opened.source} has no columns. Give it one of ids, at least.")
         opened.decimal = form.decimal
         tables[role] = opened
+    _check_sheets(tables, options)
     for table, _ in unsettled:
         others = [other for other in tables.values() if other is not table]
         drop_totals(table, others)
         if format_of(table.role, options).skip_rows is None:
             drop_titles(table, others)
     for table, header in reversed(unsettled):  # edges last: the others show which ids exist
-        table.header = header
+        table.top = hashlib.sha256(repr(table.row(0)).encode()).hexdigest()[:16]
+        then = before.get(table.role, {})
+        table.header = then["header"] if header is None and then.get("top") == table.top else header
         others = [other for other in tables.values() if other is not table]
-        earlier = before.get(table.role, {}).get("header")
-        settle_header(table, others, _asked_for(table.role, options), earlier)
+        settle_header(table, others, _asked_for(table.role, options), then.get("header"))
     for table in tables.values():
         if not len(table) and table.role in ("nodes", "features"):
             raise InputError(f"{table.source} has no rows of data. Export it again.")

@@ -74,6 +74,8 @@ class Table:
         records: the source's record for each row; None while they are the same.
         index: a DataFrame's unnamed index.
         unterminated: the last line has no line end, so it may have been cut short.
+        top: a hash of the first row of a text table, whether or not that is a header.
+        sheet: the worksheet; ``sheets`` lists those that it was picked from by a guess.
     """
 
     role: str
@@ -86,6 +88,9 @@ class Table:
     decimal: str | None = None
     index: pa.Array | None = None
     unterminated: bool = False
+    top: str = ""
+    sheet: str | None = None
+    sheets: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:

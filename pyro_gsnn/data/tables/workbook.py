@@ -34,17 +34,18 @@ def _holds_a_table(sheet: Any) -> bool:
     return sum(sum(cell is not None for cell in row) > 1 for row in rows) > 1
 
 
-def _choose_sheet(book: Any, role: str, source: str, wanted: str | None, notes: list[str]) -> str:
+def _likely_sheets(book: Any, role: str, source: str, form: Format) -> list[str]:
+    """The sheet to read, followed by the others if it is only a guess."""
+    wanted = form.sheet
+    if not wanted and form.fitted and (before := form.fitted.sheet):
+        wanted = next((name for name in book.sheetnames if name_key(name) == name_key(before)), None)
     names = [sheet.title for sheet in book.worksheets if wanted or sheet.sheet_state == "visible"]
     for name in names:
         if name_key(name) == name_key(wanted or role):
-            return name
+            return [name]
     if wanted:
         raise InputError(f"{source} has no sheet {wanted!r}. Give --sheet one of {listed(names)}.")
-    names = [name for name in names if _holds_a_table(book[name])] or names
-    if len(names) > 1:
-        notes.append(f"{source}: read the first of the sheets {listed(names)} as {role} (see --sheet).")
-    return names[0]
+    return [name for name in names if _holds_a_table(book[name])] or names
 
 
 def _cells(book: Any, name: str) -> list[Any]:
@@ -52,9 +53,10 @@ def _cells(book: Any, name: str) -> list[Any]:
     return list(book[name].iter_rows())
 
 
-def _read_rows(content: bytes, role: str, source: str, form: Format, notes: list[str]) -> list[list[str]]:
+def _read_rows(content: bytes, role: str, source: str, form: Format) -> tuple[list[str], list[list[str]]]:
     book = openpyxl.load_workbook(io.BytesIO(content), read_only=True)
-    name = _choose_sheet(book, role, source, form.sheet, notes)
+    sheets = _likely_sheets(book, role, source, form)
+    name = sheets[0]
     rows = _cells(book, name)
     formulas = [
         (at, place) for at, row in enumerate(rows) for place, c in enumerate(row) if c.data_type == "f"
@@ -67,15 +69,14 @@ def _read_rows(content: bytes, role: str, source: str, form: Format, notes: list
                 f"{source}, cell {cell.coordinate}: the formula has no stored result. "
                 "Open the workbook in a spreadsheet program and save it."
             )
-    return [[_as_typed(cell) for cell in row] for row in rows]
+    return sheets, [[_as_typed(cell) for cell in row] for row in rows]
 
 
 def read_workbook(content: bytes, role: str, source: str, form: Format) -> Table:
     """One sheet as text, from the first row below any titles."""
-    notes: list[str] = []
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions
-            rows = _read_rows(content, role, source, form, notes)
+            sheets, rows = _read_rows(content, role, source, form)
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
@@ -85,6 +86,11 @@ def read_workbook(content: bytes, role: str, source: str, form: Format) -> Table
     width = max(map(len, rows), default=0)
     rows = [row + [""] * (width - len(row)) for row in rows]
     top = find_top(rows[:HEAD_ROWS]) if form.skip_rows is None else form.skip_rows
-    table = Table(role, source, lambda record: f"row {record + top + 1}", notes=notes)
+    table = Table(role, source, lambda record: f"row {record + top + 1}", sheet=sheets[0])
+    if len(sheets) > 1:
+        table.sheets = sheets
+        table.notes.append(
+            f"{source}: read the first of the sheets {listed(sheets)} as {role} (see --sheet)."
+        )
     note_skipped(table, rows[:top])
     return table.fill(map(texts, zip(*rows[top:], strict=True)))

@@ -3,10 +3,11 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from pyro_gsnn import InputError
-from tests.data.tables.samples import EDGES, dense, edges_by_id, labels_by_id
+from pyro_gsnn import InputError, read_tables
+from tests.data.tables.samples import EDGES, assert_same, dense, edges_by_id, labels_by_id, with_column
 
 NODES = (
     "user\tage\tcity\tbio\twords\tplace\tjoined\tnote\tkind\n"
@@ -106,3 +107,49 @@ def test_version_1_keeps_its_meaning(load):
 def test_a_newer_or_damaged_encoding_is_refused(load, change, message):
     with pytest.raises(InputError, match=message):
         load(SAVED | change, nodes=NODES)
+
+
+@pytest.mark.parametrize(
+    ("tables", "flags"),
+    [
+        ({"nodes": with_column(['"1,234"', '"2,500"', 3, 4, 5], ",")}, {"decimal": "nodes=comma"}),
+        (
+            {"nodes": with_column(["Brno", "Plzeň", "Brno", "Plzeň", "Brno"]).encode("cp1250")},
+            {"text_encoding": "nodes=cp1250"},
+        ),
+        (
+            {"edges": "0,1\n0,2\n1,3\n2,3\n", "nodes": "id,x,label\n0,1.5,p\n1,2,q\n2,4,\n3,7,\n"},
+            {"header": "edges=yes"},
+        ),
+    ],
+    ids=["decimal", "encoding", "header"],
+)
+def test_a_guess_that_the_fit_overrode_stays_overridden(load, tables, flags):
+    graph = load(**tables, **flags).graph
+    assert_same(load(graph.encoding, **tables).graph, graph)
+
+
+def test_a_later_file_may_have_another_decimal_mark_and_encoding(load):
+    before = with_column(["1,5", "2,25", 3, 4, 5], ";")
+    graph = load(nodes=before.encode("cp1250"), decimal="nodes=comma", text_encoding="nodes=cp1250").graph
+    assert_same(load(graph.encoding, nodes=before.replace(",", ".").replace(";", ",")).graph, graph)
+
+
+def test_the_fits_sheet_is_read_again(tmp_path):
+    edges, book = pd.DataFrame({"source": ["a"], "target": ["b"]}), tmp_path / "years.xlsx"
+    with pd.ExcelWriter(book) as writer:
+        for year, sizes in (("2023", [1.5, 9]), ("2024", [7, 2.5])):
+            nodes = pd.DataFrame({"id": ["a", "b"], "size": sizes, "label": ["p", "q"]})
+            nodes.to_excel(writer, sheet_name=year, index=False)
+    graph = read_tables(edges, book, sheet="2024")
+    assert_same(read_tables(edges, book, encoding=graph.encoding), graph)
+    nodes.to_excel(book, index=False)
+    assert_same(read_tables(edges, book, encoding=graph.encoding), graph)
+
+
+def test_another_unit_or_an_emptied_column_is_reported(load):
+    sizes = np.random.default_rng(0).normal(5, 1, 30).round(2)
+    encoding = load(nodes=with_column(sizes)).graph.encoding
+    for cells, found in ((sizes + 1, ""), (sizes * 100, "lie far"), ([""] * 30, "has no values")):
+        warnings = " ".join(load(encoding, nodes=with_column(cells)).reading.warnings)
+        assert found in warnings and bool(warnings) == bool(found)

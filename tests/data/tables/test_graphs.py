@@ -160,3 +160,32 @@ def test_public_graphs_load_as_they_lie(data_dir, folder, files, options, sizes)
     graph = read_tables(**{role: home / name for role, name in files.items()}, **options)
     assert (graph.num_nodes, graph.num_edges, graph.num_features, graph.num_classes) == sizes
     assert np.unique(graph.features.data).tolist() == [1]
+
+
+def test_small_numbers_are_not_taken_for_an_end_when_another_column_names_the_nodes(load):
+    edges = "caller,calls,callee\n" + "".join(f"{at},{at % 4 + 1},{at + 1}\n" for at in range(39))
+    with pytest.raises(InputError, match="--source-column caller --target-column callee"):
+        load(edges=edges, nodes=numbered(range(40)))
+    flags = {"source_column": "caller", "target_column": "callee"}
+    assert load(edges=edges, nodes=numbered(range(40)), **flags).graph.num_edges == 39
+
+
+def test_further_neighbours_in_a_row_are_not_dropped_in_silence(load):
+    edges = "".join(f"n{at} n{at + 1} n{at + 2}\n" for at in range(38))
+    warnings = load(edges=edges, nodes=numbered(f"n{at}" for at in range(40))).reading.warnings
+    assert any("holds node ids too" in warning for warning in warnings)
+
+
+def test_one_sheet_is_not_guessed_for_both_edges_and_nodes(tmp_path):
+    book = tmp_path / "book.xlsx"
+    with pd.ExcelWriter(book) as writer:
+        pd.DataFrame({"id": [1, 2], "age": [2, 1], "label": ["p", "q"]}).to_excel(writer, sheet_name="People")
+        pd.DataFrame({"source": [1], "target": [2]}).to_excel(writer, sheet_name="Links")
+    with pytest.raises(InputError, match="--sheet edges=NAME nodes=NAME"):
+        read_tables(book, book)
+    assert read_tables(book, book, sheet={"edges": "Links"}).num_edges == 1
+
+
+def test_a_few_measurements_as_labels_are_reported(load):
+    nodes = "id,label\n" + "".join(f"{at},{at / 7 if at < 15 else ''}\n" for at in range(40))
+    assert any("15 classes in 15 labels" in text for text in load(edges=CHAIN, nodes=nodes).reading.warnings)
