@@ -24,7 +24,7 @@ def _checksum(description: dict[str, Any], weights: bytes) -> str:
 
 def write_model(path: PathLike, description: dict[str, Any], tensors: dict[str, Tensor]) -> None:
     """Write the folder atomically. A folder that holds anything but a model is never replaced."""
-    folder = Path(path)
+    folder = Path(path).expanduser()
     if folder.is_file() or {entry.name for entry in folder.glob("*")} - {_DESCRIPTION, _WEIGHTS}:
         raise InputError(f"{folder} exists and is not a saved model. Name a new or empty folder.")
     weights = safetensors.torch.save(
@@ -40,7 +40,7 @@ def write_model(path: PathLike, description: dict[str, Any], tensors: dict[str, 
 
 def read_model(path: PathLike) -> tuple[dict[str, Any], dict[str, Tensor]]:
     """The description and the tensors, checked for damage."""
-    folder = Path(path)
+    folder = Path(path).expanduser()
     if not (folder / _DESCRIPTION).is_file():
         inner = folder / "model"
         cure = f"Did you mean {inner}?" if (inner / _DESCRIPTION).is_file() else "Name a fit's model/ folder."

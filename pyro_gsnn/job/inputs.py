@@ -1,12 +1,14 @@
 """A job's graph, with the split that it asks for."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
+
+import numpy as np
 
 from pyro_gsnn.data.convert import as_graph
 from pyro_gsnn.data.reading import LoadedGraph, describe
-from pyro_gsnn.graph import draw_split
+from pyro_gsnn.graph import Graph, draw_split
 from pyro_gsnn.options.split import SplitOptions
 from pyro_gsnn.uncertainty.sets import set_aside
 
@@ -17,6 +19,16 @@ def as_loaded(source: Any, encoding: Mapping[str, Any] | None = None) -> LoadedG
         return source
     graph = as_graph(source, encoding=encoding)
     return LoadedGraph(graph, describe(graph))
+
+
+def _shortfall(graph: Graph, wanted: int | None) -> Iterator[str]:
+    sizes = np.bincount(graph.labels[graph.labels >= 0])
+    if wanted and len(small := np.flatnonzero((sizes > 0) & (sizes <= wanted))):
+        yield (
+            f"--labels-per-class {wanted} takes every label of {len(small):,} class(es), such as the "
+            f"{sizes[small[0]]:,} of {graph.class_names[small[0]]!r}, so no test score covers them. "
+            "Lower it, or leave it out to train on all labels and get a cross-fitted estimate."
+        )
 
 
 def with_split(
@@ -42,6 +54,8 @@ def with_split(
         loaded.reading,
         facts=after.facts + [fact for fact in loaded.reading.facts if fact[0] not in dict(before.facts)],
         class_counts=after.class_counts,
-        warnings=[text for text in loaded.reading.warnings if text not in before.warnings] + after.warnings,
+        warnings=[text for text in loaded.reading.warnings if text not in before.warnings]
+        + after.warnings
+        + list(_shortfall(graph, options.labels_per_class)),
     )
     return dataclasses.replace(loaded, graph=graph, reading=reading)

@@ -73,6 +73,8 @@ class ResultFolder:
         """As ``check``, and refuse to replace a fit, whose model would be lost."""
         if any(name.startswith(f"{MODEL}/") and (self.path / name).exists() for name in self.owned()):
             raise InputError(f"--out {self.path} holds a fit and its model. Name another folder.")
+        if (self.path / "weights.safetensors").exists():
+            raise InputError(f"--out {self.path} is a saved model. Name another folder.")
         self.check(FILES)
 
     @contextmanager

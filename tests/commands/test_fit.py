@@ -128,3 +128,9 @@ def test_a_guide_in_the_current_folder_is_found_and_not_needed_to_predict(monkey
     assert predict(["--model", "out/model", "--graph", "split.npz"]) == 0
     assert "my_guides" not in sys.modules
     assert [row["p_0"] for row in predictions("predicted")] == [row["p_0"] for row in predictions()]
+
+
+def test_a_class_that_the_drawn_split_uses_up_is_reported(capsys):
+    for count, warned in ((9, False), (20, True)):
+        assert fit(f"--graph few.npz --labels-per-class {count} --dry-run") == 0
+        assert ("no test score covers them" in capsys.readouterr().out) == warned

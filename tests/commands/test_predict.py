@@ -1,8 +1,9 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from pyro_gsnn import load_model
+from pyro_gsnn import load_model, make_model
 from pyro_gsnn.data.npz import write_npz
 from pyro_gsnn.job.predict import predict_and_report
 from pyro_gsnn.predict import main
@@ -37,9 +38,35 @@ def test_never_replaces_the_fit(capsys):
     before = contents("out")
     assert main(["--model", "out/model", "--graph", "split.npz", "--out", "out"]) == 2
     assert "holds a fit" in capsys.readouterr().err and contents("out") == before
+    assert main(["--model", "out/model", "--graph", "split.npz", "--out", "out/model"]) == 2
+    assert contents("out") == before
 
 
 def test_a_damaged_model_is_refused(capsys):
     Path("out/model/weights.safetensors").write_bytes(b"cut")
     assert main(["--model", "out/model", "--graph", "split.npz"]) == 2
     assert "damaged" in capsys.readouterr().err
+
+
+def test_labels_of_a_new_class_are_reported(graph):
+    later = graph.replace(split=None, classes=["0", "1", "new"])
+    [warning] = predict_and_report(load_model("out/model"), later, out="again").warnings
+    assert warning.startswith("40 label(s)") and "'new'" in warning
+
+
+def test_a_model_without_features_says_when_the_graph_is_not_its_own(graph):
+    bare = graph.replace(features=None)
+    model, order = make_model("gcn", epochs=2).fit(bare), np.random.default_rng(0).permutation(120)
+    for later, found in (
+        (bare, ""),
+        (bare.replace(node_ids=[f"n{at}" for at in range(120)]), "not near any"),
+        (bare.replace(node_ids=[str(at) for at in order]), "another graph"),
+    ):
+        warnings = " ".join(predict_and_report(model, later, out="again").warnings)
+        assert found in warnings and bool(warnings) == bool(found)
+
+
+def test_a_model_path_may_start_with_a_tilde(folder, monkeypatch):
+    monkeypatch.setenv("HOME", str(folder))
+    load_model("~/out/model").save("~/copy")
+    assert Path("copy/model.json").exists() and not Path("~").exists()
