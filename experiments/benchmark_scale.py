@@ -25,6 +25,8 @@ SIZES = {
     "products": (2_400_000, 62_000_000, 47),
 }
 _FEATURES, _LABELS, _HOMOPHILY, _SIGNAL = 100, 2000, 0.45, 0.1
+# The best of several settings on a graph from another seed. More epochs gain nothing.
+_GCN = "--model gcn --no-normalise-features --hidden 32 --input-dropout 0 --weight-decay 0.01 --no-tracking"
 _RESULTS, _FIGURE = HOME / "scale.csv", HOME.parent / "docs/figures/scale.png"
 
 
@@ -67,7 +69,7 @@ def run(size: str, flags: list[str], with_gcn: bool) -> dict[str, object]:
             return *cost, json.loads(Path(folder, "out/metrics.json").read_text())
 
         seconds, peak, metrics = fit(*flags)
-        gcn = fit("--model", "gcn", "--input-dropout", "0", "--no-tracking")[2] if with_gcn else {}
+        gcn = fit(*_GCN.split())[2] if with_gcn else {}
     return {
         "size": size,
         **dict(zip(("nodes", "edges", "classes"), SIZES[size], strict=True)),

@@ -27,6 +27,19 @@ def _as_array(values: Any) -> Any:
     return sp.csr_array((tensor.values().numpy(), tuple(tensor.indices().numpy())), shape=tuple(tensor.shape))
 
 
+def _numbered(values: np.ndarray, classes: Any) -> dict[str, Any]:
+    """Numbers are positions in the classes, unless most of those would be empty, as with years."""
+    if classes is None and values.dtype.kind in "iuf" and values.ndim == 1:
+        given = (values != UNKNOWN) & ~np.isnan(values)
+        used = np.unique(values[given])
+        if len(used) and used[0] >= 0 and 2 * len(used) < used[-1] < 2**53 and not (used % 1).any():
+            return {
+                "labels": np.where(given, np.searchsorted(used, values), UNKNOWN),
+                "classes": used.astype(int),
+            }
+    return {"labels": values, "classes": classes}
+
+
 def _labelling(labels: Any, classes: Any) -> dict[str, Any]:
     """Graph's labels and classes, from class numbers, one-hot rows or text. None, NaN and "" are unknown."""
     if labels is None:
@@ -41,14 +54,14 @@ def _labelling(labels: Any, classes: Any) -> dict[str, Any]:
         values = np.where(values.sum(axis=1) == 1, values.argmax(axis=1), UNKNOWN)
     values = values[:, 0] if values.ndim == 2 else values
     if values.dtype.kind in "biuf" or values.ndim != 1:
-        return {"labels": values, "classes": classes}
+        return _numbered(values, classes)
 
     from pyro_gsnn.data.tables.cells import natural_order
     from pyro_gsnn.data.tables.typed import is_absent
 
     cells = [None if is_absent(cell) else cell for cell in values.astype(object).tolist()]
     if all(cell is None or isinstance(cell, int | float | np.number) for cell in cells):
-        return {"labels": np.array(cells, dtype=float), "classes": classes}
+        return _numbered(np.array(cells, dtype=float), classes)
     names = [
         "" if cell is None else (cell.decode() if isinstance(cell, bytes) else str(cell)).strip()
         for cell in cells

@@ -85,7 +85,7 @@ def _apportion(sizes: np.ndarray, rate: float) -> np.ndarray:
 
 
 def draw_split(
-    labels: np.ndarray,
+    labels: ArrayLike,
     *,
     labels_per_class: int | None = None,
     label_rate: float | None = None,
@@ -105,6 +105,11 @@ def draw_split(
         raise InputError(f"--label-rate is {label_rate}; give a share above 0 and up to 1, such as 0.05.")
     if not 0 <= val_size < np.inf or seed < 0:
         raise InputError(f"--val-size ({val_size}) and --split-seed ({seed}) must be 0 or more.")
+    if val_size > 1 and val_size % 1:
+        raise InputError(f"--val-size is {val_size}; give a whole count, or a share below 1.")
+    labels = np.asarray(labels)
+    if labels.ndim != 1 or labels.dtype.kind not in "biuf":
+        raise InputError("draw_split takes a class number for each node, or -1. Give it graph.labels.")
     rng = np.random.default_rng(seed)
     known = np.flatnonzero(labels >= 0)
     groups = _shuffled_by_class(labels, known, rng)

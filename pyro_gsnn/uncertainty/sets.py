@@ -121,9 +121,9 @@ def _not_random(view: View, rows: np.ndarray, labels: np.ndarray) -> Iterator[st
     pools = [
         np.concatenate([labels, view.taught.labels[part]]) for part in (split.train, split.val, rows[:0])
     ]
-    if any(map(_picked_evenly, pools)):
-        yield "they come from equally many labels of each class"
     others = np.setdiff1d(view.unlabelled, rows)
+    if len(others) and any(map(_picked_evenly, pools)):
+        yield "they come from equally many labels of each class"
     both = np.concatenate([rows, others[:: 1 + len(others) // _MOST_COMPARED]])
     if len(others):
         error = math.sqrt((len(both) + 1) / (12 * len(rows) * (len(both) - len(rows))))  # Mann and Whitney's
@@ -140,8 +140,9 @@ def _warnings(view: View, sets: PredictionSets) -> Iterator[str]:
     if count < needed:
         yield (
             f"Too few labels for prediction sets: {level} coverage takes at least {needed:,} calibration "
-            f"labels and there are {count:,}, so every set holds all classes. Fit with --coverage (in "
-            f"Python, after set_aside) and with at least {3 * needed:,} labels drawn at random."
+            f"labels and there are {count:,}, so every set holds all classes. The fit sets them aside if it "
+            f"has --coverage (in Python, set_aside) and {3 * needed:,} or more labels, best drawn at random. "
+            "A later graph must still hold those nodes."
         )
         return
     if signs := list(_not_random(view, sets.calibration, sets.calibration_labels)):

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.decomposition import PCA
 from sklearn.linear_model import Ridge
+from sklearn.metrics import f1_score
 
 from pyro_gsnn import GSNN, Graph, draw_split
 from pyro_gsnn.backbones.diffusion import batches
@@ -170,6 +171,16 @@ def test_a_rare_class_is_not_predicted_as_often_as_it_was_labelled(rare_class):
     assert share(pin="shares") > share() + 0.1
     assert 0.02 < share() < 0.2
     assert 0.005 < share(class_prior={"1": 0.05}) < 0.08
+
+
+def test_a_rare_class_is_found_from_randomly_drawn_labels():
+    rng = np.random.default_rng(0)
+    labels, sources = (np.arange(2000) < 120).astype(int), rng.integers(2000, size=6000)
+    alike = np.where(labels[sources], rng.integers(120, size=6000), rng.integers(120, 2000, size=6000))
+    targets = np.where(rng.random(6000) < 0.8, alike, rng.integers(2000, size=6000))
+    features, split = rng.normal(size=(2000, 10)) + 0.5 * labels[:, None], draw_split(labels, label_rate=0.06)
+    graph = Graph.from_edges(sources, targets, 2000, features=features, labels=labels, split=split)
+    assert f1_score(labels[split.test], fit(graph)[0].predict(graph)[split.test]) > 0.8
 
 
 def test_the_unit_of_edge_weights_and_of_columns_does_not_matter(rare_class):

@@ -128,3 +128,9 @@ def test_a_transposed_edge_index_is_refused():
 def test_write_npz_takes_pyg_data(tmp_path):
     write_npz(Data(x=torch.eye(3), edge_index=EDGE_INDEX), tmp_path / "path.npz")
     assert read_npz(tmp_path / "path.npz").num_edges == 2
+
+
+def test_widely_spaced_numbers_are_class_names():
+    graph = as_graph(np.eye(4), labels=[2022, 2020, -1, 2022])
+    assert (graph.classes, graph.labels.tolist()) == ((2020, 2022), [1, 0, -1, 1])
+    assert as_graph(np.eye(3), labels=np.array([0, 2, np.nan])).classes == (0, 1, 2)

@@ -89,3 +89,11 @@ def test_structural_features_place_later_nodes_with_their_community():
     centres = np.stack([features[:300][grown.labels[:300] == label].mean(0) for label in range(3)])
     nearest = ((features[300:, None] - centres) ** 2).sum(-1).argmin(1)
     assert (nearest == grown.labels[300:]).mean() > 0.9
+
+
+def test_a_split_is_drawn_from_a_list_and_refuses_what_it_cannot_read():
+    assert len(draw_split([0, 1, 0, 1], labels_per_class=1).test) == 2
+    with pytest.raises(InputError, match="class number"):
+        draw_split(["a", "b"], labels_per_class=1)
+    with pytest.raises(InputError, match="whole count"):
+        draw_split([0, 1, 0, 1], labels_per_class=1, val_size=1.5)

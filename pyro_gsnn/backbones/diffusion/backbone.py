@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
@@ -30,6 +31,7 @@ from pyro_gsnn.nn.links import Links
 from pyro_gsnn.nn.networks import Networks, Sizes
 
 _CENTRE_BELOW = 0.25  # the diffused embedding's root mean square length; it is 1 before the diffusion
+_DROPOUT_FADES_OVER = (0.35, 0.6)  # the shares' evenness; with two classes, a minority of 10% to 18%
 
 
 class DiffusionBackbone(Backbone):
@@ -122,6 +124,8 @@ class DiffusionBackbone(Backbone):
         course = DiffusionCourse(whole, self._p_net, self._q_net2.loc, teacher, val, batch_size)
         # A rare class adds little to the loss, and the usual decay would silence it.
         course.decay_factor = len(train) ** -0.5 * shares.evenness**2
+        # Its few labels are also lost in the noise of dropped nodes.
+        self._p_net.node_dropout *= float(np.interp(shares.evenness, _DROPOUT_FADES_OVER, (0, 1)))
         course.held_out_guess = probe.rows[judged], (guess.held_out[judged] + shares.mean.log()).softmax(1)
         findings = describe(survey.dials, survey.hops, guess.clustering, shares, graph.class_names)
         course.findings = [*findings, describe_batches(batch_size)]
