@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables.blocks import Block, column_numbers, fit_values, indicators, sparse_columns
-from pyro_gsnn.data.tables.cells import listed, natural_order
+from pyro_gsnn.data.tables.cells import listed, matches, natural_order
 from pyro_gsnn.data.tables.items import ITEM_READERS, read_vectors
 from pyro_gsnn.data.tables.kinds import guess_kind
 from pyro_gsnn.data.tables.matrices import Matrix
@@ -20,6 +20,7 @@ from pyro_gsnn.graph import Features
 _MOST_LISTED_ALONE = 12
 _FEWEST_TO_SUSPECT = 50
 _FEWEST_TO_COMPARE = 10
+_SAMPLE = 1000
 _FAR = 4.5  # on the compressed scale; about six robust standard deviations
 _UNITS = {"category": "categories", "tags": "tags", "text": "words", "indices": "indices"}
 _METHODS = {"none": "as they are", "log": "on a log scale", "standard": "standardised"}
@@ -117,6 +118,17 @@ def _warn_if_all_differ(column: Column, values: np.ndarray, reading: Reading) ->
         )
 
 
+def _warn_of_units(column: Column, reading: Reading) -> None:
+    cells = column.text.slice(0, _SAMPLE).unique()
+    with_unit = matches(cells, r"-?\d+(?:[.,]\d+)* ?[\p{L}°][\p{L}/²³]{0,4}")
+    if with_unit.sum() >= _FEWEST_TO_COMPARE and with_unit.mean() > 0.8:
+        reading.warnings.append(
+            f"Column {column.name!r} seems to hold numbers with a unit, such as "
+            f"{listed(cells.filter(with_unit)[:1].to_pylist())}, but is not read as numbers. "
+            "Take the unit out of the cells, or confirm the type with --column-types."
+        )
+
+
 def fit_columns(declared: dict[Column, str | None], reading: Reading) -> list[Part]:
     """The blocks of one table's columns, sorted by name so that the file's order doesn't matter."""
     parts: list[Part] = []
@@ -126,6 +138,8 @@ def fit_columns(declared: dict[Column, str | None], reading: Reading) -> list[Pa
         if kind is None:
             guess = guess_kind(column)
             kind, values = guess.kind, guess.numbers
+            if values is None and kind in ("id", "category", "text"):
+                _warn_of_units(column, reading)
         if kind == "id":
             _leave_out(column, "looks like an id", reading)
             reading.warnings.append(

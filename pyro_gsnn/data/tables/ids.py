@@ -209,6 +209,13 @@ class Nodes:
                     f"All ids are numbers but {listed(self.ids.filter(worded)[:9].to_pylist())}. "
                     "If those are not nodes, delete their rows, or see --header and --skip-rows."
                 )
+            joined = self.ids.filter(matches(self.ids, r"[^;|,]+(?:[;|,][^;|,]+)+"))
+            heads = pc.replace_substring_regex(joined[:_SAMPLE], r"\s*[;|,].*", "")
+            if len(joined) and (positions(heads, self.ids) >= 0).mean() > 0.5:
+                self.reading.warnings.append(
+                    f"{len(joined):,} id(s), such as {shown(joined[0].as_py())}, look like lists of other "
+                    "ids, but each is read as one node. Give each edge its own row."
+                )
             codes, distinct = coded(_loosened(self.ids))
             if len(distinct) < len(codes):
                 again = int(np.argmax(codes != np.arange(len(codes))))

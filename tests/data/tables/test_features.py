@@ -232,3 +232,11 @@ def test_knn_leaves_a_node_without_words_alone(load):
     ):
         with pytest.raises(InputError, match=message):
             load(edges=None, **options)
+
+
+def test_units_and_lists_of_neighbours_get_a_warning(load):
+    rows = "".join(f"n{at},{150 + at % 15} cm,{'pq'[at % 2]}\n" for at in range(40))
+    warnings = load(edges="source,target\nn0,n1\n", nodes="id,height,label\n" + rows).reading.warnings
+    assert any("numbers with a unit, such as '150 cm'" in warning for warning in warnings)
+    lists = load(edges="id,friends\na,b;c\nb,a;c\nc,a\n", nodes=None, labels="id,label\na,p\nb,q\n")
+    assert any("lists of other ids" in warning for warning in lists.reading.warnings)
