@@ -25,9 +25,11 @@ class PaperCourse(Course):
     def batch_for(self, epoch: int) -> Batch:
         return self._whole
 
-    def validation_logits(self, z: Tensor) -> Tensor:
+    def validation_logits(self, z: Tensor, variance: Tensor) -> Tensor:
         inputs = self._around or self._whole.inputs
-        logits = self._p_net(inputs, self._p_net.encode(inputs), z)
+        padded, squared_length = self._p_net.encode(inputs)
+        # Draws of z are far longer than their mean, and p_net divides by the length of [h_v, z].
+        logits = self._p_net(inputs, (padded, squared_length + variance.sum()), z)
         return logits if self._around else logits[self.validation_nodes]
 
 

@@ -32,7 +32,8 @@ class Course(ABC):
         """The batch of an epoch. Epoch 0 stands for any batch outside training."""
 
     @abstractmethod
-    def validation_logits(self, z: Tensor) -> Tensor: ...
+    def validation_logits(self, z: Tensor, variance: Tensor) -> Tensor:
+        """One pass that stands in for Eq. 11, given the mean and variance of q(z)."""
 
     def state(self) -> dict[str, Tensor]:
         """The live tensors, besides the weights, that change from epoch to epoch."""

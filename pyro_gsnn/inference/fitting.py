@@ -36,7 +36,7 @@ def run_svi(
             return processes.average(stepper.step(course.batch_for(epoch)))
 
     def validate() -> Record:
-        log_probs = torch.log_softmax(course.validation_logits(stepper.mean_z()), dim=-1)
+        log_probs = torch.log_softmax(course.validation_logits(*stepper.moments_of_z()), dim=-1)
         return processes.average(validation_scores(log_probs, val_labels))
 
     def live() -> dict[str, Tensor]:

@@ -62,9 +62,11 @@ class Stepper:
         """The loss and its terms."""
         return {"loss": self.svi.step(batch)} | self.elbo.terms()
 
-    def mean_z(self) -> Tensor:
-        """The mean of the last step's q(z), which spares validation a pass of the guide."""
+    def moments_of_z(self) -> tuple[Tensor, Tensor]:
+        """The mean and variance of the last step's q(z), which spare validation a pass of the guide."""
+        site = self.elbo.z_site
         try:
-            return self.elbo.z_site["fn"].mean[0].detach()
+            return site["fn"].mean[0].detach(), site["fn"].variance[0].detach()
         except NotImplementedError:
-            return self.elbo.z_site["value"].detach().mean(0)
+            draws = site["value"].detach()
+            return draws.mean(0), draws.var(0, correction=0)

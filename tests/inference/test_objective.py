@@ -186,3 +186,10 @@ def test_mean_gradient_of_subsampled_plates_is_the_full_one(graph, objective):
     parts, full = torch.stack([gradient(batch) for batch in thirds]), gradient(whole)
     assert not torch.allclose(parts[0], full, rtol=0.01)
     torch.testing.assert_close(parts.mean(0), full, rtol=0, atol=1e-4 * float(full.abs().max()))
+
+
+def test_validation_stands_in_for_the_average_over_z(graph):
+    gsnn = GSNN(preset="paper", epochs=60, patience=0, samples=400, device="cpu").fit(graph)
+    val = graph.split.val
+    averaged = -np.log(gsnn.predict_proba(graph)[val, graph.labels[val]]).mean()
+    assert gsnn.history_.records[-1]["val_nll"] == pytest.approx(averaged, abs=0.05)

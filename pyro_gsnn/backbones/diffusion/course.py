@@ -57,7 +57,7 @@ class DiffusionCourse(Course):
             inputs.beliefs = self._teacher.beliefs()
         return mini_batch(self._whole, self._walker, self.batch_size) if self._walker else self._whole
 
-    def validation_logits(self, z: Tensor) -> Tensor:
+    def validation_logits(self, z: Tensor, variance: Tensor) -> Tensor:
         logits = self._p_net(self._validation_inputs, None, z)
         return logits if self.batch_size else logits[self.validation_nodes]
 
