@@ -116,7 +116,14 @@ from pyro_gsnn.inference.svi import Stepper
 
 fit, step, losses = GSNN.fit, Stepper.step, []
 Stepper.step = lambda self, batch: (record := step(self, batch), losses.append(record["loss"]))[0]
-place = f"--nproc-per-node 2 --master-addr 127.0.0.1 --local-addr 127.0.0.1 --master-port {port}"
+
+def fit_and_keep(self, *args, **keywords):
+    fit(self, *args, **keywords)
+    if keywords.get("parallel"):
+        torch.save((dict(self.program.state_dict()), losses[0]), os.environ["RANK"])
+    return self
+
+GSNN.fit = fit_and_keep
 sys.exit(main(sys.argv[1:]))
 """
 
