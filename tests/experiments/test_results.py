@@ -29,6 +29,8 @@ def update(folder, *flags, grids=None):
 
 def made_up_rows(grid, accuracy):
     fixed = {"pair": "p", "recorded": "1", "train_labels": "6", "val_labels": "0", "cpu_seconds": "2.5"}
+    lines = [line for figure in grid.figures for line in figure.get("lines", {}).values()]
+    fixed |= {metric: "0.5" for line in lines for metric in line}
     return [
         {"data": cell.data_label, "model": cell.model_label, "seed": str(cell.seed), "recipe": cell.recipe}
         | {"test_accuracy": str(accuracy(cell)), **fixed}
