@@ -10,10 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from pyro_gsnn import GSNN, Classifier, Graph, InputError
-from pyro_gsnn.baselines.gcn import GCN
-from pyro_gsnn.nn.dials import log_shares, read_dials
-from pyro_gsnn.nn.diffusion import hop_weights
-from pyro_gsnn.runtime import isolated
+from pyro_gsnn.backbones.diffusion.filters import filter_at, log_shares
+from pyro_gsnn.backbones.diffusion.operator import hop_weights
+from pyro_gsnn.core.runtime import isolated
+from pyro_gsnn.estimators.baselines.gcn import GCN
 
 Logits = Callable[[Tensor, Tensor], Tensor]
 
@@ -30,16 +30,18 @@ def _of_default(gsnn: GSNN, graph: Graph) -> Logits:
     """p_net at the mean of z. The lookalike edges, the gain and the votes stay as on the clean graph."""
     networks: Any = gsnn.program.networks
     p_net, z, inputs = networks.p_net, networks.q_net2.loc, gsnn.prepare(graph).inputs
-    dials, links = read_dials(p_net.settings, z), inputs.diffusion.args[0]
-    if dials.guard > 0 or dials.distrust > 0 or dials.contrast > 0:
+    parameters, candidates = filter_at(p_net.settings, z), inputs.diffusion.args[0]
+    if parameters.guard > 0 or parameters.distrust > 0 or parameters.contrast > 0:
         raise InputError(
             "The differentiable form covers fits that trust every edge alike and use no contrast."
         )
-    own, by_hop = p_net.sent(inputs.embedding, dials), hop_weights(dials, int(networks.hops))
-    offset = dials.votes * inputs.votes + p_net.bias + log_shares(z)
-    added = links.lookalike > 0
-    pattern = torch.stack([torch.repeat_interleave(links.given.indptr.diff()), links.given.indices]).long()
-    more_edges, more_weights = pattern[:, added], dials.lookalikes * links.lookalike[added]
+    own, by_hop = p_net.sent(inputs.embedding, parameters), hop_weights(parameters, int(networks.hops))
+    offset = parameters.votes * inputs.votes + p_net.bias + log_shares(z)
+    added = candidates.lookalike > 0
+    pattern = torch.stack(
+        [torch.repeat_interleave(candidates.given.indptr.diff()), candidates.given.indices]
+    ).long()
+    more_edges, more_weights = pattern[:, added], parameters.lookalikes * candidates.lookalike[added]
 
     def logits(edges: Tensor, weights: Tensor) -> Tensor:
         step = _normalised(torch.cat([edges, more_edges], 1), torch.cat([weights, more_weights]), len(own))

@@ -22,13 +22,13 @@ from torch.profiler import ProfilerActivity, profile
 from experiments.dense_gsnn import DenseGSNN
 from experiments.processes import measure
 from pyro_gsnn import GSNN, Graph, load_dataset
+from pyro_gsnn.backbones.paper.gcn import GCNQNet1, GraphInputs
+from pyro_gsnn.core.runtime import keep_freed_memory, resolve_device
+from pyro_gsnn.inference.networks import Sizes
 from pyro_gsnn.inference.predictive import average_over_z
 from pyro_gsnn.inference.svi import private_pyro
 from pyro_gsnn.nn.adam import Adam
 from pyro_gsnn.nn.functional import softmax
-from pyro_gsnn.nn.gcn import GCNQNet1, GraphInputs
-from pyro_gsnn.nn.networks import Sizes
-from pyro_gsnn.runtime import keep_freed_memory, resolve_device
 
 _WARM_UP = 3
 _KERNEL_KINDS = {

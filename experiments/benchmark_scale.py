@@ -15,7 +15,7 @@ import numpy as np
 from experiments.grid import HOME
 from experiments.processes import measure
 from pyro_gsnn import Graph, draw_split, write_npz
-from pyro_gsnn.files import atomic_file
+from pyro_gsnn.core.files import atomic_file
 
 # Nodes, edges and classes. The last is the size of ogbn-products.
 SIZES = {

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 
 from experiments.grid import matching, refuse_unknown
 from experiments.tables import NOT_RUN, Scores
+from pyro_gsnn.core.files import atomic_file
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.files import atomic_file
-from pyro_gsnn.paired import Estimate, in_percent, metric_title
+from pyro_gsnn.evaluation.paired import Estimate, in_percent, metric_title
 
 _MARKERS = "osD^vP<X>*"
 Lines = dict[str, list[Estimate | None]]

@@ -10,9 +10,9 @@ from filelock import FileLock
 
 import pyro_gsnn
 from experiments.grid import SPLIT_KEYS
+from pyro_gsnn.core.options.tables import TABLES
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Graph, draw_split
-from pyro_gsnn.options.tables import TABLES
 from pyro_gsnn.tracking import pairing_params
 
 

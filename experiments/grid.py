@@ -10,9 +10,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pyro_gsnn.core.options.split import SplitOptions
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.models import options_class
-from pyro_gsnn.options.split import SplitOptions
 
 HOME = Path(__file__).resolve().parent
 SPLIT_KEYS = tuple(spec.name for spec in fields(SplitOptions))

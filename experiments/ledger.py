@@ -7,8 +7,8 @@ from pathlib import Path
 
 from experiments.grid import HOME, Cell
 from experiments.worker import Outcome
+from pyro_gsnn.core.options.tracking import TrackingOptions
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.options.tracking import TrackingOptions
 from pyro_gsnn.tracking import RunRecord, open_tracker, read_runs
 
 _RECIPE = "recipe."

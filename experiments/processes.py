@@ -6,7 +6,7 @@ import sys
 import time
 from typing import NamedTuple
 
-from pyro_gsnn.files import PathLike
+from pyro_gsnn.core.files import PathLike
 
 
 class Cost(NamedTuple):

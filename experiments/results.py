@@ -12,9 +12,9 @@ from experiments.rows import RESULTS, Row, merged, read_rows, row_of, write_rows
 from experiments.tables import Scores, render_table
 from pyro_gsnn.commands.flags import Parser
 from pyro_gsnn.commands.guard import run_command, say
+from pyro_gsnn.core.files import write_text
+from pyro_gsnn.core.options.tracking import TrackingOptions
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.files import write_text
-from pyro_gsnn.options.tracking import TrackingOptions
 from pyro_gsnn.tracking import read_runs
 from pyro_gsnn.tracking.store import Store
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from experiments.grid import HOME, Cell
+from pyro_gsnn.core.files import write_text
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.files import write_text
 from pyro_gsnn.tracking import RunRecord
 
 RESULTS = HOME / "results.csv"

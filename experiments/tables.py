@@ -8,7 +8,7 @@ from typing import Any
 from experiments.grid import Grid, matching, refuse_unknown
 from experiments.rows import Row
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.paired import (
+from pyro_gsnn.evaluation.paired import (
     Estimate,
     estimate,
     markdown_table,

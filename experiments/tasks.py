@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from pyro_gsnn.classifier import Classifier
+from pyro_gsnn.core.metrics import score
+from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.graph import Graph
-from pyro_gsnn.metrics import score
 
 
 def fit(classifier: Classifier[Any], graph: Graph) -> dict[str, float]:

@@ -33,8 +33,8 @@ def run_cell(cell: Cell, done: Container[str], work: Path, invocation: str) -> O
     import torch
 
     from experiments.graphs import load_graph
+    from pyro_gsnn.core.runtime import keep_freed_memory
     from pyro_gsnn.models import make_model
-    from pyro_gsnn.runtime import keep_freed_memory
     from pyro_gsnn.tracking import run_params
 
     outcome = Outcome()

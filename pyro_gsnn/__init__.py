@@ -7,21 +7,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pyro_gsnn.checkpoint import Checkpointing
-    from pyro_gsnn.classifier import Classifier
     from pyro_gsnn.data.convert import as_graph
     from pyro_gsnn.data.named import load_dataset
     from pyro_gsnn.data.npz import read_npz, write_npz
     from pyro_gsnn.data.tables import read_tables
     from pyro_gsnn.errors import InputError
+    from pyro_gsnn.estimators.classifier import Classifier
+    from pyro_gsnn.estimators.gsnn import GSNN
+    from pyro_gsnn.estimators.registry import load_model, make_model
     from pyro_gsnn.graph import Graph, Split, draw_split
-    from pyro_gsnn.gsnn import GSNN
     from pyro_gsnn.inference.guides import Guide
     from pyro_gsnn.inference.priors import Prior
     from pyro_gsnn.job.fit import fit_and_report
     from pyro_gsnn.job.predict import predict_and_report
-    from pyro_gsnn.models import load_model, make_model
-    from pyro_gsnn.uncertainty.asking import label_next
+    from pyro_gsnn.training.checkpoint import Checkpointing
+    from pyro_gsnn.uncertainty.active_learning import label_next
     from pyro_gsnn.uncertainty.novel import novelty
     from pyro_gsnn.uncertainty.sets import prediction_sets, set_aside
     from pyro_gsnn.uncertainty.suspects import suspect_labels
@@ -29,9 +29,9 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
-    "GSNN": "gsnn",
-    "Classifier": "classifier",
-    "Checkpointing": "checkpoint",
+    "GSNN": "estimators.gsnn",
+    "Classifier": "estimators.classifier",
+    "Checkpointing": "training.checkpoint",
     "Graph": "graph",
     "Guide": "inference.guides",
     "Prior": "inference.priors",
@@ -40,10 +40,10 @@ _HOMES = {
     "as_graph": "data.convert",
     "draw_split": "graph",
     "fit_and_report": "job.fit",
-    "label_next": "uncertainty.asking",
+    "label_next": "uncertainty.active_learning",
     "load_dataset": "data.named",
-    "load_model": "models",
-    "make_model": "models",
+    "load_model": "estimators.registry",
+    "make_model": "estimators.registry",
     "novelty": "uncertainty.novel",
     "predict_and_report": "job.predict",
     "prediction_sets": "uncertainty.sets",

@@ -29,7 +29,7 @@ def _dispatch(argv: list[str]) -> int:
     if not argv or argv[0] not in COMMANDS:
         parser.parse_known_args(argv[:1] or ["--help"])
         parser.error(f"{argv[0]!r} is not a command; choose from {', '.join(COMMANDS)}")
-    return import_module(f"pyro_gsnn.{argv[0]}").main(argv[1:])
+    return import_module(f"pyro_gsnn.commands.{argv[0]}").main(argv[1:])
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -1,55 +1,6 @@
-"""``pyro-gsnn compare``: a paired table of runs, from an MLflow experiment or from --out folders."""
+"""``python -m pyro_gsnn.compare``."""
 
-import argparse
-import sys
-from pathlib import Path
-
-from pyro_gsnn.commands.flags import Parser, add_options, given
-from pyro_gsnn.commands.guard import run_command, say
-from pyro_gsnn.comparison import compare_runs, folder_runs
-from pyro_gsnn.errors import InputError
-from pyro_gsnn.options.tracking import StoreOptions, TrackingOptions
-from pyro_gsnn.tracking import read_runs
-from pyro_gsnn.tracking.store import Store
-
-
-def _compare(arguments: argparse.Namespace) -> None:
-    tracked = given(arguments, TrackingOptions)
-    if arguments.folders and tracked:
-        raise InputError("Both folders and an MLflow store or experiment were named. Give one or the other.")
-    if arguments.folders:
-        runs = [run for folder in arguments.folders for run in folder_runs(folder)]
-    else:
-        options = TrackingOptions(**tracked)
-        runs = read_runs(Store(options.uri), options.experiment)
-    metrics = [name.strip() for name in arguments.metrics.split(",") if name.strip()]
-    say(compare_runs(runs, metrics, arguments.reference))
-
-
-def main(argv: list[str] | None = None) -> int:
-    parser = Parser(
-        prog="pyro-gsnn compare", description="Compare models over runs paired by split and seed."
-    )
-    parser.add_argument(
-        "folders", nargs="*", type=Path, metavar="DIR", help="--out folders, in place of MLflow."
-    )
-    add_options(parser, StoreOptions)
-    parser.add_argument(
-        "--experiment",
-        default=argparse.SUPPRESS,
-        help=f"The MLflow experiment. [{TrackingOptions.experiment}]",
-    )
-    parser.add_argument(
-        "--reference",
-        metavar="ROW",
-        help="The row to subtract, or words from its name. [gcn, or else the first]",
-    )
-    parser.add_argument(
-        "--metrics", default="", metavar="A,B", help="Such as test_macro_f1. [accuracy and nll]"
-    )
-    arguments = parser.parse_args(argv)
-    return run_command(lambda: _compare(arguments))
-
+from pyro_gsnn.commands.compare import main
 
 if __name__ == "__main__":
-    sys.exit(main())
+    raise SystemExit(main())

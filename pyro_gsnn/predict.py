@@ -1,49 +1,6 @@
-"""Label a graph with a saved model. The graph may have grown since the fit, and needs no labels."""
+"""``python -m pyro_gsnn.predict``."""
 
-import argparse
-import sys
-
-from pyro_gsnn.commands.flags import Parser
-from pyro_gsnn.commands.guard import run_command, say
-from pyro_gsnn.commands.source import add_source_flags, check_source, read_source
-from pyro_gsnn.commands.summary import print_summary
-from pyro_gsnn.models import load_model
-from pyro_gsnn.options.run import RunOptions
-from pyro_gsnn.reporting.folder import ResultFolder
-
-
-def _parser() -> Parser:
-    usage = "%(prog)s --model DIR/model SOURCE [--out DIR2]"
-    parser = Parser(prog="pyro-gsnn predict", usage=usage, description=__doc__)
-    parser.add_argument("--model", required=True, metavar="DIR", help="The model/ folder that a fit wrote.")
-    parser.add_argument("--out", default="predicted", metavar="DIR", help="Folder for the files. [predicted]")
-    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N. [auto]")
-    parser.add_argument(
-        "--coverage", type=float, metavar="X", help="Level of the prediction sets. [the fit's]"
-    )
-    parser.add_argument("--dry-run", action="store_true", help="Print how the input was read, and stop.")
-    add_source_flags(parser, split=False)
-    return parser
-
-
-def _predict(arguments: argparse.Namespace) -> None:
-    check_source(arguments)
-    RunOptions(coverage=arguments.coverage)
-    if not arguments.dry_run:
-        ResultFolder(arguments.out).check_for_prediction()
-    classifier = load_model(arguments.model, device=arguments.device)
-    source = read_source(arguments, classifier.encoding_)
-    say("\n".join(source.reading.lines()))
-    if not arguments.dry_run:
-        from pyro_gsnn.job.predict import predict_and_report
-
-        outcome = predict_and_report(classifier, source, out=arguments.out, coverage=arguments.coverage)
-        print_summary(outcome, arguments.out)
-
-
-def main(argv: list[str] | None = None) -> int:
-    return run_command(lambda: _predict(_parser().parse_args(argv)))
-
+from pyro_gsnn.commands.predict import main
 
 if __name__ == "__main__":
-    sys.exit(main())
+    raise SystemExit(main())

@@ -1,44 +1,6 @@
-"""``pyro-gsnn ui``: MLflow's web UI on a local store."""
+"""``python -m pyro_gsnn.ui``."""
 
-import os
-import socket
-import sys
-from pathlib import Path
-
-from pyro_gsnn.commands.flags import Parser, add_options, given
-from pyro_gsnn.commands.guard import run_command
-from pyro_gsnn.errors import InputError
-from pyro_gsnn.options.tracking import SQLITE, StoreOptions
-
-_HOST = "127.0.0.1"
-
-
-def _serve(options: StoreOptions, port: int) -> None:
-    from pyro_gsnn.tracking.store import QUIET_ENVIRONMENT
-
-    uri = options.uri
-    if uri.startswith(("http:", "https:", "databricks")):
-        raise InputError("The tracking URI names a server, which has its own UI. Open it in a browser.")
-    if uri.startswith(SQLITE) and not (file := Path(uri.removeprefix(SQLITE))).is_file():
-        raise InputError(f"There is no MLflow store at {file}. Fit a model first, or give --tracking-uri.")
-    try:
-        socket.create_server((_HOST, port)).close()
-    except (OSError, OverflowError) as error:
-        raise InputError(f"Port {port} can't be used ({error}). Give another --port.") from error
-    print(f"Starting MLflow at http://{_HOST}:{port} (Ctrl-C stops it).", flush=True)
-    # One worker and no job runners: 2 processes in place of 16.
-    environment = QUIET_ENVIRONMENT | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"} | dict(os.environ)
-    server = ["server", "--backend-store-uri", uri, "--host", _HOST, "--port", str(port), "--workers", "1"]
-    os.execve(sys.executable, [sys.executable, "-m", "mlflow", *server], environment)
-
-
-def main(argv: list[str] | None = None) -> int:
-    parser = Parser(prog="pyro-gsnn ui", description="Browse and compare the recorded runs.")
-    add_options(parser, StoreOptions)
-    parser.add_argument("--port", type=int, default=5000, help="The port on 127.0.0.1 (default: 5000).")
-    arguments = parser.parse_args(argv)
-    return run_command(lambda: _serve(StoreOptions(**given(arguments, StoreOptions)), arguments.port))
-
+from pyro_gsnn.commands.ui import main
 
 if __name__ == "__main__":
-    sys.exit(main())
+    raise SystemExit(main())

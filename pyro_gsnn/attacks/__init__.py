@@ -11,10 +11,10 @@ from pyro_gsnn.attacks.min_max import min_max_flips
 from pyro_gsnn.attacks.pairs import FlippableGraph
 from pyro_gsnn.attacks.random_flips import random_flips
 from pyro_gsnn.attacks.surrogate import Knowledge
+from pyro_gsnn.core.options.attack import AttackOptions
+from pyro_gsnn.core.runtime import isolated, resolve_device
 from pyro_gsnn.data.convert import as_graph
 from pyro_gsnn.graph import UNKNOWN, Graph, Split
-from pyro_gsnn.options.attack import AttackOptions
-from pyro_gsnn.runtime import isolated, resolve_device
 
 __all__ = ["attack"]
 

@@ -16,8 +16,8 @@ from pyro_gsnn.attacks.gradient import PairGradient
 from pyro_gsnn.attacks.pairs import NO_PAIRS, FlippableGraph, Propagation
 from pyro_gsnn.attacks.surrogate import Knowledge, SurrogateGCN, Target
 from pyro_gsnn.attacks.unrolled import UnrolledTraining
+from pyro_gsnn.core.options.attack import AttackOptions
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.options.attack import AttackOptions
 
 # A round holds about ten float32 arrays with a column for each training node.
 _BYTES_AN_ENTRY = 40

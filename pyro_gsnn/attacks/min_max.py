@@ -9,7 +9,7 @@ import torch
 from pyro_gsnn.attacks.pairs import NO_PAIRS, FlippableGraph
 from pyro_gsnn.attacks.relaxed import RelaxedFlips
 from pyro_gsnn.attacks.surrogate import Knowledge, SurrogateGCN, Target
-from pyro_gsnn.options.attack import AttackOptions
+from pyro_gsnn.core.options.attack import AttackOptions
 
 _FIRST_STEP = 200.0  # for a loss that is a mean over its nodes
 

@@ -11,9 +11,9 @@ from torch.nn.functional import cross_entropy, one_hot
 from pyro_gsnn.attacks.gradient import PairGradient
 from pyro_gsnn.attacks.pairs import Propagation
 from pyro_gsnn.errors import InputError
+from pyro_gsnn.features.structural import StructuralFeatures
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.sparse import Operand, SparseMatrix, as_operand
-from pyro_gsnn.graph.structural import StructuralFeatures
 from pyro_gsnn.nn.adam import Adam
 from pyro_gsnn.nn.functional import dropout, softmax
 

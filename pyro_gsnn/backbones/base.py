@@ -7,12 +7,12 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
+from pyro_gsnn.core.options.gsnn import GSNNOptions
 from pyro_gsnn.graph import Graph
-from pyro_gsnn.graph.structural import id_keys
+from pyro_gsnn.graph.keys import id_keys
 from pyro_gsnn.inference.batch import Batch
-from pyro_gsnn.inference.course import Course
-from pyro_gsnn.nn.networks import Networks
-from pyro_gsnn.options.gsnn import GSNNOptions
+from pyro_gsnn.inference.networks import Networks
+from pyro_gsnn.inference.plan import TrainingPlan
 
 
 def digest_of(graph: Graph, tensors: Iterable[Tensor] = ()) -> str:
@@ -30,7 +30,7 @@ class Backbone(ABC):
         self.options, self.device = options, device
 
     @abstractmethod
-    def start(self, graph: Graph, structural: bool, parallel: bool) -> Course:
+    def start(self, graph: Graph, structural: bool, parallel: bool) -> TrainingPlan:
         """Build fresh networks for a graph with a split.
 
         ``structural``: its features were made from its edges. ``parallel``: several processes train.

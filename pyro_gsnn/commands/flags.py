@@ -11,9 +11,9 @@ import typing
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
+from pyro_gsnn.core.options.base import Options, flag
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.models import MODELS, options_class
-from pyro_gsnn.options.base import Options, flag
+from pyro_gsnn.estimators.registry import MODELS, options_class
 
 Container = argparse._ActionsContainer  # A parser or one of its groups.
 _WORDS = {"true": True, "false": False, "none": None}

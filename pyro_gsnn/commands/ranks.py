@@ -22,7 +22,7 @@ def process_group(settings: dict[str, Any]) -> Iterator[dict[str, Any]]:
     import torch
     import torch.distributed as distributed
 
-    from pyro_gsnn.runtime import resolve_device
+    from pyro_gsnn.core.runtime import resolve_device
 
     device = resolve_device(settings.get("device", "auto"))
     if device.type == "cuda":

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from pyro_gsnn.commands.flags import add_options, given
 from pyro_gsnn.commands.progress import progress
+from pyro_gsnn.core.options.base import flag
+from pyro_gsnn.core.options.source import DATASETS
+from pyro_gsnn.core.options.split import SplitOptions
+from pyro_gsnn.core.options.tables import TABLES, TableOptions
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.options.base import flag
-from pyro_gsnn.options.source import DATASETS
-from pyro_gsnn.options.split import SplitOptions
-from pyro_gsnn.options.tables import TABLES, TableOptions
 
 if TYPE_CHECKING:
     from pyro_gsnn.data.reading import LoadedGraph

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from pyro_gsnn.commands.guard import say
-from pyro_gsnn.files import PathLike
+from pyro_gsnn.core.files import PathLike
 
 if TYPE_CHECKING:
     from pyro_gsnn.reporting.outcome import Outcome

@@ -14,8 +14,8 @@ import numpy as np
 import psutil
 from numpy.lib import format as npy
 
+from pyro_gsnn.core.files import PathLike, atomic_file
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.files import PathLike, atomic_file
 
 MAP_ABOVE_BYTES = 64 << 20
 _LARGEST_EXPANSION = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}

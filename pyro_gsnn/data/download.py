@@ -13,8 +13,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import TypeAlias
 
+from pyro_gsnn.core.files import atomic_file
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.files import atomic_file
 
 # Called with a description and a total; the context gives a callable that takes the amount done.
 Progress: TypeAlias = Callable[[str, int], AbstractContextManager[Callable[[int], object]]]

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
+from pyro_gsnn.core.options.source import ATTACK_RATES, DATASETS
 from pyro_gsnn.data.download import Progress, fetch
 from pyro_gsnn.data.npz import read_npz
 from pyro_gsnn.data.planetoid import planetoid_files, read_planetoid
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Graph, Split, draw_split, hold_out
-from pyro_gsnn.options.source import ATTACK_RATES, DATASETS
 
 _DIGIT_NEIGHBOURS = 10
 

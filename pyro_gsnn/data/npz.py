@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from pyro_gsnn.core.files import PathLike
 from pyro_gsnn.data.archive import Archive, open_archive, write_archive
 from pyro_gsnn.data.convert import as_graph
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.files import PathLike
 from pyro_gsnn.graph import UNKNOWN, Features, Graph, Split
 from pyro_gsnn.graph.limits import check_size
 

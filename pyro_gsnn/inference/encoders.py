@@ -5,9 +5,9 @@ from torch import Tensor
 
 from pyro_gsnn.inference.batch import Batch, take_rows
 from pyro_gsnn.inference.distributions import Labels, PathNormal
+from pyro_gsnn.inference.networks import Networks
 from pyro_gsnn.inference.objective import Objective
 from pyro_gsnn.nn.functional import log_softmax
-from pyro_gsnn.nn.networks import Networks
 
 
 class Encoders:

@@ -1,22 +1,22 @@
-"""Algorithm 1: SVI steps over a backbone's course, with validation and checkpoints."""
+"""Algorithm 1: SVI steps over a backbone's plan, with validation and checkpoints."""
 
 import torch
 from torch import Tensor
 
-from pyro_gsnn.checkpoint import Checkpoint
-from pyro_gsnn.inference.course import Course
-from pyro_gsnn.inference.parallel import Alone
+from pyro_gsnn.core.options.gsnn import GSNNOptions
+from pyro_gsnn.inference.plan import TrainingPlan
 from pyro_gsnn.inference.plugins import check_contract
 from pyro_gsnn.inference.program import Program
 from pyro_gsnn.inference.svi import Stepper
 from pyro_gsnn.nn.adam import Adam
-from pyro_gsnn.options.gsnn import GSNNOptions
-from pyro_gsnn.training import EpochCallback, History, Record, by_accuracy, train, validation_scores
+from pyro_gsnn.training.checkpoint import Checkpoint
+from pyro_gsnn.training.loop import EpochCallback, History, Record, by_accuracy, train, validation_scores
+from pyro_gsnn.training.parallel import Alone
 
 
 def run_svi(
     program: Program,
-    course: Course,
+    plan: TrainingPlan,
     val_labels: Tensor,
     options: GSNNOptions,
     processes: Alone,
@@ -24,27 +24,25 @@ def run_svi(
     on_epoch: EpochCallback | None,
 ) -> History:
     """Call this inside ``private_pyro``."""
-    any_batch = course.batch_for(0)
+    any_batch = plan.batch_for(0)
     check_contract(program, any_batch)
     processes.share_weights(program.state_dict().values())
-    weight_decay = program.objective.weight_decay(options.weight_decay * course.decay_factor, any_batch)
+    weight_decay = program.objective.weight_decay(options.weight_decay * plan.decay_factor, any_batch)
     optimiser = Adam(program.parameters(), options.lr, weight_decay)
     stepper = Stepper(program, optimiser, options.label_draws, processes)
 
     def step(epoch: int) -> Record:
         with processes.own_noise():
-            return processes.average(stepper.step(course.batch_for(epoch)))
+            return processes.average(stepper.step(plan.batch_for(epoch)))
 
     def validate() -> Record:
-        log_probs = torch.log_softmax(course.validation_logits(*stepper.moments_of_z()), dim=-1)
+        log_probs = torch.log_softmax(plan.validation_logits(*stepper.moments_of_z()), dim=-1)
         return processes.average(validation_scores(log_probs, val_labels))
 
     def live() -> dict[str, Tensor]:
         moments = [tensor for of_one in optimiser.state.values() for tensor in of_one]
         return (
-            program.state_dict()
-            | course.state()
-            | {f"adam.{at}": moment for at, moment in enumerate(moments)}
+            program.state_dict() | plan.state() | {f"adam.{at}": moment for at, moment in enumerate(moments)}
         )
 
     if checkpoint:

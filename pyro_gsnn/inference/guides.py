@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from pyro_gsnn.inference.encoders import Encoders
-from pyro_gsnn.nn.networks import Sizes
+from pyro_gsnn.inference.networks import Sizes
 
 
 class Guide(nn.Module):

@@ -14,9 +14,9 @@ from torch import nn
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.guides import GUIDES
+from pyro_gsnn.inference.networks import Sizes
 from pyro_gsnn.inference.priors import PRIORS
 from pyro_gsnn.inference.program import Program
-from pyro_gsnn.nn.networks import Sizes
 
 BUILT_IN: dict[str, Mapping[str, type]] = {"guide": GUIDES, "prior": PRIORS}
 _SEE = "See docs/ablations.md for the contract."

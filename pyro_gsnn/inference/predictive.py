@@ -9,9 +9,9 @@ from pyro.infer import Predictive
 from torch import Tensor
 
 from pyro_gsnn.inference.batch import Batch
+from pyro_gsnn.inference.networks import Networks
 from pyro_gsnn.inference.priors import Labelled
 from pyro_gsnn.inference.program import ClassifierModel, Program
-from pyro_gsnn.nn.networks import Networks
 
 # Predictive holds all of a call's draws at once, so a call gets only as many as fit in this many floats.
 _FLOATS_A_CALL = 2**24

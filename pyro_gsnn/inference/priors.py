@@ -10,8 +10,8 @@ from pyro.distributions.transforms import AffineAutoregressive
 from pyro.nn import AutoRegressiveNN
 from torch import Tensor, nn
 
-from pyro_gsnn.nn.networks import Sizes
-from pyro_gsnn.nn.q_net2 import QNet2
+from pyro_gsnn.inference.networks import Sizes
+from pyro_gsnn.inference.q_net2 import QNet2
 
 
 @dataclass(eq=False)

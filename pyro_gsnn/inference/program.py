@@ -12,10 +12,10 @@ from torch import Tensor, nn
 from pyro_gsnn.inference.batch import Batch, take_rows
 from pyro_gsnn.inference.distributions import Labels
 from pyro_gsnn.inference.encoders import Encoders
+from pyro_gsnn.inference.networks import Networks
 from pyro_gsnn.inference.objective import Objective
 from pyro_gsnn.inference.priors import Labelled
 from pyro_gsnn.nn.functional import log_softmax, softmax
-from pyro_gsnn.nn.networks import Networks
 
 
 class Program(nn.Module):

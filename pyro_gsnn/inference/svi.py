@@ -11,10 +11,10 @@ from torch import Tensor
 
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.objective import RecordingTraceELBO, RecordingTraceEnumELBO
-from pyro_gsnn.inference.parallel import Alone
 from pyro_gsnn.inference.program import Program
 from pyro_gsnn.nn.adam import Adam
-from pyro_gsnn.training import Record
+from pyro_gsnn.training.loop import Record
+from pyro_gsnn.training.parallel import Alone
 
 
 @contextmanager

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from pyro_gsnn.classifier import Classifier
+from pyro_gsnn.core.metrics import reliability, score
 from pyro_gsnn.data.reading import LoadedGraph
+from pyro_gsnn.estimators.classifier import Classifier
+from pyro_gsnn.evaluation.held_out import HeldOut, Plan, labelled_test_nodes
+from pyro_gsnn.evaluation.verdict import judge
 from pyro_gsnn.graph import Graph, Split
-from pyro_gsnn.metrics import reliability, score
 from pyro_gsnn.reporting.outcome import Outcome
-from pyro_gsnn.reporting.verdict import judge
-from pyro_gsnn.uncertainty.held_out import HeldOut, Plan, labelled_test_nodes
 from pyro_gsnn.uncertainty.review import Review
 
 

@@ -9,20 +9,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pyro_gsnn.classifier import Classifier
+from pyro_gsnn.core.files import atomic_directory
+from pyro_gsnn.core.options.run import RunOptions
+from pyro_gsnn.core.runtime import resolve_device
 from pyro_gsnn.data.reading import LoadedGraph
-from pyro_gsnn.files import atomic_directory
+from pyro_gsnn.estimators.classifier import Classifier
+from pyro_gsnn.evaluation.held_out import cross_fit
 from pyro_gsnn.job.assess import assess
 from pyro_gsnn.job.inputs import as_loaded, with_split
 from pyro_gsnn.job.training import checkpoint_of, fit_arguments, planned
-from pyro_gsnn.options.run import RunOptions
 from pyro_gsnn.reporting.folder import MODEL, ResultFolder, fit_entries, run_entry
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.write import write_outcome
-from pyro_gsnn.runtime import resolve_device
 from pyro_gsnn.tracking import Run, Tracker, job_params, run_name, run_params
-from pyro_gsnn.training import Record
-from pyro_gsnn.uncertainty.held_out import cross_fit
+from pyro_gsnn.training.loop import Record
 
 Progress = Callable[[str, float], AbstractContextManager[Callable[..., object]]]
 T = TypeVar("T")

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from pyro_gsnn.core.options.split import SplitOptions
 from pyro_gsnn.data.convert import as_graph
 from pyro_gsnn.data.reading import LoadedGraph, describe
 from pyro_gsnn.graph import Graph, draw_split
-from pyro_gsnn.options.split import SplitOptions
 from pyro_gsnn.uncertainty.sets import set_aside
 
 

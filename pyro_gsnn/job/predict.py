@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from pyro_gsnn.classifier import Classifier
-from pyro_gsnn.files import PathLike
+from pyro_gsnn.core.files import PathLike
+from pyro_gsnn.core.options.run import RunOptions
+from pyro_gsnn.estimators.classifier import Classifier
+from pyro_gsnn.evaluation.held_out import labelled_test_nodes
 from pyro_gsnn.graph import UNKNOWN, Graph
+from pyro_gsnn.graph.given_labels import labels_among
 from pyro_gsnn.job.assess import scores_named, uncertainty_metrics
 from pyro_gsnn.job.inputs import as_loaded
-from pyro_gsnn.options.run import RunOptions
 from pyro_gsnn.reporting.folder import ResultFolder
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.write import write_outcome
-from pyro_gsnn.uncertainty.held_out import labelled_test_nodes
-from pyro_gsnn.uncertainty.memory import labels_among
 from pyro_gsnn.uncertainty.review import Review
 
 _SAMPLE = 5000

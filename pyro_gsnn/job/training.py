@@ -4,15 +4,15 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from pyro_gsnn.checkpoint import Checkpointing
-from pyro_gsnn.classifier import Classifier
+from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.data.reading import LoadedGraph
 from pyro_gsnn.errors import InputError
+from pyro_gsnn.estimators.classifier import Classifier
+from pyro_gsnn.evaluation.held_out import Plan, plan_held_out
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.job.inputs import with_split
-from pyro_gsnn.options.run import RunOptions
 from pyro_gsnn.reporting.folder import ResultFolder
-from pyro_gsnn.uncertainty.held_out import Plan, plan_held_out
+from pyro_gsnn.training.checkpoint import Checkpointing
 
 
 def planned(graph: Graph, options: RunOptions, seed: int) -> tuple[Plan | None, Graph]:

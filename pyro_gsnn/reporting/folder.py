@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from pyro_gsnn.core.files import PathLike, write_text
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.files import PathLike, write_text
 
 MODEL = "model"
 FILES = ("predictions.csv", "predictions.parquet", "metrics.json", "report.html")

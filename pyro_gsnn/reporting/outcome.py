@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from pyro_gsnn.classifier import Classifier, Prediction
 from pyro_gsnn.data.reading import LoadedGraph
+from pyro_gsnn.estimators.classifier import Classifier, Prediction
+from pyro_gsnn.evaluation.held_out import HeldOut
+from pyro_gsnn.evaluation.verdict import Verdict
 from pyro_gsnn.graph import Graph, Split
-from pyro_gsnn.reporting.verdict import Verdict
-from pyro_gsnn.uncertainty.held_out import HeldOut
 from pyro_gsnn.uncertainty.review import Review
 
 

@@ -42,7 +42,7 @@ def _at_rows(rows: np.ndarray, values: np.ndarray, size: int) -> pa.Array:
 
 def _review_columns(outcome: Outcome) -> dict[str, pa.Array]:
     review, size = outcome.review, outcome.graph.num_nodes
-    asked = review.questions.rows
+    asked = review.queries.rows
     return {
         "novelty": pa.array(review.novelty.scores),
         **({"set": _joined(review.sets.members, outcome.class_names)} if review.sets else {}),

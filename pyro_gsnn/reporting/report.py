@@ -7,12 +7,12 @@ import jinja2
 import numpy as np
 
 from pyro_gsnn import __version__
-from pyro_gsnn.metrics import confusion_matrix, reliability
+from pyro_gsnn.core.metrics import confusion_matrix, reliability
 from pyro_gsnn.reporting.charts import Axis, class_colour, learning_curves
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.picture import draw
 from pyro_gsnn.uncertainty.novel import USUAL_SHARE
-from pyro_gsnn.uncertainty.review import FIRST_QUESTIONS
+from pyro_gsnn.uncertainty.review import FIRST_QUERIES
 
 _MOST_CLASSES, _MOST_IN_MATRIX, _LEAST_CERTAIN = 100, 20, 20
 _MOST_NOVEL, _MOST_SUSPECTS, _LARGEST_SET = 10, 20, 5
@@ -88,12 +88,12 @@ def _listed(outcome: Outcome, rows: np.ndarray, values: Any) -> dict[str, Any] |
 
 
 def _label_next(outcome: Outcome) -> dict[str, Any] | None:
-    rows = outcome.review.questions.rows[:FIRST_QUESTIONS]
+    rows = outcome.review.queries.rows[:FIRST_QUERIES]
     return _listed(outcome, rows, range(1, len(rows) + 1))
 
 
 def _novelty(outcome: Outcome) -> dict[str, Any] | None:
-    scores, unlabelled = outcome.review.novelty.scores, outcome.review.questions.rows
+    scores, unlabelled = outcome.review.novelty.scores, outcome.review.queries.rows
     rows = unlabelled[np.argsort(-scores[unlabelled], kind="stable")[:_MOST_NOVEL]]
     listed = _listed(outcome, rows, [f"{score:.2f}" for score in scores[rows]])
     return listed and listed | {"usual": USUAL_SHARE}

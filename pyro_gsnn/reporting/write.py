@@ -5,12 +5,12 @@ import math
 from pathlib import Path
 from typing import Any
 
-from pyro_gsnn.files import atomic_file, write_text
+from pyro_gsnn.core.files import atomic_file, write_text
 from pyro_gsnn.reporting.folder import FILES, MODEL
 from pyro_gsnn.reporting.outcome import Outcome
+from pyro_gsnn.reporting.params import run_params
 from pyro_gsnn.reporting.predictions import predictions_table, write_csv, write_parquet
 from pyro_gsnn.reporting.report import render_report
-from pyro_gsnn.tracking import run_params
 
 
 def _metrics_document(outcome: Outcome) -> dict[str, Any]:

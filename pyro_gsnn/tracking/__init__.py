@@ -1,6 +1,6 @@
 """Recording runs in MLflow. Only this package imports it, and only when a store is opened."""
 
-from pyro_gsnn.tracking.describe import job_params, pairing_params, run_name, run_params
+from pyro_gsnn.reporting.params import job_params, pairing_params, run_name, run_params
 from pyro_gsnn.tracking.reading import RunRecord, read_runs
 from pyro_gsnn.tracking.tracker import Run, Tracker, open_tracker
 

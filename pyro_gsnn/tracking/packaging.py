@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pyro_gsnn import __version__
-from pyro_gsnn.files import PathLike
+from pyro_gsnn.core.files import PathLike
 from pyro_gsnn.tracking.store import import_mlflow
 
 _ENTRY = Path(__file__).with_name("pyfunc_entry.py")

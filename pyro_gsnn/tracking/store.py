@@ -19,8 +19,8 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock
 
+from pyro_gsnn.core.options.tracking import SQLITE
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.options.tracking import SQLITE
 
 T = TypeVar("T")
 

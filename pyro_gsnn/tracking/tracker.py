@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from pyro_gsnn.core.files import PathLike
+from pyro_gsnn.core.options.tracking import TrackingOptions
+from pyro_gsnn.core.text import safe_key, safe_texts, safe_value
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.files import PathLike
-from pyro_gsnn.options.tracking import TrackingOptions
 from pyro_gsnn.tracking.packaging import log_pyfunc
 from pyro_gsnn.tracking.store import Store, StoreDown, import_mlflow
-from pyro_gsnn.tracking.text import safe_key, safe_texts, safe_value
 
 PARENT_TAG = "mlflow.parentRunId"
 _FLUSH_SECONDS = 10

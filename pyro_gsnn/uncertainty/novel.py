@@ -7,9 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import entr
 
-from pyro_gsnn.classifier import Classifier
+from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.graph.normalise import unit_length_rows
-from pyro_gsnn.uncertainty.view import View, standard_scores
+from pyro_gsnn.uncertainty.analysis import Analysis, standard_scores
 
 USUAL_SHARE = 0.05
 _ENTROPY_WEIGHT = 0.5
@@ -59,23 +59,26 @@ def _short_of_labels(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return scores
 
 
-def find_novelty(view: View) -> Novelty:
+def find_novelty(analysis: Analysis) -> Novelty:
     """Self-training pulls an unseen class into the known ones, so the features weigh more than the doubt."""
-    rows = view.taught.known_split.visible
-    labels, judged = view.taught.labels[rows], len(rows) >= _ENOUGH_LABELS and len(view.unlabelled) > 0
+    rows = analysis.taught.known_split.visible
+    labels, judged = (
+        analysis.taught.labels[rows],
+        len(rows) >= _ENOUGH_LABELS and len(analysis.unlabelled) > 0,
+    )
     if not len(rows):  # The surest half of the predictions stands in.
-        confidence = view.probabilities.max(axis=1)
+        confidence = analysis.probabilities.max(axis=1)
         rows = np.flatnonzero(confidence >= np.median(confidence))
-        labels = view.probabilities[rows].argmax(axis=1)
-    distance = standard_scores(_far_from_classes(view.table, rows, labels))
-    distance += standard_scores(_short_of_labels(view.table, rows))
-    own = distance + _ENTROPY_WEIGHT * standard_scores(entr(view.probabilities).sum(axis=1))
-    near = view.smoothed(own)
-    beyond = distance[view.unlabelled] > np.quantile(distance[rows], 1 - USUAL_SHARE, method="higher")
-    scores = standard_scores(own + near + view.smoothed(near)).astype(np.float32)
+        labels = analysis.probabilities[rows].argmax(axis=1)
+    distance = standard_scores(_far_from_classes(analysis.table, rows, labels))
+    distance += standard_scores(_short_of_labels(analysis.table, rows))
+    own = distance + _ENTROPY_WEIGHT * standard_scores(entr(analysis.probabilities).sum(axis=1))
+    near = analysis.smoothed(own)
+    beyond = distance[analysis.unlabelled] > np.quantile(distance[rows], 1 - USUAL_SHARE, method="higher")
+    scores = standard_scores(own + near + analysis.smoothed(near)).astype(np.float32)
     return Novelty(scores, float(beyond.mean()) if judged else None)
 
 
 def novelty(classifier: Classifier[Any], graph: Any) -> np.ndarray:
     """A score for each node; higher is less like any labelled class. Over the graph: mean 0, spread 1."""
-    return find_novelty(View(classifier, graph)).scores
+    return find_novelty(Analysis(classifier, graph)).scores

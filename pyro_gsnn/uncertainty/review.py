@@ -6,18 +6,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from pyro_gsnn.classifier import Classifier
+from pyro_gsnn.core.metrics import auroc
+from pyro_gsnn.estimators.classifier import Classifier
+from pyro_gsnn.evaluation.held_out import labelled_test_nodes
 from pyro_gsnn.graph import Graph
-from pyro_gsnn.metrics import auroc
-from pyro_gsnn.uncertainty.asking import Questions, find_questions
-from pyro_gsnn.uncertainty.held_out import labelled_test_nodes
-from pyro_gsnn.uncertainty.memory import labels_among
+from pyro_gsnn.graph.given_labels import labels_among
+from pyro_gsnn.uncertainty.active_learning import Queries, find_queries
+from pyro_gsnn.uncertainty.analysis import Analysis
 from pyro_gsnn.uncertainty.novel import Novelty, find_novelty
 from pyro_gsnn.uncertainty.sets import PredictionSets, find_sets
 from pyro_gsnn.uncertainty.suspects import SuspectLabels, find_suspects
-from pyro_gsnn.uncertainty.view import View
 
-FIRST_QUESTIONS = 20
+FIRST_QUERIES = 20
 SUSPECT_ABOVE = 0.5
 
 
@@ -59,7 +59,7 @@ class Review:
     """
 
     novelty: Novelty
-    questions: Questions
+    queries: Queries
     suspects: SuspectLabels
     sets: PredictionSets | None
     check: SetCheck | None
@@ -69,24 +69,28 @@ class Review:
     def of(
         cls, classifier: Classifier[Any], graph: Graph, probabilities: np.ndarray, coverage: float | None
     ) -> Self:
-        view = View(classifier, graph, probabilities)
-        novelty, sets, check = find_novelty(view), find_sets(view, coverage) if coverage else None, None
+        analysis = Analysis(classifier, graph, probabilities)
+        novelty, sets, check = (
+            find_novelty(analysis),
+            find_sets(analysis, coverage) if coverage else None,
+            None,
+        )
         test = labelled_test_nodes(graph)
         labels = labels_among(classifier.classes_, graph)[test]
         if sets and (scored := labels >= 0).any():
             check = SetCheck.of("test", sets.members[test[scored]], labels[scored])
         elif sets and len(sets.calibration):
             check = SetCheck.of("calibration", sets.members[sets.calibration], sets.calibration_labels)
-        unseen = ~np.isin(labels, view.taught.labels[view.taught.known_split.visible])
+        unseen = ~np.isin(labels, analysis.taught.labels[analysis.taught.known_split.visible])
         found = auroc(novelty.scores[test], unseen) if 0 < unseen.sum() < len(test) else None
-        return cls(novelty, find_questions(view), find_suspects(view), sets, check, found)
+        return cls(novelty, find_queries(analysis), find_suspects(analysis), sets, check, found)
 
     @property
     def set_sizes(self) -> np.ndarray:
         """Of the unlabelled nodes, or of all if there are none."""
         assert self.sets is not None
         sizes = self.sets.members.sum(axis=1)
-        return sizes[self.questions.rows] if len(self.questions.rows) else sizes
+        return sizes[self.queries.rows] if len(self.queries.rows) else sizes
 
     @property
     def num_suspects(self) -> int:
@@ -96,7 +100,7 @@ class Review:
         found = {
             "outlying_share": self.novelty.outlying,
             "test_novelty_auroc": self.novelty_auroc,
-            "label_next_gain": float(self.questions.gains[:FIRST_QUESTIONS].sum()),
+            "label_next_gain": float(self.queries.gains[:FIRST_QUERIES].sum()),
             "suspect_labels": self.num_suspects,
         }
         if self.sets:

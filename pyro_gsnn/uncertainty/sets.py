@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincinv
 
-from pyro_gsnn.classifier import Classifier
+from pyro_gsnn.core.metrics import auroc
+from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.data.convert import as_graph
+from pyro_gsnn.estimators.classifier import Classifier
+from pyro_gsnn.evaluation.calibration import ENOUGH_LABELS
 from pyro_gsnn.graph import Graph
-from pyro_gsnn.metrics import auroc
-from pyro_gsnn.options.run import RunOptions
-from pyro_gsnn.uncertainty.calibration import ENOUGH_LABELS
+from pyro_gsnn.uncertainty.analysis import Analysis
 from pyro_gsnn.uncertainty.ridge import Ridge
-from pyro_gsnn.uncertainty.view import View
 
 _PLENTY, _FEW = 1000, 100  # calibration labels
 _NEIGHBOURS_WEIGHT = 0.2
@@ -90,23 +90,23 @@ def set_aside(graph: Any, coverage: float, *, seed: int = 0) -> Graph:
     return graph.replace(split=dataclasses.replace(split, **parts))
 
 
-def beliefs_for_sets(view: View) -> np.ndarray:
+def beliefs_for_sets(analysis: Analysis) -> np.ndarray:
     """The model's probabilities, blended with the neighbours' and with a regression on all visible labels.
 
     Sets are made of the classes with the highest belief. No calibration label plays a part in it.
     """
-    split, labels = view.taught.known_split, view.taught.labels
-    rows, beliefs = split.visible, view.probabilities
+    split, labels = analysis.taught.known_split, analysis.taught.labels
+    rows, beliefs = split.visible, analysis.probabilities
     # Validation labels often outnumber the training labels, and only this regression learns from them.
     if len(split.val) >= ENOUGH_LABELS:
-        ridge = Ridge.fit(view.table[rows], labels[rows], view.num_classes)
+        ridge = Ridge.fit(analysis.table[rows], labels[rows], analysis.num_classes)
         ours = beliefs[split.val, labels[split.val]]
         theirs = ridge.left_out[np.searchsorted(rows, split.val), labels[split.val]]
         weight = max(_RIDGE_WEIGHTS, key=lambda w: np.log((1 - w) * ours + w * theirs + 1e-6).sum())
-        beliefs = (1 - weight) * beliefs + weight * ridge.probabilities(view.table)
+        beliefs = (1 - weight) * beliefs + weight * ridge.probabilities(analysis.table)
     known = beliefs.copy()
-    known[rows] = np.eye(view.num_classes, dtype=known.dtype)[labels[rows]]
-    return (1 - _NEIGHBOURS_WEIGHT) * beliefs + _NEIGHBOURS_WEIGHT * view.smoothed(known)
+    known[rows] = np.eye(analysis.num_classes, dtype=known.dtype)[labels[rows]]
+    return (1 - _NEIGHBOURS_WEIGHT) * beliefs + _NEIGHBOURS_WEIGHT * analysis.smoothed(known)
 
 
 def _picked_evenly(labels: np.ndarray) -> bool:
@@ -115,19 +115,22 @@ def _picked_evenly(labels: np.ndarray) -> bool:
     return bool(2 * (counts == counts.max()).sum() > len(counts) > 1)
 
 
-def _not_random(view: View, rows: np.ndarray, labels: np.ndarray) -> Iterator[str]:
+def _not_random(analysis: Analysis, rows: np.ndarray, labels: np.ndarray) -> Iterator[str]:
     """Signs that the calibration nodes are no random sample."""
-    split = view.taught.known_split
+    split = analysis.taught.known_split
     pools = [
-        np.concatenate([labels, view.taught.labels[part]]) for part in (split.train, split.val, rows[:0])
+        np.concatenate([labels, analysis.taught.labels[part]]) for part in (split.train, split.val, rows[:0])
     ]
-    others = np.setdiff1d(view.unlabelled, rows)
+    others = np.setdiff1d(analysis.unlabelled, rows)
     if len(others) and any(map(_picked_evenly, pools)):
         yield "they come from equally many labels of each class"
     both = np.concatenate([rows, others[:: 1 + len(others) // _MOST_COMPARED]])
     if len(others):
         error = math.sqrt((len(both) + 1) / (12 * len(rows) * (len(both) - len(rows))))  # Mann and Whitney's
-        degrees, confidence = np.diff(view.graph.adjacency.indptr)[both], view.probabilities[both].max(axis=1)
+        degrees, confidence = (
+            np.diff(analysis.graph.adjacency.indptr)[both],
+            analysis.probabilities[both].max(axis=1),
+        )
         for what, values in (("edges", degrees), ("confidence", confidence)):
             lead = auroc(values, np.arange(len(both)) < len(rows)) - 0.5
             if abs(lead) > _UNLIKE_BEYOND * error:
@@ -135,7 +138,7 @@ def _not_random(view: View, rows: np.ndarray, labels: np.ndarray) -> Iterator[st
                 yield f"their nodes have {'more' if lead > 0 else less} {what} than the unlabelled ones"
 
 
-def _warnings(view: View, sets: PredictionSets) -> Iterator[str]:
+def _warnings(analysis: Analysis, sets: PredictionSets) -> Iterator[str]:
     count, level, needed = len(sets.calibration), f"{100 * sets.coverage:g}%", _labels_needed(sets.coverage)
     if count < needed:
         yield (
@@ -145,7 +148,7 @@ def _warnings(view: View, sets: PredictionSets) -> Iterator[str]:
             "A later graph must still hold those nodes."
         )
         return
-    if signs := list(_not_random(view, sets.calibration, sets.calibration_labels)):
+    if signs := list(_not_random(analysis, sets.calibration, sets.calibration_labels)):
         yield (
             f"The calibration labels do not look like a random sample: {', and '.join(signs)}. The sets' "
             f"{level} coverage is then not guaranteed. Label a random sample of nodes and give it as "
@@ -159,16 +162,16 @@ def _warnings(view: View, sets: PredictionSets) -> Iterator[str]:
         )
 
 
-def find_sets(view: View, coverage: float) -> PredictionSets:
+def find_sets(analysis: Analysis, coverage: float) -> PredictionSets:
     """Sized on this graph, so that the guarantee outlasts new nodes and edges."""
-    source = view.offered if len(view.offered.known_split.calibration) else view.taught
-    rows = np.setdiff1d(source.known_split.calibration, view.taught.known_split.visible)
-    beliefs, labels = beliefs_for_sets(view), source.labels[rows]
+    source = analysis.offered if len(analysis.offered.known_split.calibration) else analysis.taught
+    rows = np.setdiff1d(source.known_split.calibration, analysis.taught.known_split.visible)
+    beliefs, labels = beliefs_for_sets(analysis), source.labels[rows]
     members = conformal_members(beliefs, beliefs[rows, labels], coverage)
     sets = PredictionSets(members, coverage, rows, labels, [])
     if used := len(source.known_split.calibration) - len(rows):
         sets.warnings.append(f"The fit saw {used:,} of the calibration labels, so those were left out.")
-    sets.warnings.extend(_warnings(view, sets))
+    sets.warnings.extend(_warnings(analysis, sets))
     return sets
 
 
@@ -178,4 +181,4 @@ def prediction_sets(classifier: Classifier[Any], graph: Any, coverage: float) ->
     Those are the graph's ``split.calibration``, or else the ones that the fit's graph had: see ``set_aside``.
     """
     RunOptions(coverage=coverage)
-    return find_sets(View(classifier, graph), coverage)
+    return find_sets(Analysis(classifier, graph), coverage)

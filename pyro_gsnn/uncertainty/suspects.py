@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from pyro_gsnn.classifier import Classifier
+from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.graph.normalise import unit_length_rows
+from pyro_gsnn.uncertainty.analysis import Analysis
 from pyro_gsnn.uncertainty.ridge import Ridge
-from pyro_gsnn.uncertainty.view import View
 
 _LEAST_TRUST = 0.01
 
@@ -38,17 +38,19 @@ def _main_directions(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
     )
 
 
-def find_suspects(view: View) -> SuspectLabels:
+def find_suspects(analysis: Analysis) -> SuspectLabels:
     """The classifier has trained on these labels and so believes them. A leave-one-out regression has not."""
     # Correcting only the calibration labels that look wrong would void the sets' guarantee.
-    calibration = np.union1d(view.offered.known_split.calibration, view.taught.known_split.calibration)
-    rows = np.setdiff1d(np.flatnonzero(view.labels >= 0), calibration)
-    labels, table = view.labels[rows], _main_directions(view.table, rows)
+    calibration = np.union1d(
+        analysis.offered.known_split.calibration, analysis.taught.known_split.calibration
+    )
+    rows = np.setdiff1d(np.flatnonzero(analysis.labels >= 0), calibration)
+    labels, table = analysis.labels[rows], _main_directions(analysis.table, rows)
     judged = np.flatnonzero(np.bincount(labels)[labels] > 1)
     if not len(judged):
         return SuspectLabels(judged, judged, judged, np.empty(0, np.float32))
-    trust = np.maximum(1 - Ridge.fit(table, labels, view.num_classes).chance_wrong(labels), _LEAST_TRUST)
-    ridge = Ridge.fit(table, labels, view.num_classes, trust)
+    trust = np.maximum(1 - Ridge.fit(table, labels, analysis.num_classes).chance_wrong(labels), _LEAST_TRUST)
+    ridge = Ridge.fit(table, labels, analysis.num_classes, trust)
     doubt = ridge.chance_wrong(labels)
     order = judged[np.argsort(-doubt[judged], kind="stable")]
     return SuspectLabels(rows[order], labels[order], ridge.left_out[order].argmax(axis=1), doubt[order])
@@ -56,4 +58,4 @@ def find_suspects(view: View) -> SuspectLabels:
 
 def suspect_labels(classifier: Classifier[Any], graph: Any) -> SuspectLabels:
     """Rank the training and validation labels by how wrong they look. A class's only one is left out."""
-    return find_suspects(View(classifier, graph))
+    return find_suspects(Analysis(classifier, graph))

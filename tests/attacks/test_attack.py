@@ -9,7 +9,7 @@ from pyro_gsnn import Graph, InputError, Split, make_model, read_npz, write_npz
 from pyro_gsnn.attack import main
 from pyro_gsnn.attacks import attack
 from pyro_gsnn.attacks.random_flips import random_flips
-from pyro_gsnn.options.attack import METHODS, AttackOptions
+from pyro_gsnn.core.options.attack import METHODS, AttackOptions
 from tests.graphs import planted_graph
 
 CLEAN = planted_graph(nodes=240, degree=4, per_class=8, val=0)

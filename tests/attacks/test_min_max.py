@@ -9,7 +9,7 @@ from pyro_gsnn.attacks.gradient import PairGradient
 from pyro_gsnn.attacks.pairs import NO_PAIRS, FlippableGraph
 from pyro_gsnn.attacks.relaxed import RelaxedFlips, projection_shift
 from pyro_gsnn.attacks.surrogate import SurrogateGCN
-from pyro_gsnn.runtime import isolated
+from pyro_gsnn.core.runtime import isolated
 from tests.attacks import dense
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pyro_gsnn.baselines.gcn import GCN
 from pyro_gsnn.data.npz import write_npz
+from pyro_gsnn.estimators.baselines.gcn import GCN
 from pyro_gsnn.fit import main
 from tests.results import contents, fit, metrics, predictions
 
@@ -49,7 +49,7 @@ def test_without_a_split_all_labels_train_and_refits_give_the_verdict(capsys):
 
 
 def test_a_large_graph_is_fitted_once(monkeypatch, capsys):
-    monkeypatch.setattr("pyro_gsnn.uncertainty.held_out._NODES_FOR_NO_REFIT", 100)
+    monkeypatch.setattr("pyro_gsnn.evaluation.held_out._NODES_FOR_NO_REFIT", 100)
     monkeypatch.setattr(GCN, "clone", None)
     assert fit("--graph few.npz") == 0
     assert sum(row["role"] == "train" for row in predictions()) == 24

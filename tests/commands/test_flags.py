@@ -8,11 +8,11 @@ from pyro_gsnn import __version__
 from pyro_gsnn.__main__ import main
 from pyro_gsnn.commands.flags import Parser, add_options, given
 from pyro_gsnn.commands.progress import progress
+from pyro_gsnn.core.options.base import Options, flag, option
+from pyro_gsnn.core.options.run import RunOptions
+from pyro_gsnn.core.options.tables import TableOptions
+from pyro_gsnn.core.options.tracking import TrackingOptions
 from pyro_gsnn.models import MODELS, options_class
-from pyro_gsnn.options.base import Options, flag, option
-from pyro_gsnn.options.run import RunOptions
-from pyro_gsnn.options.tables import TableOptions
-from pyro_gsnn.options.tracking import TrackingOptions
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

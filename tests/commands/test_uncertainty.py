@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pyro_gsnn import GSNN, InputError, fit_and_report, make_model, predict, read_npz, read_tables
-from pyro_gsnn.baselines.gcn import GCN
+from pyro_gsnn.estimators.baselines.gcn import GCN
 from pyro_gsnn.tracking import read_runs
 from pyro_gsnn.tracking.store import Store
 from tests.results import fit, metrics, predictions

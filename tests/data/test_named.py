@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from pyro_gsnn import InputError, load_dataset
+from pyro_gsnn.core.options.source import ATTACK_RATES
 from pyro_gsnn.data.download import sources
 from pyro_gsnn.data.planetoid import planetoid_files, read_planetoid
-from pyro_gsnn.options.source import ATTACK_RATES
 
 
 def counts(graph):

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyro_gsnn import Graph, InputError, Split, draw_split
+from pyro_gsnn.features.structural import StructuralFeatures
 from pyro_gsnn.graph import hold_out, stratified_folds
 from pyro_gsnn.graph.normalise import symmetric_normalised
-from pyro_gsnn.graph.structural import StructuralFeatures
 from tests.graphs import planted_graph
 
 some_labels = (

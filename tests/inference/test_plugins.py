@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from pyro_gsnn import GSNN, Guide, InputError
-from pyro_gsnn.nn.networks import Sizes
+from pyro_gsnn.inference.networks import Sizes
 
 DOCS = Path(__file__).parents[2] / "docs"
 QUICK = {"preset": "paper", "epochs": 3, "samples": 2}

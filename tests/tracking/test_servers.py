@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from pyro_gsnn import InputError
-from pyro_gsnn.options.tracking import TrackingOptions
+from pyro_gsnn.core.options.tracking import TrackingOptions
 from pyro_gsnn.tracking import open_tracker
 
 ANSWER = {

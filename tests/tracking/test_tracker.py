@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyro_gsnn import InputError, make_model, read_tables, ui, write_npz
+from pyro_gsnn.core.options.tracking import TrackingOptions
+from pyro_gsnn.core.text import safe_key
 from pyro_gsnn.graph import draw_split
-from pyro_gsnn.options.tracking import TrackingOptions
 from pyro_gsnn.tracking import open_tracker, read_runs, run_name, run_params
 from pyro_gsnn.tracking.store import import_mlflow
-from pyro_gsnn.tracking.text import safe_key
 from tests.stores import new_store, query
 
 ROOT = Path(__file__).parents[2]
@@ -132,7 +132,7 @@ def test_a_damaged_store_and_a_deleted_experiment_are_refused(tracker, tmp_path)
 
 def test_parallel_first_runs_share_one_store_and_experiment_in_silence(tmp_path):
     script = """
-from pyro_gsnn.options.tracking import TrackingOptions
+from pyro_gsnn.core.options.tracking import TrackingOptions
 from pyro_gsnn.tracking import open_tracker
 with open_tracker(TrackingOptions(tracking_uri="sqlite:///mlflow.db", experiment="new")).run("a"):
     pass

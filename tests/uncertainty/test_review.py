@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from scipy.special import log_softmax
 
 from pyro_gsnn import Split, label_next, load_model, make_model, novelty, set_aside, suspect_labels
-from pyro_gsnn.metrics import auroc
-from pyro_gsnn.uncertainty.asking import greedy_design
+from pyro_gsnn.core.metrics import auroc
+from pyro_gsnn.uncertainty.active_learning import greedy_design
+from pyro_gsnn.uncertainty.analysis import Analysis
 from pyro_gsnn.uncertainty.review import Review
 from pyro_gsnn.uncertainty.ridge import Ridge
-from pyro_gsnn.uncertainty.view import View
 from tests.graphs import planted_graph
 
 
@@ -56,8 +56,8 @@ def test_a_class_without_labels_is_novel_and_is_asked_about(name):
     model = fitted(graph, name)
     review = Review.of(model, graph, model.predict_proba(graph), None)
     assert review.novelty_auroc > 0.95 and review.novelty.outlying > 0.15
-    assert unseen[review.questions.rows[:10]].any()
-    assert sorted(review.questions.rows) == graph.split.test.tolist()
+    assert unseen[review.queries.rows[:10]].any()
+    assert sorted(review.queries.rows) == graph.split.test.tolist()
 
 
 def test_the_first_questions_are_spread_over_the_classes():
@@ -80,7 +80,7 @@ def test_flipped_labels_are_found_and_corrected(homophily):
     model = fitted(graph)
     suspects = suspect_labels(model, graph)
     wrong = np.isin(suspects.rows, flipped)
-    assert View(model, graph).edges_help == (homophily > 0)
+    assert Analysis(model, graph).edges_help == (homophily > 0)
     assert sorted(suspects.rows) == clean.split.train.tolist() and auroc(suspects.doubt, wrong) > 0.95
     assert (suspects.suggested == clean.labels[suspects.rows])[wrong].mean() > 0.7
     assert suspect_labels(model, clean).doubt.sum() < suspects.doubt.sum() / 2

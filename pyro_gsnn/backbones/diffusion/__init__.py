@@ -1,1 +1,1 @@
-"""The default backbone: z sets the dials of a graph diffusion, and is inferred from held-out labels."""
+"""The default backbone: z sets the parameters of a graph diffusion, and is inferred from held-out labels."""

@@ -4,11 +4,11 @@ import psutil
 import torch
 from torch import Tensor
 
+from pyro_gsnn.backbones.diffusion.networks import DiffusionInputs
+from pyro_gsnn.backbones.diffusion.walks import SampledRows, Walker
+from pyro_gsnn.core.options.gsnn import GSNNOptions
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.inference.batch import Batch
-from pyro_gsnn.nn.diffusion_nets import DiffusionInputs
-from pyro_gsnn.nn.walks import SampledRows, Walker
-from pyro_gsnn.options.gsnn import GSNNOptions
 
 _BATCH_SIZE = 2048
 # Stored edges plus nodes, past which a sampled step is the quicker one.

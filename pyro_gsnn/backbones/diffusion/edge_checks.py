@@ -5,26 +5,26 @@ import math
 import torch
 from torch import Tensor
 
-from pyro_gsnn.nn.links import Links
+from pyro_gsnn.backbones.diffusion.edges import CandidateEdges
 
 _LEADING_COMPONENTS = 16
 
 
-def feature_agreement(links: Links, embedding: Tensor) -> float:
+def feature_agreement(candidates: CandidateEdges, embedding: Tensor) -> float:
     """The largest correlation, over the leading components, between a node and the mean of its neighbours."""
     own = embedding[:, :_LEADING_COMPONENTS].contiguous()
-    return float(torch.cosine_similarity(own, links.neighbour_mean(own), dim=0).max())
+    return float(torch.cosine_similarity(own, candidates.neighbour_mean(own), dim=0).max())
 
 
-def tampering_evidence(links: Links, labelled: Tensor) -> float:
+def tampering_evidence(candidates: CandidateEdges, labelled: Tensor) -> float:
     """The log Bayes factor for junk among the edges at labelled nodes, where poisoning attacks put it.
 
     Junk joins nodes that are as unlike as a random pair. The hypotheses are that a share of those edges
     between 10% and all is junk, or that labelled nodes are like the others but for a few percent.
     """
-    present = (links.given.values > 0).float()
-    degrees = links.row_sums(present)
-    mean_unlike = links.row_sums(present * links.unlike) / degrees.clamp_min(1)
+    present = (candidates.given.values > 0).float()
+    degrees = candidates.row_sums(present)
+    mean_unlike = candidates.row_sums(present * candidates.unlike) / degrees.clamp_min(1)
     weight = degrees.clamp_max(8)  # so that one hub can't decide
     others = weight.index_fill(0, labelled, 0)
     if weight[labelled].sum() == 0 or others.count_nonzero() < 30:

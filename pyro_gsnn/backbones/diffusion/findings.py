@@ -1,15 +1,17 @@
 """What z inferred, in words."""
 
+from pyro_gsnn.backbones.diffusion.filters import Filter
+from pyro_gsnn.backbones.diffusion.operator import hop_weights
 from pyro_gsnn.backbones.diffusion.shares import Shares
-from pyro_gsnn.nn.dials import Dials
-from pyro_gsnn.nn.diffusion import hop_weights
 
 _MOST_CLASSES_NAMED = 12
 
 
-def describe(dials: Dials, hops: int, clustering: float, shares: Shares, classes: list[str]) -> list[str]:
-    """Sentences for the report, from the dials at the mean of z."""
-    mean_hops = sum(hop * weight for hop, weight in enumerate(hop_weights(dials, hops).tolist()))
+def describe(
+    parameters: Filter, hops: int, clustering: float, shares: Shares, classes: list[str]
+) -> list[str]:
+    """Sentences for the report, from the parameters at the mean of z."""
+    mean_hops = sum(hop * weight for hop, weight in enumerate(hop_weights(parameters, hops).tolist()))
     if mean_hops < 1:
         findings = [
             "Neighbours seldom share a node's class here, so features are hardly averaged along edges."
@@ -18,20 +20,20 @@ def describe(dials: Dials, hops: int, clustering: float, shares: Shares, classes
         findings = [
             f"Linked nodes tend to share a class: features are averaged over about {mean_hops:.0f} hops."
         ]
-    if dials.guard > 1:
+    if parameters.guard > 1:
         findings.append(
             "The edges at labelled nodes join unlike nodes far more often than other edges do. They look "
             "untrustworthy, perhaps tampered with, and are ignored."
         )
-    if dials.distrust > 1:
+    if parameters.distrust > 1:
         findings.append("Many edges look untrustworthy: those between unlike nodes count for less.")
-    if dials.detail < 30:
+    if parameters.detail < 30:
         findings.append("The classes follow a few broad patterns in the features; finer ones are left out.")
-    if dials.lookalikes > 0.25:
+    if parameters.lookalikes > 0.25:
         findings.append("Features are a good guide: poorly linked nodes borrow from nodes like them.")
-    if dials.votes > 2:
+    if parameters.votes > 2:
         findings.append("Nearby labels say more than features do, and get a vote of their own.")
-    if dials.contrast > 0:
+    if parameters.contrast > 0:
         findings.append("What a node's neighbours are like tells its class, whether or not they share it.")
     if clustering > 0.5:
         findings.append("The graph's own clusters match the labels, and are taken as a guide to the classes.")

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from pyro_gsnn.graph import Graph
-from pyro_gsnn.graph.structural import id_keys
+from pyro_gsnn.graph.keys import id_keys
 
 _SIGNATURE_WIDTH = 16
 _SAME_NODE_ABOVE = 0.9  # cosine

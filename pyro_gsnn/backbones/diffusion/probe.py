@@ -1,4 +1,4 @@
-"""A closed-form stand-in for p_net, cheap enough to cross-fit under every setting of a dial."""
+"""A closed-form stand-in for p_net, cheap enough to cross-fit under every setting of a parameter."""
 
 import math
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from torch.nn.functional import normalize, one_hot, pad
 
 from pyro_gsnn.graph import Graph, stratified_folds
 
-_MOST_LABELS = 2000  # of each role; more would only slow the survey
+_MOST_LABELS = 2000  # of each role; more would only slow the profile
 _INTERCEPT = 0.7
 _BIAS_PRECISION = 2.0
 _USUAL_SHARPNESS, _SHARPNESS_SPREAD = 2.0, 1.0  # a log-normal prior on the factor from scores to logits

@@ -8,9 +8,9 @@ import torch
 from scipy.special import chdtr
 from torch import Tensor
 
+from pyro_gsnn.backbones.diffusion.filters import SHARE_SCALE
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Graph
-from pyro_gsnn.nn.dials import SHARE_SCALE
 
 _CERTAIN = 10_000.0  # the labels that a stated share is worth
 _MOST_NODES = 20_000
@@ -43,7 +43,7 @@ class Shares:
         return float(1 - self.mean.square().sum()) / (1 - 1 / len(self.mean))
 
     def with_drawn_labels(self, nodes: int) -> Tensor:
-        """The counts that z answers to. q(z) is given Y_U, whose draws the teacher holds near the mean."""
+        """The counts that z answers to. q(z) is given Y_U, whose draws the labeller holds near the mean."""
         return self.counts + min(nodes, _MOST_DRAWN) * self.mean
 
     def normal(self, nodes: int) -> tuple[Tensor, Tensor]:

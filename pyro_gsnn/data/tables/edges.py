@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
+from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables import words
 from pyro_gsnn.data.tables.cells import is_blank, listed, matches, positions
@@ -13,7 +14,6 @@ from pyro_gsnn.data.tables.numbers import numeric_cells, plain_numbers, read_num
 from pyro_gsnn.data.tables.table import Column, Table
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph.limits import check_size
-from pyro_gsnn.options.tables import TableOptions
 
 _LEAST_TIMESTAMP = 1e8
 _SAMPLE = 5000

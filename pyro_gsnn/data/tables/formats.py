@@ -4,9 +4,9 @@ import codecs
 from dataclasses import dataclass
 from typing import Any
 
+from pyro_gsnn.core.options.base import flag
+from pyro_gsnn.core.options.tables import TABLES, TableOptions
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.options.base import flag
-from pyro_gsnn.options.tables import TABLES, TableOptions
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
 FORMAT_OPTIONS = ("header", "separator", "decimal", "text_encoding", "skip_rows", "sheet")

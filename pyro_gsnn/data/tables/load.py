@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
+from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.data.reading import LoadedGraph, Reading, describe
 from pyro_gsnn.data.tables import encoding as saved
 from pyro_gsnn.data.tables.assembly import build_features, rows_of_array
@@ -22,7 +23,6 @@ from pyro_gsnn.data.tables.sources import Sources, open_sources
 from pyro_gsnn.data.tables.table import Column
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import UNKNOWN, Graph
-from pyro_gsnn.options.tables import TableOptions
 
 _SAMPLE = 5000
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
+from pyro_gsnn.core.options.tables import COLUMN_TYPES, TableOptions
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables import words
 from pyro_gsnn.data.tables.ids import find_id_column, require_distinct, row_numbers
@@ -12,7 +13,6 @@ from pyro_gsnn.data.tables.labels import find_label_column, find_split_column
 from pyro_gsnn.data.tables.sources import Sources
 from pyro_gsnn.data.tables.table import Column, Table
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.options.tables import COLUMN_TYPES, TableOptions
 
 
 @dataclass

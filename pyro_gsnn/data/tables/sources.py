@@ -12,6 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from pyro_gsnn.core.options.tables import TABLES, TableOptions
 from pyro_gsnn.data.tables import typed
 from pyro_gsnn.data.tables.cells import listed, texts
 from pyro_gsnn.data.tables.decoding import as_utf8, read_bytes, shows_its_encoding
@@ -22,7 +23,6 @@ from pyro_gsnn.data.tables.layout import drop_blanks
 from pyro_gsnn.data.tables.matrices import Matrix, as_matrix, read_matrix
 from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.options.tables import TABLES, TableOptions
 
 _NOT_TABLES = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",

@@ -1,7 +1,7 @@
 import pytest
 
+from pyro_gsnn.core.options.tables import TABLES, TableOptions
 from pyro_gsnn.data.tables import load_tables
-from pyro_gsnn.options.tables import TABLES, TableOptions
 from tests.data.tables.samples import EDGES, NODES
 
 

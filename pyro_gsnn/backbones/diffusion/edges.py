@@ -1,0 +1,128 @@
+"""The edges that the diffusion backbone may use, and what is known about each."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from pyro_gsnn.backbones.diffusion.filters import Filter
+from pyro_gsnn.graph.normalise import with_self_loops
+from pyro_gsnn.graph.sparse import SparseMatrix
+
+_LOOKALIKES = 6
+_WELL_LINKED = 8  # a node with this many edges gains nothing from lookalikes
+_LEAF = 4096
+_SIMILARITY_WIDTH = 64
+_PAIRS_A_CHUNK = 2**14
+_RANDOM_PAIRS = 20_000
+
+
+def _leaves(points: Tensor, rows: Tensor, generator: torch.Generator) -> list[Tensor]:
+    """Halve ``rows`` along their main direction until each part is small enough to search exactly."""
+    if len(rows) <= _LEAF:
+        return [rows]
+    sample = points[rows[:: math.ceil(len(rows) / 1024)]]
+    sample = sample - sample.mean(0)
+    direction = torch.randn(points.shape[1], generator=generator, device="cpu").to(points)
+    for _ in range(4):
+        direction = normalize(sample.T @ (sample @ direction), dim=0)
+    halves = rows[(points[rows] @ direction).argsort(stable=True)].chunk(2)
+    return [leaf for half in halves for leaf in _leaves(points, half, generator)]
+
+
+def _lookalike_edges(points: Tensor, degrees: np.ndarray) -> sp.csr_array:
+    """Symmetric edges from each poorly linked node to its (approximately) most similar nodes."""
+    size, device = len(points), points.device
+    wanted = torch.tensor(degrees < _WELL_LINKED, device=device) & points.any(1)
+    sources, targets = [], []
+    for leaf in _leaves(points, torch.arange(size, device=device), torch.Generator().manual_seed(0)):
+        at = wanted[leaf].nonzero()[:, 0]
+        similarity = points[leaf[at]] @ points[leaf].T
+        similarity[torch.arange(len(at), device=device), at] = -2
+        nearest = similarity.topk(min(_LOOKALIKES, len(leaf) - 1)).indices
+        sources.append(leaf[at].repeat_interleave(nearest.shape[1]))
+        targets.append(leaf[nearest.flatten()])
+    ends = [torch.cat(part).int().cpu().numpy() for part in (sources, targets)]
+    edges = sp.csr_array((np.full(len(ends[0]), 0.5, np.float32), ends), shape=(size, size))
+    return edges + edges.T
+
+
+def _cosines(points: Tensor, first: Tensor, second: Tensor) -> Tensor:
+    chunks = zip(first.split(_PAIRS_A_CHUNK), second.split(_PAIRS_A_CHUNK), strict=True)
+    result = points.new_empty(len(first))
+    for (a, b), out in zip(chunks, result.split(_PAIRS_A_CHUNK), strict=True):
+        torch.sum(points.index_select(0, a).mul_(points.index_select(0, b)), dim=1, out=out)
+    return result
+
+
+def _unlikeness(points: Tensor, first: Tensor, second: Tensor) -> Tensor:
+    """The share of random pairs that are more alike than each given pair."""
+    generator = torch.Generator().manual_seed(0)
+    pairs = torch.randint(len(points), (2, _RANDOM_PAIRS), generator=generator, device="cpu")
+    levels = torch.linspace(0, 1, 257, device=points.device)[1:-1]
+    reference = _cosines(points, *pairs.to(points.device)).quantile(levels)
+    return torch.bucketize(_cosines(points, first, second), reference, out_int32=True).div(-255).add_(1)
+
+
+@dataclass(frozen=True, eq=False)
+class CandidateEdges:
+    """Given edges, lookalike edges and self-loops on one symmetric pattern, each kind with its own values.
+
+    Attributes:
+        given: the pattern, holding the given edges' weights.
+        unlike: from 0 for ends with the same features, through 0.5 for a random pair, to 1.
+        at_label: 1 where an end is a training node.
+    """
+
+    given: SparseMatrix
+    lookalike: Tensor
+    loop: Tensor
+    unlike: Tensor
+    at_label: Tensor
+
+    @classmethod
+    def build(cls, adjacency: sp.csr_array, embedding: Tensor, labelled: Tensor) -> Self:
+        points, device = normalize(embedding[:, :_SIMILARITY_WIDTH], dim=1), embedding.device
+        # As the imaginary part, the second kind of edge is aligned with the first by one sparse sum.
+        added = _lookalike_edges(points, np.diff(adjacency.indptr))
+        both = with_self_loops(adjacency) + added * np.complex64(1j)
+        pattern = SparseMatrix(
+            sp.csr_array((both.data.real.copy(), both.indices, both.indptr), both.shape), device
+        )
+        lookalike = torch.tensor(both.data.imag, dtype=torch.float32, device=device)
+        del both
+        rows = torch.repeat_interleave(pattern.indptr.diff())
+        loop = rows == pattern.indices
+        is_labelled = torch.zeros(len(points), dtype=torch.bool, device=device).index_fill_(0, labelled, True)
+        at_label = is_labelled.index_select(0, rows) | is_labelled.index_select(0, pattern.indices)
+        given = pattern.with_values(pattern.values.masked_fill_(loop, 0), symmetric=True)
+        return cls(
+            given, lookalike, loop.float(), _unlikeness(points, rows, pattern.indices), at_label.float()
+        )
+
+    def weighted(self, parameters: Filter) -> SparseMatrix:
+        """The graph that these parameters believe in."""
+        trust = (self.unlike * -parameters.distrust).addcmul_(self.at_label, -parameters.guard).exp_()
+        values = trust.mul_(self.given.values).add_(self.loop).addcmul_(self.lookalike, parameters.lookalikes)
+        return self.given.with_values(values, symmetric=True)
+
+    def row_sums(self, values: Tensor) -> Tensor:
+        return torch.segment_reduce(values, "sum", offsets=self.given.indptr, unsafe=True)
+
+    def surroundings(self, values: Tensor, rows: Tensor | slice = slice(None)) -> Tensor:
+        """The mean ``values`` one step away beside those two steps away, each at unit length."""
+        parts = []
+        for _ in range(2):
+            values = self.neighbour_mean(values)
+            parts.append(values[rows])
+        result = torch.stack(parts, dim=1)
+        return result.div_(result.norm(dim=2, keepdim=True).clamp_min_(1e-12)).flatten(1)
+
+    def neighbour_mean(self, values: Tensor) -> Tensor:
+        """Over the given edges; zero for an isolated node."""
+        return (self.given @ values).div_(self.row_sums(self.given.values).clamp_min(1e-12)[:, None])

@@ -1,0 +1,174 @@
+"""q_net1, q_net2 and p_net of the diffusion backbone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pyro_gsnn.backbones.diffusion.filters import (
+    NUM_FILTER_PARAMETERS,
+    Filter,
+    column_factors,
+    filter_at,
+    interpolate,
+    log_shares,
+)
+from pyro_gsnn.features.embedding import Embedding
+from pyro_gsnn.inference.networks import PNet, Sizes
+from pyro_gsnn.nn.functional import dropout
+
+
+@dataclass(eq=False)
+class DiffusionInputs:
+    """Source nodes send logits to target nodes. In a whole graph both are all nodes.
+
+    Attributes:
+        embedding: (sources, width).
+        neighbours: the targets' ``CandidateEdges.surroundings``; None unless the contrast is on.
+        diffusion: gives the (targets, sources) operator for some parameters.
+        own: the targets' embedding.
+        votes: (targets, classes) shares of the training labels that reach each node.
+        gain: (targets,) factors that even out how much the diffusion shrinks each node's logits.
+        beliefs: q_net1's (targets, classes) log-probabilities; only the guide reads them.
+    """
+
+    embedding: Tensor
+    neighbours: Tensor | None
+    diffusion: Callable[[Filter], Any]
+    own: Tensor
+    votes: Tensor
+    gain: Tensor
+    beliefs: Tensor | None = None
+
+
+class Perceptron(nn.Module):
+    """Logits from one row of the embedding. Column ``factors`` are folded into the first weights."""
+
+    def __init__(self, width: int, sizes: Sizes, dropout_rate: float) -> None:
+        super().__init__()
+        self.first, self.dropout_rate = nn.Linear(width, sizes.hidden), dropout_rate
+        nn.init.zeros_(self.first.bias)
+        self.second = nn.Parameter(torch.randn(sizes.hidden, sizes.classes) * sizes.hidden**-0.5)
+
+    def forward(self, rows: Tensor, factors: Tensor) -> Tensor:
+        hidden = nn.functional.linear(rows, self.first.weight * factors, self.first.bias).relu_()
+        return dropout(hidden, self.dropout_rate, self.training) @ self.second
+
+
+class DiffusionPNet(PNet):
+    """logits = gain * diffusion_z(perceptron_z(embedding)) + contrast_z + votes_z + log shares_z.
+
+    z is detached here. The training labels, which the perceptron can memorise, would always ask for no
+    diffusion at all, so z answers to ``held_out_likelihood`` instead.
+
+    Attributes:
+        settings: what each parameter is at each knot of z. It is saved, so a model's z keeps its meaning.
+        profiles: the log-likelihood of held-out labels at those knots.
+        counts: the evidence for the classes' shares; all zero holds them even.
+        centring: 1 where the sources' mean logits are taken out of what they send, else 0.
+        label_shift: the log ratio of each class's share among the training labels to its share of all nodes.
+    """
+
+    settings: Tensor
+    profiles: Tensor
+    counts: Tensor
+    centring: Tensor
+    label_shift: Tensor
+
+    def __init__(
+        self, embedding: Embedding, sizes: Sizes, settings: Tensor, node_dropout: float, hidden_dropout: float
+    ) -> None:
+        super().__init__()
+        self.embedding, self.node_dropout = embedding, node_dropout
+        self.of_own = Perceptron(embedding.width, sizes, hidden_dropout)
+        contrast = bool(Filter(*settings).contrast.any())
+        self.of_neighbours = Perceptron(2 * embedding.width, sizes, hidden_dropout) if contrast else None
+        self.bias = nn.Parameter(torch.zeros(sizes.classes))
+        self.register_buffer("settings", settings.clone())
+        self.register_buffer("profiles", torch.zeros_like(settings))
+        self.register_buffer("counts", torch.zeros(sizes.classes))
+        self.register_buffer("centring", torch.zeros(()))
+        self.register_buffer("label_shift", torch.zeros(sizes.classes))
+
+    def encode(self, inputs: DiffusionInputs) -> None:
+        return None
+
+    def states(self, inputs: DiffusionInputs, encoded: None) -> Tensor:
+        return self.of_own.first(inputs.own).relu()
+
+    def forward(self, inputs: DiffusionInputs, encoded: None, z: Tensor) -> Tensor:
+        z = z.detach()
+        parameters = filter_at(self.settings, z)
+        by_class = (
+            inputs.diffusion(parameters) @ self.sent(inputs.embedding, parameters)
+        ).T.contiguous() * inputs.gain
+        if self.of_neighbours is not None:
+            around = self.of_neighbours(
+                inputs.neighbours, column_factors(self.embedding.spread, parameters).repeat(2)
+            )
+            by_class = by_class.addcmul(around.T, parameters.contrast)
+        offset = self.bias + log_shares(z * self.counts.any())
+        return by_class.addcmul_(inputs.votes.T, parameters.votes).add_(offset[:, None]).T
+
+    def sent(self, embedding: Tensor, parameters: Filter) -> Tensor:
+        """Each source's own logits. A dropped node sends none, and they are never computed."""
+        factors, size = column_factors(self.embedding.spread, parameters), len(embedding)
+        if not self.training or self.node_dropout == 0:
+            return self._centred(self.of_own(embedding, factors))
+        kept = torch.randperm(size, device=embedding.device)[: max(1, round(size * (1 - self.node_dropout)))]
+        logits = self._centred(self.of_own(embedding.index_select(0, kept), factors)) * (size / len(kept))
+        return logits.new_zeros(size, logits.shape[1]).index_copy(0, kept, logits)
+
+    def _centred(self, logits: Tensor) -> Tensor:
+        return logits - self.centring * logits.mean(0)
+
+    def as_picked(self, log_probs: Tensor) -> Tensor:
+        return (log_probs + self.label_shift).log_softmax(-1)
+
+    def held_out_likelihood(self, z: Tensor) -> Tensor:
+        """Relative to its largest value, so that the loss stays readable."""
+        best = torch.xlogy(self.counts, self.counts / self.counts.sum().clamp_min(1e-9)).sum()
+        return (
+            interpolate(self.profiles, z[:, :NUM_FILTER_PARAMETERS]).sum(-1)
+            + log_shares(z) @ self.counts
+            - best
+        )
+
+
+class DiffusionQNet1(nn.Module):
+    """It has no weights of its own: its beliefs are the labeller's, which follow p_net."""
+
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__()
+        self.width = sizes.hidden
+
+    def forward(self, inputs: DiffusionInputs) -> tuple[Tensor, Tensor]:
+        assert inputs.beliefs is not None
+        hidden = inputs.own[:, : self.width]
+        missing = self.width - hidden.shape[1]
+        return nn.functional.pad(hidden, (0, missing)) if missing else hidden, inputs.beliefs
+
+
+class DiffusionQNet2(nn.Module):
+    """The Normal that matches the held-out evidence, plus a learned correction from the labels' shares."""
+
+    loc: Tensor
+    scale: Tensor
+    _DAMPING = 0.1  # Adam's steps suit the perceptron, and would shake z
+
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__()
+        self.register_buffer("loc", torch.zeros(sizes.latent))
+        self.register_buffer("scale", torch.ones(sizes.latent))
+        self.correction = nn.Linear(sizes.classes, 2 * sizes.latent)
+        for parameter in self.correction.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, hidden: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        shift, stretch = (self._DAMPING * self.correction(labels.mean(0))).chunk(2)
+        return self.loc + self.scale * shift, self.scale * stretch.exp()
+
+    def expected(self, hidden: Tensor, probabilities: Tensor) -> tuple[Tensor, Tensor]:
+        return self.forward(hidden, probabilities)  # the pooled message is linear in the labels

@@ -1,0 +1,1 @@
+"""The paper's two-layer networks, with graph convolutions or attention."""

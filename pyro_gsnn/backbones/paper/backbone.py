@@ -1,0 +1,56 @@
+"""The paper's two-layer networks: ``gcn`` and ``gat``. They always train on the whole graph."""
+
+import torch
+from torch import Tensor
+
+from pyro_gsnn.backbones.base import Backbone
+from pyro_gsnn.backbones.paper.gat import GATPNet, GATQNet1
+from pyro_gsnn.backbones.paper.gcn import GCNPNet, GCNQNet1, GraphInputs
+from pyro_gsnn.graph import Graph
+from pyro_gsnn.inference.batch import Batch
+from pyro_gsnn.inference.networks import Networks, PNet, Sizes
+from pyro_gsnn.inference.plan import TrainingPlan
+from pyro_gsnn.inference.q_net2 import QNet2
+
+
+class PaperPlan(TrainingPlan):
+    def __init__(self, graph: Graph, whole: Batch, p_net: PNet) -> None:
+        val, device = graph.known_split.val, whole.labels.device
+        self._whole, self._p_net = whole, p_net
+        self.validation_nodes = torch.tensor(val, device=device)
+        self._around = (
+            GraphInputs.around(graph, val, device) if isinstance(p_net, GCNPNet) and len(val) else None
+        )
+
+    def batch_for(self, epoch: int) -> Batch:
+        return self._whole
+
+    def validation_logits(self, z: Tensor, variance: Tensor) -> Tensor:
+        inputs = self._around or self._whole.inputs
+        padded, squared_length = self._p_net.encode(inputs)
+        # Draws of z are far longer than their mean, and p_net divides by the length of [h_v, z].
+        logits = self._p_net(inputs, (padded, squared_length + variance.sum()), z)
+        return logits if self._around else logits[self.validation_nodes]
+
+
+class PaperBackbone(Backbone):
+    def _build(self, features: int, classes: int) -> None:
+        options = self.options
+        sizes = Sizes(classes, options.hidden, options.latent)
+        q_kind, p_kind = (GATQNet1, GATPNet) if options.backbone == "gat" else (GCNQNet1, GCNPNet)
+        heads = (options.heads,) if options.backbone == "gat" else ()
+        with torch.device(self.device):
+            q_net1 = q_kind(features, sizes, options.q_dropout, *heads)
+            p_net = p_kind(features, sizes, options.p_dropout, *heads)
+            self.networks = Networks(sizes, q_net1, QNet2(sizes), p_net)
+
+    def start(self, graph: Graph, structural: bool, parallel: bool) -> TrainingPlan:
+        self._build(graph.num_features, graph.num_classes)
+        return PaperPlan(graph, self.batch(graph), self.networks.p_net)
+
+    def restore(self, state: dict[str, Tensor], features: int, classes: int) -> None:
+        self._build(features, classes)
+
+    def batch(self, graph: Graph) -> Batch:
+        inputs = GraphInputs.whole(graph, self.device, self.options.normalise_features)
+        return Batch.whole(inputs, graph, self.device)

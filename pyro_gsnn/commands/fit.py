@@ -1,0 +1,82 @@
+"""Fit a model to a graph, judge it, and write its predictions, metrics, model and report."""
+
+import argparse
+from typing import TYPE_CHECKING, Any
+
+from pyro_gsnn.commands.flags import Parser, add_model_flags, add_options, given, given_to_model
+from pyro_gsnn.commands.guard import INTERRUPTED, current_folder_importable, run_command, say
+from pyro_gsnn.commands.progress import progress
+from pyro_gsnn.commands.ranks import process_group, rank
+from pyro_gsnn.commands.source import add_source_flags, check_source, read_source
+from pyro_gsnn.commands.summary import print_summary
+from pyro_gsnn.core.options.run import RunOptions
+from pyro_gsnn.core.options.tracking import TrackingOptions
+from pyro_gsnn.estimators.registry import make_model, options_class
+from pyro_gsnn.reporting.folder import ResultFolder, fit_entries
+
+if TYPE_CHECKING:
+    from pyro_gsnn.estimators.classifier import Classifier
+
+
+def _parser() -> Parser:
+    parser = Parser(prog="pyro-gsnn fit", usage="%(prog)s SOURCE [options]", description=__doc__)
+    add_source_flags(parser)
+    job = parser.add_argument_group("job")
+    add_options(job, RunOptions)
+    job.add_argument("--dry-run", action="store_true", help="Print how the input was read, and stop.")
+    add_options(parser.add_argument_group("tracking"), TrackingOptions)
+    add_model_flags(parser)
+    return parser
+
+
+def _fit(arguments: argparse.Namespace) -> int:
+    # What needs neither torch nor the data is refused first.
+    settings = given_to_model(arguments)
+    options = RunOptions(**given(arguments, RunOptions))
+    tracking = TrackingOptions(**given(arguments, TrackingOptions))
+    seeds = options.seeds(options_class(arguments.model).resolve(**settings))
+    check_source(arguments)
+    if not arguments.dry_run:
+        ResultFolder(options.out).check(fit_entries(seeds))
+
+    with process_group(settings) as settings:
+        return _run(make_model(arguments.model, **settings), arguments, options, tracking)
+
+
+def _run(
+    classifier: "Classifier[Any]",
+    arguments: argparse.Namespace,
+    options: RunOptions,
+    tracking: TrackingOptions,
+) -> int:
+    from pyro_gsnn.core.runtime import keep_freed_memory, resolve_device
+    from pyro_gsnn.job.inputs import with_split
+    from pyro_gsnn.job.training import assist
+
+    keep_freed_memory()
+    resolve_device(classifier.options.device)
+    source = read_source(arguments)
+    if rank():
+        return 0 if arguments.dry_run or assist(classifier, source, options) else INTERRUPTED
+    say("\n".join(with_split(source, options, classifier.options.seed, options.coverage).reading.lines()))
+    if arguments.dry_run:
+        return 0
+
+    from pyro_gsnn.job.fit import fit_and_report
+    from pyro_gsnn.tracking import open_tracker
+
+    tracker = open_tracker(tracking)
+    outcome = fit_and_report(
+        classifier, source, tracker=tracker, progress=progress, parallel=rank() is not None, **vars(options)
+    )
+    print_summary(outcome, options.out)
+    for problem in tracker.problems:
+        say(f"Warning: {problem}", aside=True)
+    if tracker.store and not tracker.problems:
+        say(f"Recorded in MLflow at {tracker.store}")
+    return INTERRUPTED if outcome.interrupted else 0
+
+
+def main(argv: list[str] | None = None) -> int:
+    with current_folder_importable():
+        return run_command(lambda: _fit(_parser().parse_args(argv)))

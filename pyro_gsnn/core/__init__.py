@@ -1,0 +1,1 @@
+"""What every layer may use: atomic files, devices, metrics, text and options."""

@@ -1,0 +1,167 @@
+"""GSNN's options and presets."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from pyro_gsnn.core.options.base import ModelOptions, flag, option
+from pyro_gsnn.errors import InputError
+
+GUIDES = ("relaxed", "enumerated", "mean-field", "point")
+PRIORS = ("standard", "conditional", "mixture", "flow")
+PINNABLE = (
+    "depth",
+    "band",
+    "detail",
+    "focus",
+    "lookalikes",
+    "distrust",
+    "guard",
+    "votes",
+    "contrast",
+    "shares",
+    "clusters",
+)
+
+_PAPER = {
+    "backbone": "gcn",
+    "epochs": 1000,
+    "patience": 100,
+    "lr": 0.01,
+    "weight_decay": 5e-4,
+    "unlabelled_weight": 1.0,
+    "hidden": 32,
+}
+# Each preset lists where it differs from the fields' defaults.
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "paper": _PAPER,
+    "paper-scarce": _PAPER | {"normalise_features": False, "q_dropout": 0.0, "epochs": 200, "patience": 0},
+}
+_OF_PAPER_BACKBONES = ("latent", "heads", "q_dropout", "p_dropout", "normalise_features")
+_OF_DIFFUSION = (
+    "rank",
+    "hops",
+    "node_dropout",
+    "hidden_dropout",
+    "sharpening",
+    "class_prior",
+    "pin",
+    "batch_size",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GSNNOptions(ModelOptions):
+    """Build these with ``resolve``, which applies the preset under the given values."""
+
+    preset: str = option("default", "The starting values of the other options.", choices=tuple(PRESETS))
+    backbone: str = option(
+        "diffusion", "The networks; gcn and gat are the paper's.", choices=("diffusion", "gcn", "gat")
+    )
+    guide: Any = option("relaxed", f"{', '.join(GUIDES)}, or module:name for your own.")
+    guide_arg: Mapping[str, Any] = option({}, "KEY=VALUE for the guide's constructor; may be repeated.")
+    prior: Any = option("standard", f"{', '.join(PRIORS)}, or module:name for your own.")
+    prior_arg: Mapping[str, Any] = option({}, "KEY=VALUE for the prior's constructor; may be repeated.")
+    objective: str = option(
+        "balanced", "Mean terms as released, or the true bound.", choices=("balanced", "elbo")
+    )
+    epochs: int = option(60, "Most training steps.", low=1)
+    patience: int = option(0, "Keep the best epoch, and stop this many after it; 0 keeps the last.", low=0)
+    lr: float = option(0.04, "Adam's learning rate.", above=0)
+    weight_decay: float = option(0.03, "Coupled weight decay; diffusion divides it by sqrt(labels).", low=0)
+    samples: int = option(40, "Draws of z in the prediction (Eq. 11).", low=1, high=100_000)
+    label_draws: int = option(1, "Draws of Y_U in a step (Algorithm 1's m).", low=1, high=1000)
+    z_draws: int = option(1, "Draws of z for each draw of Y_U (Algorithm 1's n).", low=1, high=1000)
+    alpha: float | None = option(None, "Weight of q_net1's supervised term under elbo; 0.1 N / |L|.", above=0)
+    unlabelled_weight: float = option(3.0, "Weight of the unlabelled nodes' term.", above=0)
+    temperature: float = option(1.0, "Temperature of the relaxed draw of Y_U.", above=0)
+    hidden: int = option(64, "Width of the hidden layers.", low=1, high=8192)
+
+    latent: int = option(32, "Size of z (gcn, gat).", low=1, high=8192)
+    heads: int = option(4, "Attention heads (gat).", low=1, high=64)
+    q_dropout: float = option(0.5, "Dropout on q_net1's hidden layer (gcn, gat).", low=0, below=1)
+    p_dropout: float = option(0.9, "Dropout on p_net's input (gcn, gat).", low=0, below=1)
+    normalise_features: bool = option(True, "Divide q_net1's input by its row sums (gcn, gat).")
+
+    rank: int = option(
+        128, "Principal components of the features that are kept (diffusion).", low=1, high=8192
+    )
+    hops: int = option(10, "Longest diffusion (diffusion).", low=1, high=64)
+    node_dropout: float = option(
+        0.5, "Share of nodes that send nothing in a step (diffusion).", low=0, below=1
+    )
+    hidden_dropout: float = option(0.3, "Dropout on p_net's hidden layer (diffusion).", low=0, below=1)
+    sharpening: float = option(
+        1.6, "Power to which q_net1 raises p_net's probabilities (diffusion).", above=0
+    )
+    class_prior: Mapping[str, float] = option(
+        {}, "CLASS=SHARE of all nodes, if known; may be repeated (diffusion)."
+    )
+    pin: tuple[str, ...] = option((), f"Parts of z to hold at the prior's mean: all, {', '.join(PINNABLE)}.")
+    batch_size: int | None = option(
+        None, "Nodes a step; 0 for all. Unset, size and free memory decide.", low=0
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "pin", _pinned(self.pin))
+        object.__setattr__(self, "class_prior", _shares(self.class_prior))
+        for kind, names in (("guide", GUIDES), ("prior", PRIORS)):
+            value = getattr(self, kind)
+            if isinstance(value, str) and value not in names and ":" not in value:
+                raise InputError(
+                    f"--{kind} is {value!r}; choose from {', '.join(names)}, or give module:name."
+                )
+        if self.guide == "point" and self.prior in ("mixture", "flow"):
+            raise InputError(
+                f"--guide point can't be used with --prior {self.prior}: a prior of unbounded density would "
+                "collapse onto the one point, and the loss would fall for ever. Use standard or conditional."
+            )
+        self._refuse_idle_options()
+
+    @property
+    def _idle(self) -> tuple[str, ...]:
+        return _OF_PAPER_BACKBONES if self.backbone == "diffusion" else _OF_DIFFUSION
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in super().to_dict().items() if name not in self._idle}
+
+    def _refuse_idle_options(self) -> None:
+        diffusion = self.backbone == "diffusion"
+        for spec in fields(self):
+            value = getattr(self, spec.name)
+            changed = bool(value) if isinstance(value, Mapping) else value != spec.default
+            if changed and spec.name in self._idle:
+                raise InputError(
+                    f"{flag(spec.name)} has no effect on the {self.backbone} backbone. "
+                    f"Leave it out, or use --preset {'paper' if diffusion else 'default'}."
+                )
+
+    @classmethod
+    def resolve(cls, **given: Any) -> Self:
+        """Rates and epochs belong to a backbone, so one from the other family brings its own preset's."""
+        preset = PRESETS.get(given.get("preset", "default"), {})
+        if "backbone" in given:
+            preset = {} if given["backbone"] == "diffusion" else preset or _PAPER
+        return super().resolve(**(preset | given))
+
+
+def _pinned(names: Any) -> tuple[str, ...]:
+    names = (names,) if isinstance(names, str) else tuple(names)
+    if unknown := [name for name in names if name not in ("all", *PINNABLE)]:
+        raise InputError(f"--pin names {unknown[0]!r}; choose from all, {', '.join(PINNABLE)}.")
+    # Clustering is the guide's first guess and no part of z, so "all" leaves it on.
+    return tuple(name for name in PINNABLE if name in names or ("all" in names and name != "clusters"))
+
+
+def _shares(stated: Any) -> dict[str, float]:
+    if not isinstance(stated, Mapping):
+        raise InputError(f"--class-prior is {stated!r}; give CLASS=SHARE pairs, such as fraud=0.05.")
+    for name, share in stated.items():
+        if isinstance(share, str | bool) or not hasattr(share, "__float__") or not 0 < share < math.inf:
+            raise InputError(
+                f"--class-prior gives {name!r} the share {share!r}; give a number above 0, such as 0.05."
+            )
+    return {str(name): float(share) for name, share in stated.items()}

@@ -1,0 +1,41 @@
+"""What the fit job does around the model: splits, repeats, assessment and the output folder."""
+
+from dataclasses import dataclass, replace
+
+from pyro_gsnn.core.files import PathLike
+from pyro_gsnn.core.options.base import ModelOptions, option
+from pyro_gsnn.core.options.split import SplitOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(SplitOptions):
+    out: PathLike = option("out", "Folder for the predictions, metrics, model and report.")
+    runs: int = option(
+        1, "Repeat with this many seeds from --seed up, into runs/<seed>/.", low=1, high=10_000
+    )
+    folds: int | None = option(
+        None,
+        "Refits that estimate the accuracy: 0 for none, 1 to hold out a fifth of the labels once. "
+        "By default, none with test labels, and otherwise up to 5, by the size of the graph.",
+        low=0,
+        high=1000,
+    )
+    calibrate: bool | None = option(
+        None,
+        "Calibrate the probabilities, on validation labels or else by refits. "
+        "By default GSNN's diffusion backbone is calibrated, without refits, and other models are not.",
+    )
+    coverage: float | None = option(
+        None,
+        "Make prediction sets that hold the true class this often, such as 0.9. Sets some labels aside.",
+        above=0,
+        below=1,
+    )
+    resume: bool = option(False, "Go on from the checkpoint that the same command left in --out, if any.")
+    checkpoint_seconds: float = option(30.0, "Least time between two checkpoints of a GSNN fit.", low=0)
+
+    def seeds(self, model: ModelOptions) -> range:
+        """The seed of each run."""
+        seeds = range(model.seed, model.seed + self.runs)
+        replace(model, seed=seeds[-1])  # Refuses a last seed that is out of range.
+        return seeds

@@ -1,0 +1,1 @@
+"""The objects that users fit: the protocol, GSNN and the baselines, and how they are saved."""

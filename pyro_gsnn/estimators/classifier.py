@@ -1,0 +1,279 @@
+"""The protocol that GSNN and the baselines share."""
+
+import dataclasses
+import json
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import numpy as np
+import torch
+from scipy.special import entr
+from torch import Tensor
+
+from pyro_gsnn.core.files import PathLike
+from pyro_gsnn.core.options.base import ModelOptions
+from pyro_gsnn.core.runtime import isolated, resolve_device
+from pyro_gsnn.data.convert import as_graph
+from pyro_gsnn.errors import InputError
+from pyro_gsnn.estimators.saving import read_model, write_model
+from pyro_gsnn.evaluation.calibration import ENOUGH_LABELS, Calibration
+from pyro_gsnn.evaluation.held_out import HeldOut, cross_fit, plan_refits
+from pyro_gsnn.features.structural import StructuralFeatures
+from pyro_gsnn.graph import Graph, Split
+from pyro_gsnn.graph.given_labels import GivenLabels
+from pyro_gsnn.nn.state import under_prefix
+from pyro_gsnn.training.loop import EpochCallback, History
+
+OptionsT = TypeVar("OptionsT", bound=ModelOptions)
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """Class probabilities (nodes, classes), and the part of each entropy that lies between draws."""
+
+    probabilities: np.ndarray
+    mutual_information: np.ndarray
+
+    @classmethod
+    def point(cls, probabilities: Tensor) -> Self:
+        """From a model that makes one draw."""
+        return cls(probabilities.cpu().contiguous().numpy(), np.zeros(len(probabilities), np.float32))
+
+    @property
+    def entropy(self) -> np.ndarray:
+        """In nats."""
+        return entr(self.probabilities).sum(axis=1)
+
+    def calibrated(self, calibration: Calibration) -> Self:
+        """The mutual information keeps its share of each entropy."""
+        scaled = dataclasses.replace(self, probabilities=calibration(self.probabilities))
+        share = np.minimum(self.mutual_information / np.maximum(self.entropy, 1e-12), 1)
+        return dataclasses.replace(scaled, mutual_information=share * scaled.entropy)
+
+
+class Classifier(ABC, Generic[OptionsT]):
+    """Labels the nodes of a graph. Keyword arguments are the fields of the model's options.
+
+    Attributes after ``fit``:
+        classes_: the classes, in the order of ``predict_proba``'s columns.
+        split_: the nodes that were used for training and validation (None once loaded from disk).
+        history_: the metrics of each epoch, the epoch that was kept, and why the fit stopped.
+        fit_seconds_: the time of preparation, training and validation.
+        summary_: the model's own final figures, such as ``kl_z``.
+        findings_: sentences on what the model inferred about the graph.
+        encoding_: the graph's feature encoding, for reading later tables in the same way.
+        calibration_: what rescales the probabilities; None if they are the model's own.
+        coverage_: the level at which the commands make prediction sets; None for no sets.
+        given_labels_: the fit's labels by node, for the uncertainty functions on a later graph.
+    """
+
+    name: ClassVar[str]
+    options_type: ClassVar[type[ModelOptions]]
+    options: OptionsT
+    held_out_guess_: tuple[np.ndarray, ...] | None = None
+
+    def __init__(self, **options: Any) -> None:
+        self.options = self.options_type.resolve(**options)  # type: ignore[assignment]
+
+    @abstractmethod
+    def _fit(self, graph: Graph, on_epoch: EpochCallback | None) -> History:
+        """Train on a graph that has features, a split, and no label outside training and validation."""
+
+    @abstractmethod
+    def _predict(self, graph: Graph) -> Prediction:
+        """Predict for a graph that has features and no labels."""
+
+    @abstractmethod
+    def _state(self) -> dict[str, Tensor]:
+        """Everything that ``_predict`` needs."""
+
+    @abstractmethod
+    def _restore(self, state: dict[str, Tensor]) -> None:
+        """Undo ``_state``; the options, ``classes_``, ``num_features_`` and ``device_`` are already set."""
+
+    def fit(
+        self, graph: Any, *, on_epoch: EpochCallback | None = None, calibrate: bool | None = None
+    ) -> Self:
+        """Train on a Graph, or on anything that ``as_graph`` takes.
+
+        ``on_epoch(epoch, metrics)`` sees the progress.
+        ``calibrate`` is by default on for GSNN's diffusion backbone alone, which needs no refit for it.
+        Ctrl-C keeps the best model so far and sets ``history_.stop_reason`` to "interrupted".
+        """
+        started = time.perf_counter()
+        given = as_graph(graph)
+        graph = given.for_fitting()
+        taught = np.unique(graph.labels[graph.known_split.train])
+        if len(taught) < 2:
+            raise InputError(
+                f"The training labels cover {len(taught)} class(es). Label nodes of at least two."
+            )
+        self.__dict__.pop("history_", None)
+        self.device_ = resolve_device(self.options.device)
+        self.classes_ = _class_array(graph.classes)
+        self.split_: Split | None = graph.split
+        self.encoding_: Mapping[str, Any] | None = graph.encoding
+        self.summary_: dict[str, float] = {}
+        self.findings_: list[str] = []
+        self.calibration_: Calibration | None = None
+        self.coverage_: float | None = None
+        self.given_labels_: GivenLabels | None = GivenLabels.of(given)
+        self._structural = StructuralFeatures.fit(graph) if graph.features is None else None
+        graph = self.with_features(graph)
+        self.num_features_ = graph.num_features
+        with isolated(self.options.seed, self.device_), torch.enable_grad():
+            self.history_ = self._fit(graph, on_epoch)
+        self.fit_seconds_ = time.perf_counter() - started
+        try:
+            if calibrate and self.history_.stop_reason != "interrupted":
+                self.calibrate(given)
+            elif calibrate is not False and self.held_out_guess_ is not None:
+                self.calibration_ = self._calibration_without_refits(given.for_fitting())
+        except KeyboardInterrupt:
+            self.history_ = dataclasses.replace(self.history_, stop_reason="interrupted")
+        return self
+
+    def calibrate(self, graph: Any, refitted: HeldOut | None = None) -> Self:
+        """Set ``calibration_`` from the fit's graph: on 30 or more validation labels, or else by refits.
+
+        ``refitted`` spares the refits, if ``cross_fit`` made them with ``calibrate=False``. Where no class
+        has two labels, no refit is possible, and most models stay as they are.
+        """
+        self._require_fitted()
+        graph = as_graph(graph, encoding=self.encoding_).for_fitting()
+        if graph.class_names != [str(name) for name in self.classes_]:
+            raise InputError("The graph's classes are not the model's. Give the graph of the fit.")
+        if len(graph.known_split.val) < ENOUGH_LABELS and (plan := plan_refits(graph, self.options.seed)):
+            refitted = refitted or cross_fit(self, graph, plan, calibrate=False)
+            self.calibration_ = Calibration.fit(refitted.probabilities, refitted.labels, "cross-fitted")
+        else:
+            self.calibration_ = self._calibration_without_refits(graph) or self.calibration_
+        return self
+
+    def _calibration_without_refits(self, graph: Graph) -> Calibration | None:
+        train, val = graph.known_split.train, graph.known_split.val
+        probabilities = self._uncalibrated(graph).probabilities
+        if self.held_out_guess_ is None or len(val) >= ENOUGH_LABELS:
+            return Calibration.fit(probabilities[val], graph.labels[val], "validation") if len(val) else None
+        rows, guess = self.held_out_guess_
+        others = np.delete(probabilities, train, axis=0) if len(train) < graph.num_nodes else probabilities
+        hits = guess.argmax(axis=1) == graph.labels[rows]
+        return Calibration.from_probe(others, hits, len(train) / graph.num_classes)
+
+    def embed(self, graph: Any) -> np.ndarray | None:
+        """A label-free (nodes, width) embedding of the features, if the model has one."""
+        return None
+
+    def with_features(self, graph: Graph) -> Graph:
+        """The graph with the features that this model reads: structural ones if it was fitted without any."""
+        return graph.replace(features=self._structural.transform(graph)) if self._structural else graph
+
+    def predict_distribution(self, graph: Any) -> Prediction:
+        """Probabilities and uncertainty for every node. The graph may have grown, and needs no labels."""
+        prediction = self._uncalibrated(graph)
+        return prediction.calibrated(self.calibration_) if self.calibration_ else prediction
+
+    def _uncalibrated(self, graph: Any) -> Prediction:
+        self._require_fitted()
+        graph = self.with_features(as_graph(graph, encoding=self.encoding_))
+        if graph.encoding and self.encoding_ and _blocks(graph.encoding) != _blocks(self.encoding_):
+            raise InputError(
+                "This graph's columns were turned into features in another way than the fit's were. "
+                "Read the tables again with encoding=model.encoding_."
+            )
+        if graph.num_features != self.num_features_:
+            raise InputError(
+                f"The model was fitted on {self.num_features_} features but this graph has "
+                f"{graph.num_features}. Give the same features; for tables, pass encoding=model.encoding_."
+            )
+        with isolated(self.options.seed, self.device_), torch.no_grad():
+            return self._predict(graph.replace(labels=None, split=None, classes=self.classes_))
+
+    def predict_proba(self, graph: Any) -> np.ndarray:
+        """Class probabilities, one row a node, with columns in the order of ``classes_``."""
+        return self.predict_distribution(graph).probabilities
+
+    def predict(self, graph: Any) -> np.ndarray:
+        """Each node's most probable class, as an entry of ``classes_``."""
+        best = self.predict_proba(graph).argmax(axis=1)
+        return self.classes_[best]
+
+    def clone(self, **changes: Any) -> Self:
+        """An unfitted classifier with the same options, but for ``changes``."""
+        current = {spec.name: getattr(self.options, spec.name) for spec in dataclasses.fields(self.options)}
+        return type(self)(**(current | changes))
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as a folder of JSON and safetensors."""
+        self._require_fitted()
+        tensors = {f"model.{name}": tensor for name, tensor in self._state().items()}
+        for prefix, arrays in (("structural", self._structural), ("given", self.given_labels_)):
+            if arrays:
+                tensors |= {f"{prefix}.{name}": torch.from_numpy(part) for name, part in vars(arrays).items()}
+        description = {
+            "model": self.name,
+            "options": self.options.to_dict() | {"device": "auto"},
+            "classes": self.classes_.tolist(),
+            "num_features": self.num_features_,
+            "encoding": self.encoding_,
+            "summary": self.summary_,
+            "findings": self.findings_,
+            "history": dataclasses.asdict(self.history_),
+            "fit_seconds": self.fit_seconds_,
+            "calibration": self.calibration_ and dataclasses.asdict(self.calibration_),
+            "coverage": self.coverage_,
+        }
+        write_model(path, description, tensors)
+
+    @classmethod
+    def load(cls, path: PathLike, **options: Any) -> Self:
+        """Read a saved model. ``options``, such as ``device``, override the saved ones."""
+        description, tensors = read_model(path)
+        if description["model"] != getattr(cls, "name", None):
+            raise InputError(f"{path} holds a {description['model']} model. Open it with load_model.")
+        return cls.from_saved(description, tensors, **options)
+
+    @classmethod
+    def from_saved(cls, description: dict[str, Any], tensors: dict[str, Tensor], **options: Any) -> Self:
+        """Rebuild from what ``read_model`` returned."""
+        self = cls(**(description["options"] | options))
+        self.device_ = resolve_device(self.options.device)
+        self.classes_ = _class_array(description["classes"])
+        self.split_ = None
+        self.num_features_ = description["num_features"]
+        self.encoding_ = description["encoding"]
+        self.summary_ = description["summary"]
+        self.findings_ = description["findings"]
+        self.history_ = History(**description["history"])
+        self.fit_seconds_ = description["fit_seconds"]
+        # A saved model need not have these three parts.
+        calibration, given = description.get("calibration"), _arrays(tensors, "given.")
+        self.calibration_ = Calibration(**calibration) if calibration else None
+        self.coverage_ = description.get("coverage")
+        self.given_labels_ = GivenLabels(**given) if given else None
+        structural = _arrays(tensors, "structural.")
+        self._structural = StructuralFeatures(**structural) if structural else None
+        with isolated(self.options.seed, self.device_):
+            self._restore({name: t.to(self.device_) for name, t in under_prefix(tensors, "model.").items()})
+        return self
+
+    def _require_fitted(self) -> None:
+        if not hasattr(self, "history_"):
+            raise InputError(f"This {type(self).__name__} is not fitted. Call fit or load first.")
+
+
+def _arrays(tensors: dict[str, Tensor], prefix: str) -> dict[str, np.ndarray]:
+    return {name: part.numpy() for name, part in under_prefix(tensors, prefix).items()}
+
+
+def _blocks(encoding: Mapping[str, Any]) -> str:
+    """As text, since a saved encoding has lists where a new one may have tuples."""
+    return json.dumps(encoding.get("blocks"), sort_keys=True)
+
+
+def _class_array(classes: Any) -> np.ndarray:
+    numbered = all(isinstance(name, int) for name in classes)
+    return np.array(classes, dtype=np.int64 if numbered else object)

@@ -1,0 +1,1 @@
+"""How good a classifier is: calibration, held-out estimates, rivals, the verdict and paired comparisons."""

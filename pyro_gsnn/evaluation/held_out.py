@@ -1,0 +1,151 @@
+"""Probabilities for labelled nodes from fits that didn't train on them. No test label is ever used here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from pyro_gsnn.graph import Graph, Split, hold_out, stratified_folds
+
+Method = Literal["cross-fitted", "refitted", "withheld", "validation", "test"]
+
+_SHARE = 0.2
+_MANY_LABELS = 5_000
+_ENOUGH_VALIDATION_LABELS = 100
+_NODES_FOR_FEWER_FOLDS = 20_000
+_NODES_FOR_NO_REFIT = 200_000
+
+
+class Refittable(Protocol):
+    """What cross-fitting needs of a classifier."""
+
+    options: Any
+
+    def clone(self, **changes: Any) -> Any: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Which labels to hold out, and how.
+
+    Attributes:
+        method: "cross-fitted" leaves each fold out of a refit; "refitted" does so for one share;
+            "withheld" leaves a share out of the one fit; "validation" takes the labels that steered it.
+            "test" is for scoring alone: ``plan_held_out`` never chooses it.
+        split: what the main fit sees.
+        folds: the held-out nodes, one array for each fit that predicts them.
+    """
+
+    method: Method
+    split: Split
+    folds: tuple[np.ndarray, ...]
+
+    @property
+    def refits(self) -> int:
+        return len(self.folds) if self.method in ("cross-fitted", "refitted") else 0
+
+    def training_nodes(self, fold: np.ndarray) -> np.ndarray:
+        """The nodes that train the fit which predicts ``fold``."""
+        return np.setdiff1d(self.split.train, fold)
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Probabilities and given labels of held-out nodes, in the order of the plan's folds."""
+
+    plan: Plan
+    nodes: np.ndarray
+    labels: np.ndarray
+    probabilities: np.ndarray
+
+    @classmethod
+    def of_main_fit(cls, plan: Plan, graph: Graph, probabilities: np.ndarray) -> "HeldOut":
+        """For a plan without refits; ``probabilities`` has a row for every node."""
+        (nodes,) = plan.folds
+        return cls(plan, nodes, graph.labels[nodes], probabilities[nodes])
+
+    @property
+    def description(self) -> str:
+        """What the labels are and how far they can be believed, to follow "on" in a sentence."""
+        count = f"{len(self.nodes):,}"
+        return {
+            "cross-fitted": f"{count} given labels, each predicted by one of {self.plan.refits} refits that "
+            "did not see it",
+            "refitted": f"{count} given labels, predicted by a refit that did not see them",
+            "withheld": f"{count} given labels that were kept out of the fit, as the graph is too large to "
+            "refit (--folds 0 trains on all)",
+            "validation": f"{count} validation labels, which steered the fit and so are slightly optimistic",
+            "test": f"{count} test labels that the fit did not see",
+        }[self.plan.method]
+
+
+def labelled_test_nodes(graph: Graph) -> np.ndarray:
+    """The test nodes that have a label to score against."""
+    rows = graph.split.test if graph.split else np.empty(0, np.int64)
+    return rows[graph.labels[rows] >= 0]
+
+
+def _default_folds(graph: Graph, split: Split) -> int | None:
+    """None stands for holding labels out of the one fit."""
+    large = graph.num_nodes > _NODES_FOR_NO_REFIT
+    if len(labelled_test_nodes(graph)) or len(split.val) >= (1 if large else _ENOUGH_VALIDATION_LABELS):
+        return 0
+    if large:
+        return None
+    return _affordable_folds(graph)
+
+
+def _affordable_folds(graph: Graph) -> int:
+    if len(graph.known_split.train) >= _MANY_LABELS or graph.num_nodes > _NODES_FOR_NO_REFIT:
+        return 1
+    return 3 if graph.num_nodes > _NODES_FOR_FEWER_FOLDS else 5
+
+
+def plan_held_out(graph: Graph, folds: int | None = None, seed: int = 0) -> Plan | None:
+    """The plan for ``folds`` refits, or as many as suit the graph's size. None if nothing is held out."""
+    split = graph.for_fitting().split
+    assert split is not None
+    if folds is None:
+        folds = _default_folds(graph, split)
+    if folds is None:
+        share = min(_SHARE, _MANY_LABELS / max(len(split.train), 1))
+        kept, held = hold_out(graph.labels, split.train, share, seed)
+        return Plan("withheld", Split(kept), (held,)) if len(held) else None
+    if folds == 1 and len(held := hold_out(graph.labels, split.train, _SHARE, seed)[1]):
+        return Plan("refitted", split, (held,))
+    if folds > 1 and (parts := stratified_folds(graph.labels, split.train, folds, seed)):
+        return Plan("cross-fitted", split, tuple(parts))
+    return Plan("validation", split, (split.val,)) if len(split.val) else None
+
+
+def plan_refits(graph: Graph, seed: int) -> Plan | None:
+    """As many refits as suit the graph's size; None if no class has a label to spare."""
+    plan = plan_held_out(graph, _affordable_folds(graph), seed)
+    return plan if plan and plan.refits else None
+
+
+def cross_fit(
+    classifier: Refittable,
+    graph: Graph,
+    plan: Plan,
+    on_progress: Callable[[int], object] | None = None,
+    *,
+    calibrate: bool | None = None,
+) -> HeldOut:
+    """Refit a clone without each fold and predict that fold. ``on_progress`` counts the epochs of all."""
+    report = on_progress or (lambda done: None)
+    epochs = classifier.options.epochs
+    parts: list[np.ndarray] = []
+    for fold in plan.folds:
+        refit = classifier.clone().fit(
+            graph.replace(split=Split(plan.training_nodes(fold), plan.split.val)),
+            on_epoch=lambda epoch, _: report(len(parts) * epochs + epoch - 1),
+            calibrate=calibrate,
+        )
+        if refit.history_.stop_reason == "interrupted":
+            raise KeyboardInterrupt  # A half-trained refit says nothing about the model.
+        parts.append(refit.predict_proba(graph)[fold])
+    report(len(parts) * epochs)
+    nodes = np.concatenate(plan.folds)
+    return HeldOut(plan, nodes, graph.labels[nodes], np.concatenate(parts))

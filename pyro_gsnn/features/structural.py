@@ -1,0 +1,64 @@
+"""Features for a graph that has none: where each node sits in the graph, and how well linked it is."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from pyro_gsnn.graph.graph import Graph
+from pyro_gsnn.graph.keys import id_keys
+from pyro_gsnn.graph.normalise import unit_length_rows, unit_sum_rows
+
+_WIDTH = 32
+_POWER_STEPS = 24
+_EXTENSION_STEPS = 8
+
+
+def _spectral_positions(graph: Graph) -> np.ndarray:
+    """Leading eigenvectors of the regularised adjacency (Qin and Rohe 2013), by subspace iteration."""
+    degrees = np.asarray(graph.adjacency.sum(axis=1))
+    factors = (degrees + max(degrees.mean(), 1e-12))[:, None] ** -0.5
+
+    def smooth(block: np.ndarray) -> np.ndarray:
+        return factors * (graph.adjacency @ (factors * block))
+
+    shape = graph.num_nodes, min(_WIDTH, graph.num_nodes)
+    basis = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
+    for step in range(1, _POWER_STEPS + 1):
+        basis = smooth(basis) + 0.5 * basis  # the shift favours communities over bipartite structure
+        if step % 4 == 0:
+            basis = np.linalg.qr(basis).Q
+    values, rotation = np.linalg.eigh(basis.T @ smooth(basis))
+    positions = basis @ (rotation * np.maximum(values, 0) ** 2)
+    positions[degrees == 0] = 0
+    return np.asarray(unit_length_rows(positions), dtype=np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class StructuralFeatures:
+    """A spectral position for each node, plus its degree.
+
+    Eigenvectors of two graphs aren't aligned, so the fitted positions are kept under hashes of the node
+    ids, and a node that joins later takes the mean position of its neighbours.
+    """
+
+    keys: np.ndarray
+    positions: np.ndarray
+
+    @classmethod
+    def fit(cls, graph: Graph) -> Self:
+        keys = id_keys(graph)
+        order = np.argsort(keys)
+        return cls(keys[order], _spectral_positions(graph)[order])
+
+    def transform(self, graph: Graph) -> np.ndarray:
+        keys = id_keys(graph)
+        slots = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+        new = np.flatnonzero(self.keys[slots] != keys)
+        positions = self.positions[slots]
+        positions[new] = 0
+        neighbour_mean = unit_sum_rows(graph.adjacency[new])
+        for _ in range(_EXTENSION_STEPS):
+            positions[new] = unit_length_rows(neighbour_mean @ positions)
+        log_degree = np.log1p(np.diff(graph.adjacency.indptr)) / 10
+        return np.column_stack([positions, log_degree]).astype(np.float32)

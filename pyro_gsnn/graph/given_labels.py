@@ -1,0 +1,71 @@
+"""The labels that a model was given, kept with it so that a later graph needs none."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from pyro_gsnn.graph import UNKNOWN, Graph, Split
+from pyro_gsnn.graph.keys import id_keys
+
+_ROLES = ("train", "val", "calibration")
+_SIGNATURE_WIDTH = 8
+_MOST_SIGNATURES = 1000
+
+
+def _signatures(graph: Graph, rows: np.ndarray, width: int) -> np.ndarray:
+    """A fixed projection of the features. Sines, as numpy's random streams may change between releases."""
+    if graph.features is None or not width:
+        return np.zeros((len(rows), 0), np.float32)
+    angles = np.outer(np.arange(1.0, graph.num_features + 1) ** 1.5, np.sqrt(np.arange(width) + 1.5))
+    return np.asarray(graph.features[rows] @ np.sin(angles), np.float32)
+
+
+def labels_among(classes: Sequence[Any] | np.ndarray, graph: Graph) -> np.ndarray:
+    """The graph's labels as positions in ``classes``, matched by name; -1 for any other class."""
+    known = {str(name): position for position, name in enumerate(classes)}
+    return np.array([*(known.get(name, UNKNOWN) for name in graph.class_names), UNKNOWN])[graph.labels]
+
+
+@dataclass(frozen=True, eq=False)
+class GivenLabels:
+    """A hash of each labelled node's id, with its class and role.
+
+    The features of a sample (``signed``) tell the same nodes from another graph's that reuse their ids.
+    """
+
+    keys: np.ndarray
+    labels: np.ndarray
+    roles: np.ndarray
+    signed: np.ndarray
+    signatures: np.ndarray
+
+    @classmethod
+    def of(cls, graph: Graph) -> Self:
+        parts = [getattr(graph.known_split, role) for role in _ROLES]
+        rows, roles = np.concatenate(parts), np.repeat(np.arange(len(parts)), list(map(len, parts)))
+        signed = np.arange(0, len(rows), math.ceil(len(rows) / _MOST_SIGNATURES))
+        signatures = _signatures(graph, rows[signed], _SIGNATURE_WIDTH)
+        return cls(id_keys(graph)[rows], graph.labels[rows], roles.astype(np.int8), signed, signatures)
+
+    def restored(self, graph: Graph, classes: np.ndarray) -> Graph:
+        """The graph with these labels and roles in place of its own; with none if it is another graph."""
+        _, found, slots = np.intersect1d(id_keys(graph), self.keys, return_indices=True)
+        rows = np.full(len(self.keys), -1)
+        rows[slots] = found
+        here = (rows >= 0) & self._same_nodes(graph, rows[self.signed])
+        labels = np.full(graph.num_nodes, UNKNOWN)
+        labels[rows[here]] = self.labels[here]
+        split = Split(**{role: rows[here & (self.roles == at)] for at, role in enumerate(_ROLES)})
+        return graph.replace(labels=labels, classes=classes, split=split)
+
+    def _same_nodes(self, graph: Graph, rows: np.ndarray) -> bool:
+        """Whether most lie much nearer to where they were than two nodes lie to each other."""
+        now, then = _signatures(graph, rows[rows >= 0], self.signatures.shape[1]), self.signatures[rows >= 0]
+        if not now.size:
+            return True
+        moved = np.median(((now - then) ** 2).sum(axis=1))
+        usual = np.median(((self.signatures - np.roll(self.signatures, 1, axis=0)) ** 2).sum(axis=1))
+        return bool(moved <= 0.2 * usual + 1e-9)

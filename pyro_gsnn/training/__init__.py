@@ -1,0 +1,1 @@
+"""The epoch loop, its checkpoints, and its several processes."""

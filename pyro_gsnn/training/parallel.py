@@ -1,0 +1,72 @@
+"""Data-parallel steps through torch.distributed. Every process prepares the same fit from the same seed."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import torch
+import torch.distributed as distributed
+from torch import Tensor
+
+from pyro_gsnn.core.runtime import isolated
+from pyro_gsnn.errors import InputError
+from pyro_gsnn.training.loop import Record
+
+
+class Alone:
+    """A fit in one process."""
+
+    is_first = True
+    size = 1
+
+    @contextmanager
+    def own_noise(self) -> Iterator[None]:
+        yield
+
+    def share_weights(self, weights: Iterable[Tensor]) -> None:
+        pass
+
+    def average_gradients(self, parameters: Iterable[Tensor]) -> None:
+        pass
+
+    def average(self, record: Record) -> Record:
+        return record
+
+
+class Group(Alone):
+    """The default process group. Each process draws its own batch, and all apply the mean gradient."""
+
+    def __init__(self, device: torch.device) -> None:
+        if not distributed.is_initialized():
+            raise InputError(
+                "parallel=True needs a process group. Call torch.distributed.init_process_group first."
+            )
+        self._device, self._rank, self.size = device, distributed.get_rank(), distributed.get_world_size()
+        self.is_first = self._rank == 0
+
+    @contextmanager
+    def own_noise(self) -> Iterator[None]:
+        """A stream for this process alone. The common one stays in step, so one checkpoint serves all."""
+        with isolated(int(torch.randint(2**62, (), device=self._device)) + self._rank, self._device):
+            yield
+
+    def share_weights(self, weights: Iterable[Tensor]) -> None:
+        """Start from the first process's weights: on GPUs, the same seed doesn't give the same bits."""
+        for weight in weights:
+            common = weight.double().contiguous() if weight.dtype == torch.bool else weight.contiguous()
+            distributed.broadcast(common, src=0)
+            weight.copy_(common)
+
+    def _mean(self, values: Tensor) -> Tensor:
+        distributed.all_reduce(values)
+        return values / self.size
+
+    def average_gradients(self, parameters: Iterable[Tensor]) -> None:
+        gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
+        means = self._mean(torch.cat([gradient.flatten() for gradient in gradients]))
+        for gradient, mean in zip(gradients, means.split([g.numel() for g in gradients]), strict=True):
+            gradient.copy_(mean.view_as(gradient))
+
+    def average(self, record: Record) -> Record:
+        """The same figures everywhere, so that all processes stop at the same epoch."""
+        values = torch.tensor(list(record.values()), dtype=torch.float64, device=self._device)
+        return dict(zip(record, self._mean(values).tolist(), strict=True))

@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+from pyro_gsnn import make_model
+from pyro_gsnn.estimators.classifier import Prediction
+from pyro_gsnn.evaluation.held_out import cross_fit, plan_held_out
+from pyro_gsnn.evaluation.rivals import INVERSE_PENALTY, logistic_regression
+from pyro_gsnn.graph import Graph, Split
+from pyro_gsnn.job.assess import assess
+from pyro_gsnn.job.inputs import as_loaded
+
+
+@pytest.mark.parametrize("dense", [False, True])
+def test_the_rival_equals_scikit_learns(graph, dense):
+    rows, train, test = graph.features.toarray(), graph.split.visible, graph.split.test
+    rows += dense * np.random.default_rng(0).random(rows.shape, np.float32)
+    graph = graph.replace(features=rows * np.arange(1, 31) - 7) if dense else graph
+    rows = (rows - rows[train].mean(axis=0)) / rows[train].std(axis=0) if dense else rows
+    rows /= np.sqrt((rows[train] ** 2).sum(axis=1).mean())
+    reference = LogisticRegression(C=INVERSE_PENALTY, tol=1e-8).fit(rows[train], graph.labels[train])
+    assert logistic_regression(graph, train, test) == pytest.approx(
+        reference.predict_proba(rows[test]), abs=3e-3
+    )
+
+
+def edgeless(labels, split=None):
+    return Graph.from_edges([], [], len(labels), labels=labels, split=split)
+
+
+def outcome_of_guessing(guess):
+    """On 5% positives, with 100 training and 300 test labels."""
+    graph = edgeless(np.arange(400) % 20 == 0, Split(np.arange(100), test=np.arange(100, 400)))
+    prediction = Prediction(np.eye(2)[guess(graph.labels)], np.zeros(400))
+    model = make_model("mlp", epochs=1).fit(graph)
+    model.predict_distribution = lambda graph: prediction
+    return assess(model, as_loaded(graph), None, None)
+
+
+def test_95_percent_by_only_recalling_the_rare_class_is_called_out():
+    outcome = outcome_of_guessing(lambda labels: labels * (np.arange(400) < 100))
+    assert outcome.metrics["test_accuracy"] == 0.95 and outcome.verdict.headline.startswith("Be careful")
+    assert (
+        "does not beat guessing the commonest class in accuracy or macro-F1 or AUROC" in outcome.warnings[0]
+    )
+    assert "never predicts '1'" in outcome.warnings[1]
+
+
+def test_a_slim_lead_is_doubted_and_a_clear_one_is_not():
+    (warning,) = outcome_of_guessing(lambda labels: labels * (np.arange(400) < 180)).warnings
+    assert "may be chance: 4 labels to 0" in warning  # p = 1/16
+    assert outcome_of_guessing(lambda labels: labels * (np.arange(400) < 200)).warnings == []  # p = 1/32
+
+
+@pytest.mark.parametrize(
+    ("nodes", "labels", "method", "refits", "held"),
+    [
+        (1000, 100, "cross-fitted", 5, 100),
+        (30_000, 100, "cross-fitted", 3, 100),
+        (10_000, 5000, "refitted", 1, 1000),
+        (200_001, 100, "withheld", 0, 20),
+        (200_001, 100_000, "withheld", 0, 5000),
+    ],
+)
+def test_the_plan_suits_the_size(nodes, labels, method, refits, held):
+    plan = plan_held_out(edgeless(np.where(np.arange(nodes) < labels, np.arange(nodes) % 2, -1)))
+    assert (plan.method, plan.refits, len(np.concatenate(plan.folds))) == (method, refits, held)
+    assert len(plan.split.train) == labels - (held if method == "withheld" else 0)
+
+
+def test_test_labels_are_never_held_out_and_validation_labels_say_what_they_are(graph):
+    assert plan_held_out(graph).method == "validation"
+    assert sorted(np.concatenate(plan_held_out(graph, folds=4).folds)) == sorted(graph.split.train)
+    assert plan_held_out(graph.replace(split=Split(graph.split.train, test=graph.split.test))) is None
+
+
+def test_a_cross_fitted_probability_ignores_its_own_label(graph):
+    model, plan = make_model("gcn", epochs=5), plan_held_out(graph, folds=2)
+    fold, labels = plan.folds[0], graph.labels.copy()
+    labels[fold] = (labels[fold] + 1) % 3
+    before, after = (cross_fit(model, g, plan).probabilities for g in (graph, graph.replace(labels=labels)))
+    assert (before[: len(fold)] == after[: len(fold)]).all()
+    assert (before[len(fold) :] != after[len(fold) :]).any()
