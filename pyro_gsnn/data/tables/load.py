@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.data.reading import LoadedGraph, Reading, describe
-from pyro_gsnn.data.tables import encoding as saved
+from pyro_gsnn.data.tables import schema as saved
 from pyro_gsnn.data.tables.assembly import build_features, rows_of_array
 from pyro_gsnn.data.tables.cells import TEXT, listed, shown, to_numpy
 from pyro_gsnn.data.tables.edges import EdgeColumns, check_guessed_ends, find_edge_columns, link, read_weights
