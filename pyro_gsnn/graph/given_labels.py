@@ -7,8 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from pyro_gsnn.graph import UNKNOWN, Graph, Split
+from pyro_gsnn.graph.graph import Graph
 from pyro_gsnn.graph.keys import id_keys
+from pyro_gsnn.graph.labels import UNKNOWN
+from pyro_gsnn.graph.split import Split
 
 _ROLES = ("train", "val", "calibration")
 _SIGNATURE_WIDTH = 8

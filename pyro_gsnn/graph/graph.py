@@ -2,111 +2,41 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from pyro_gsnn.errors import InputError
+from pyro_gsnn.graph.labels import UNKNOWN, Task, checked_labels, known_mask, only_at
 from pyro_gsnn.graph.limits import check_size
+from pyro_gsnn.graph.matrices import Features, checked_features, compact_csr, read_only
+from pyro_gsnn.graph.parts import NODE, Block, Kind, Relation, blocks_of
 from pyro_gsnn.graph.split import Split
 
-UNKNOWN = -1
-Features: TypeAlias = sp.csr_array | np.ndarray
-_ROWS_A_BLOCK = 65_536
 _CSR_PARTS = ("indptr", "indices", "data")
-
-
-def _read_only(array: np.ndarray) -> np.ndarray:
-    view = array.view()
-    view.flags.writeable = False
-    return view
-
-
-def _compact_csr(matrix: Any) -> sp.csr_array:
-    """A canonical float32 copy, with 32-bit indices where they fit."""
-    result = sp.csr_array(matrix, dtype=np.float32, copy=True)
-    result.sum_duplicates()
-    result.eliminate_zeros()
-    if max(result.nnz, *result.shape) < 2**31:
-        result.indices = result.indices.astype(np.int32, copy=False)
-        result.indptr = result.indptr.astype(np.int32, copy=False)
-    return result
-
-
-def _undirected(matrix: Any) -> sp.csr_array:
-    shape = np.shape(matrix)
-    if len(shape) != 2 or shape[0] != shape[1] or shape[0] == 0:
-        raise InputError(
-            f"The adjacency has shape {shape}; it must be square. For edges, use Graph.from_edges."
-        )
-    check_size("nodes", shape[0])
-    adjacency = _compact_csr(matrix)
-    bad = ~(np.isfinite(adjacency.data) & (adjacency.data >= 0))
-    if bad.any():
-        raise InputError(
-            f"An edge has weight {adjacency.data[bad][0]}; weights must be finite and not negative."
-        )
-    if (loops := adjacency.diagonal()).any():
-        adjacency = adjacency - sp.diags_array(loops)
-    return _compact_csr(adjacency.maximum(adjacency.T))
-
-
-def _checked_features(features: Any, num_nodes: int) -> Features | None:
-    if features is None:
-        return None
-    try:
-        # A memory-mapped float32 array stays mapped.
-        matrix = (
-            _compact_csr(features) if sp.issparse(features) else np.asanyarray(features, dtype=np.float32)
-        )
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The features are not numbers ({error}). Use read_tables for text.") from error
-    if matrix.ndim != 2 or matrix.shape[0] != num_nodes:
-        raise InputError(
-            f"The features have shape {matrix.shape}; give one row for each of {num_nodes} nodes."
-        )
-    check_size("features", matrix.shape[1])
-    values = matrix.data if sp.issparse(matrix) else matrix
-    if not all(
-        np.isfinite(values[at : at + _ROWS_A_BLOCK]).all() for at in range(0, len(values), _ROWS_A_BLOCK)
-    ):
-        raise InputError("The features hold NaN or infinity. Fill them in, or use read_tables, which does.")
-    if matrix.shape[1] == 0:
-        return None
-    return matrix if sp.issparse(matrix) else _read_only(matrix)
-
-
-def _checked_labels(labels: ArrayLike | None, num_nodes: int) -> np.ndarray:
-    values = np.full(num_nodes, UNKNOWN) if labels is None else np.asarray(labels)
-    if values.shape != (num_nodes,):
-        raise InputError(f"The labels have shape {values.shape}; give one for each of {num_nodes} nodes.")
-    if values.dtype.kind == "f":
-        values = np.where(np.isnan(values), UNKNOWN, values)
-    if values.dtype.kind not in "biuf" or (values % 1 != 0).any() or values.min() < UNKNOWN:
-        raise InputError(
-            "Labels must be class numbers from 0, or -1 for unknown. Use as_graph for text labels."
-        )
-    check_size("classes", int(values.max()) + 1)
-    return _read_only(values.astype(np.int64))
 
 
 @dataclass(frozen=True, eq=False, init=False)
 class Graph:
-    """An undirected, weighted graph with optional features, labels and split.
+    """The nodes to label, with their edges and optional features, labels and split.
 
-    Self-loops are dropped, and a pair linked both ways keeps the larger weight.
+    Give either an ``adjacency``, which becomes the one relation, or ``relations`` with ``num_nodes``.
+    Nodes of ``other_kinds`` serve as evidence alone: every row of the other fields is a node of ``kind``.
 
     Attributes:
-        adjacency: symmetric float32 CSR with an empty diagonal.
+        adjacency: the edges within ``kind`` as symmetric float32 CSR, with an empty diagonal. A pair that is
+            linked both ways, or by several relations, keeps the largest weight.
         features: float32 CSR or dense rows; None if the graph has none.
-        labels: positions in ``classes``; -1 is unknown.
-        classes: the class names, or 0, 1, ... when labels came as numbers.
+        labels: for the task "class", positions in ``classes``, and -1 is unknown; else see graph/labels.py.
+        classes: the class names, or 0, 1, ... when labels came as numbers. Empty for the task "number".
         node_ids: the user's ids as text; None means row numbers.
         encoding: how a reader turned columns into features, as JSON data. It is saved with a model.
+        relations: every edge as it was given, by type and with its direction.
+        blocks: where the feature columns came from.
     """
 
     adjacency: sp.csr_array
@@ -117,10 +47,15 @@ class Graph:
     split: Split | None
     name: str
     encoding: Mapping[str, Any] | None
+    task: Task
+    relations: tuple[Relation, ...]
+    kind: str
+    other_kinds: tuple[Kind, ...]
+    blocks: tuple[Block, ...]
 
     def __init__(
         self,
-        adjacency: Any,
+        adjacency: Any = None,
         features: Any = None,
         labels: ArrayLike | None = None,
         *,
@@ -129,44 +64,89 @@ class Graph:
         split: Split | None = None,
         name: str = "graph",
         encoding: Mapping[str, Any] | None = None,
+        task: Task = "class",
+        relations: Sequence[Relation] | None = None,
+        num_nodes: int | None = None,
+        kind: str = NODE,
+        other_kinds: Sequence[Kind] = (),
+        blocks: Sequence[Block] = (),
     ) -> None:
-        given = {"adjacency": adjacency, "features": features, "labels": labels, "classes": classes}
-        self._assign(given | {"node_ids": node_ids, "split": split, "name": name, "encoding": encoding})
+        if (relations is None) != (num_nodes is None) or (relations is None) == (adjacency is None):
+            raise InputError("Give a Graph either an adjacency, or relations and num_nodes.")
+        edges = {"adjacency": adjacency} if relations is None else {"relations": relations}
+        given = {"features": features, "labels": labels, "classes": classes, "node_ids": node_ids}
+        given |= {"split": split, "name": name, "encoding": encoding, "task": task, "blocks": blocks}
+        self._assign(given | edges | {"kind": kind, "other_kinds": tuple(other_kinds)}, num_nodes)
 
-    def _assign(self, changes: dict[str, Any]) -> None:
+    def _assign(self, changes: dict[str, Any], num_nodes: int | None = None) -> None:
         """Check and store the changed fields alone, so that relabelling a large graph is cheap."""
         state = self.__dict__
         state.update(changes)
         if "adjacency" in changes:
-            state["adjacency"] = _undirected(self.adjacency)
+            own = Relation("edges", self.adjacency, self.kind, self.kind)
+            across = [each for each in state.get("relations", ()) if not self._is_within(each)]
+            state["relations"], state["adjacency"] = (own, *across), own.symmetric
+        elif "relations" in changes:
+            state["relations"] = tuple(self.relations)
+            state["adjacency"] = self._merged_edges(self.num_nodes if num_nodes is None else num_nodes)
         if "features" in changes:
-            state["features"] = _checked_features(self.features, self.num_nodes)
-        if "labels" in changes:
-            state["labels"] = _checked_labels(self.labels, self.num_nodes)
+            state["features"] = checked_features(self.features, self.num_nodes)
+        if changes.keys() & {"features", "blocks"}:
+            state["blocks"] = blocks_of(self.features, tuple(changes.get("blocks", ())))
+        if changes.keys() & {"labels", "task"}:
+            width = 0 if state["classes"] is None else len(self.classes)
+            state["labels"] = checked_labels(self.labels, self.task, self.num_nodes, width)
         if "classes" in changes:
-            names = range(self.labels.max() + 1) if state["classes"] is None else self.classes
+            names = range(self._classes_needed()) if state["classes"] is None else self.classes
             state["classes"] = tuple(name.item() if isinstance(name, np.generic) else name for name in names)
         if changes.get("node_ids") is not None:
-            state["node_ids"] = _read_only(
-                np.array([str(node) for node in changes["node_ids"]], dtype=object)
-            )
+            state["node_ids"] = read_only(np.array([str(node) for node in changes["node_ids"]], dtype=object))
             if len(set(state["node_ids"])) != len(state["node_ids"]):
                 raise InputError("Some node ids repeat. Give each node its own id.")
         self._check_consistent()
+
+    def _is_within(self, relation: Relation) -> bool:
+        return relation.source == relation.target == self.kind
+
+    def _merged_edges(self, num_nodes: int) -> sp.csr_array:
+        check_size("nodes", num_nodes)
+        sizes = {kind.name: kind.size for kind in self.other_kinds} | {self.kind: num_nodes}
+        if len(sizes) <= len(self.other_kinds) or not num_nodes:
+            raise InputError(f"Each kind needs a name of its own, and {self.kind!r} needs some nodes.")
+        if len({relation.name for relation in self.relations}) < len(self.relations):
+            raise InputError("Two relations have the same name. Give each its own.")
+        for relation in self.relations:
+            if (wanted := (sizes.get(relation.source), sizes.get(relation.target))) != relation.edges.shape:
+                raise InputError(
+                    f"The relation {relation.name!r} has shape {relation.edges.shape}, but its kinds "
+                    f"{relation.source!r} and {relation.target!r} have {wanted[0]} and {wanted[1]} nodes."
+                )
+        within = [relation.symmetric for relation in self.relations if self._is_within(relation)]
+        merged = within[0] if within else compact_csr(sp.csr_array((num_nodes, num_nodes)))
+        for edges in within[1:]:
+            merged = compact_csr(merged.maximum(edges))
+        return merged
+
+    def _classes_needed(self) -> int:
+        if self.task == "class":
+            return int(self.labels.max()) + 1
+        return self.labels.shape[1] if self.task == "multi-label" else 0
 
     def _check_consistent(self) -> None:
         for what in ("features", "labels", "node_ids"):
             value = getattr(self, what)
             if value is not None and value.shape[0] != self.num_nodes:
                 raise InputError(f"There are {value.shape[0]} rows of {what} for {self.num_nodes} nodes.")
-        if self.labels.max() >= self.num_classes or len(set(self.class_names)) != self.num_classes:
-            raise InputError(f"The labels need {self.labels.max() + 1} distinct classes; got {self.classes}.")
+        needed = self._classes_needed()
+        enough = needed <= self.num_classes if self.task == "class" else needed == self.num_classes
+        if not enough or len(set(self.class_names)) != self.num_classes:
+            raise InputError(f"The labels need {needed} distinct classes; got {self.classes}.")
         for role, rows in self.split.parts().items() if self.split else ():
             if rows.size and rows[-1] >= self.num_nodes:
                 raise InputError(
                     f"The {role} nodes include row {rows[-1]}, but there are {self.num_nodes} nodes."
                 )
-            if role != "test" and (unlabelled := rows[self.labels[rows] == UNKNOWN]).size:
+            if role != "test" and (unlabelled := rows[~known_mask(self.labels[rows])]).size:
                 node = self.ids[unlabelled[0]]
                 raise InputError(f"Node {node!r} is a {role} node but has no label. Label it or take it out.")
 
@@ -202,32 +182,65 @@ class Graph:
         """A copy with some fields changed; the others are shared."""
         if unknown := set(changes) - {field.name for field in dataclasses.fields(self)}:
             raise TypeError(f"Graph has no field {sorted(unknown)[0]!r}")
+        return self._copy(changes)
+
+    def _copy(self, changes: dict[str, Any], num_nodes: int | None = None) -> Self:
         copy = object.__new__(type(self))
         copy.__dict__.update(self.__dict__)
-        copy._assign(changes)
+        copy._assign(changes, num_nodes)
         return copy
 
     def for_fitting(self) -> Self:
         """The graph as a fit may see it: labels outside training and validation are gone."""
         split = self.known_split
-        labels = np.full(self.num_nodes, UNKNOWN)
-        labels[split.visible] = self.labels[split.visible]
-        return self.replace(labels=labels, split=Split(split.train, split.val))
+        return self.replace(labels=only_at(self.labels, split.visible), split=Split(split.train, split.val))
 
     def subgraph(self, rows: np.ndarray) -> Self:
-        """The graph on these rows, in their order, without a split."""
-        return self.replace(
-            adjacency=self.adjacency[rows][:, rows],
-            features=None if self.features is None else self.features[rows],
-            labels=self.labels[rows],
-            node_ids=None if self.node_ids is None else self.node_ids[rows],
-            split=None,
-        )
+        """The graph on these rows, in their order, without a split. Other kinds keep all their nodes."""
+
+        def narrowed(relation: Relation) -> Relation:
+            edges = relation.edges[rows] if relation.source == self.kind else relation.edges
+            edges = edges[:, rows] if relation.target == self.kind else edges
+            return dataclasses.replace(relation, edges=edges)
+
+        labels = self.labels[rows]
+        changes = {
+            "relations": map(narrowed, self.relations),
+            "features": None if self.features is None else self.features[rows],
+            "blocks": self.blocks,
+            "labels": labels,
+            "node_ids": None if self.node_ids is None else self.node_ids[rows],
+            "split": None,
+        }
+        return self._copy(changes, len(labels))
+
+    @property
+    def known(self) -> np.ndarray:
+        """A mask of the nodes that have a label."""
+        return known_mask(self.labels)
+
+    @property
+    def strata(self) -> np.ndarray:
+        """What splits and folds are balanced by: each node's class, 0 in the other tasks, -1 if unknown."""
+        return self.labels if self.task == "class" else np.where(self.known, 0, UNKNOWN)
 
     @property
     def known_split(self) -> Split:
         """The split; without one, every known label is a training label."""
-        return self.split or Split(np.flatnonzero(self.labels != UNKNOWN))
+        return self.split or Split(np.flatnonzero(self.known))
+
+    @property
+    def kinds(self) -> tuple[Kind, ...]:
+        """Every kind of node, the one to label first."""
+        own = object.__new__(Kind)  # its features were checked already, and that reads all of them
+        own.__dict__.update(name=self.kind, size=self.num_nodes, features=self.features)
+        own.__dict__.update(blocks=self.blocks, node_ids=self.node_ids)
+        return (own, *self.other_kinds)
+
+    @property
+    def is_linked(self) -> bool:
+        """Whether it has several kinds or relations."""
+        return bool(self.other_kinds) or len(self.relations) > 1
 
     @property
     def num_nodes(self) -> int:
@@ -257,10 +270,11 @@ class Graph:
             np.arange(self.num_nodes).astype(str).astype(object) if self.node_ids is None else self.node_ids
         )
 
-    def fingerprint(self) -> str:
-        """A short hash of the edges and features, without labels or split."""
+    def fingerprint(self, directions: bool = False) -> str:
+        """A short hash of the edges and features. The direction of a sole relation counts only if asked."""
         digest = hashlib.sha256()
-        for matrix in (self.adjacency, self.features):
+        relations = [relation.edges for relation in self.relations if directions or self.is_linked]
+        for matrix in (self.adjacency, self.features, *relations, *(k.features for k in self.other_kinds)):
             if matrix is not None:
                 digest.update(repr(matrix.shape).encode())
                 dense = isinstance(matrix, np.ndarray)

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from pyro_gsnn.graph.graph import Features
+from pyro_gsnn.graph.matrices import Features
 
 
 def _inverse(values: np.ndarray) -> np.ndarray:

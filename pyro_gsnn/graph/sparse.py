@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from pyro_gsnn.graph.graph import Features
+from pyro_gsnn.graph.matrices import Features
 
 # Above this share of non-zeros a dense product is the faster one.
 _DENSE_ABOVE = 0.4

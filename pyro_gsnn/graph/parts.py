@@ -1,0 +1,77 @@
+"""What a graph knows beyond one matrix of edges and one of features: relations, kinds and column blocks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import scipy.sparse as sp
+
+from pyro_gsnn.graph.matrices import Features, checked_edges, checked_features, undirected
+
+NODE = "node"
+"""The kind of every node of a graph that has one kind."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """Adjacent feature columns with one origin, which a model scales and weighs together.
+
+    Attributes:
+        name: the user's column, or what the block is called when it spans several.
+        names: the user's own word for each feature: a column's name, a category or a word. None if unnamed.
+    """
+
+    name: str
+    kind: Literal["numbers", "categories", "text", "matrix"]
+    start: int
+    stop: int
+    names: tuple[str, ...] | None = None
+
+
+def blocks_of(features: Features | None, blocks: tuple[Block, ...]) -> tuple[Block, ...]:
+    """Features that no reader described are one matrix."""
+    return () if features is None else blocks or (Block("features", "matrix", 0, features.shape[1]),)
+
+
+@dataclass(frozen=True, eq=False)
+class Relation:
+    """Edges of one type, as they were given: from the rows (kind ``source``) to the columns (``target``)."""
+
+    name: str
+    edges: sp.csr_array
+    source: str = NODE
+    target: str = NODE
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "edges", checked_edges(self.edges, self.source == self.target))
+
+    @cached_property
+    def symmetric(self) -> sp.csr_array:
+        """Within one kind, the edges without their direction."""
+        return undirected(self.edges)
+
+    @property
+    def directed(self) -> bool:
+        """Whether it stays within one kind, and differs from its reverse."""
+        return self.source == self.target and self.symmetric is not self.edges
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    """The nodes of one kind, with their own ids and features. ``node_ids`` of None means row numbers."""
+
+    name: str
+    size: int
+    features: Features | None = None
+    blocks: tuple[Block, ...] = ()
+    node_ids: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "features", checked_features(self.features, self.size))
+        object.__setattr__(self, "blocks", blocks_of(self.features, tuple(self.blocks)))
+
+    @property
+    def ids(self) -> np.ndarray:
+        """Every node's id as text."""
+        return np.arange(self.size).astype(str).astype(object) if self.node_ids is None else self.node_ids
