@@ -5,12 +5,10 @@ import json
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import torch
-from scipy.special import entr
 from torch import Tensor
 
 from pyro_gsnn.core.files import PathLike
@@ -21,6 +19,7 @@ from pyro_gsnn.errors import InputError
 from pyro_gsnn.estimators.saving import read_model, write_model
 from pyro_gsnn.evaluation.calibration import ENOUGH_LABELS, Calibration
 from pyro_gsnn.evaluation.held_out import HeldOut, cross_fit, plan_refits
+from pyro_gsnn.evaluation.prediction import Prediction
 from pyro_gsnn.features.structural import StructuralFeatures
 from pyro_gsnn.graph import Graph, Split
 from pyro_gsnn.graph.given_labels import GivenLabels
@@ -28,30 +27,6 @@ from pyro_gsnn.nn.state import under_prefix
 from pyro_gsnn.training.loop import EpochCallback, History
 
 OptionsT = TypeVar("OptionsT", bound=ModelOptions)
-
-
-@dataclass(frozen=True, eq=False)
-class Prediction:
-    """Class probabilities (nodes, classes), and the part of each entropy that lies between draws."""
-
-    probabilities: np.ndarray
-    mutual_information: np.ndarray
-
-    @classmethod
-    def point(cls, probabilities: Tensor) -> Self:
-        """From a model that makes one draw."""
-        return cls(probabilities.cpu().contiguous().numpy(), np.zeros(len(probabilities), np.float32))
-
-    @property
-    def entropy(self) -> np.ndarray:
-        """In nats."""
-        return entr(self.probabilities).sum(axis=1)
-
-    def calibrated(self, calibration: Calibration) -> Self:
-        """The mutual information keeps its share of each entropy."""
-        scaled = dataclasses.replace(self, probabilities=calibration(self.probabilities))
-        share = np.minimum(self.mutual_information / np.maximum(self.entropy, 1e-12), 1)
-        return dataclasses.replace(scaled, mutual_information=share * scaled.entropy)
 
 
 class Classifier(ABC, Generic[OptionsT]):

@@ -13,7 +13,8 @@ from pyro_gsnn.backbones.paper.backbone import PaperBackbone
 from pyro_gsnn.core.options.gsnn import GSNNOptions
 from pyro_gsnn.core.runtime import isolated
 from pyro_gsnn.data.convert import as_graph
-from pyro_gsnn.estimators.classifier import Classifier, Prediction
+from pyro_gsnn.estimators.classifier import Classifier
+from pyro_gsnn.evaluation.prediction import Prediction
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.fitting import run_svi

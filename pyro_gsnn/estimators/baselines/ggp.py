@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from pyro_gsnn.core.options.baselines import GGPOptions
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.estimators.baselines.graph_kernel import POWERS, Neighbourhoods, cubic
-from pyro_gsnn.estimators.classifier import Classifier, Prediction
+from pyro_gsnn.estimators.classifier import Classifier
+from pyro_gsnn.evaluation.prediction import Prediction
 from pyro_gsnn.features.scaling import FeatureScaler
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.normalise import unit_sum_rows, with_self_loops

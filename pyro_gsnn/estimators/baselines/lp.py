@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from pyro_gsnn.core.options.baselines import LabelPropagationOptions
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.estimators.classifier import Classifier, Prediction
+from pyro_gsnn.estimators.classifier import Classifier
+from pyro_gsnn.evaluation.prediction import Prediction
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.normalise import symmetric_normalised
 from pyro_gsnn.graph.sparse import SparseMatrix

@@ -12,7 +12,8 @@ from torch import Tensor, nn
 
 from pyro_gsnn.core.options.baselines import NetworkOptions, ValidatedOptions
 from pyro_gsnn.estimators.baselines.field import Field, receptive_field, whole_graph
-from pyro_gsnn.estimators.classifier import Classifier, Prediction
+from pyro_gsnn.estimators.classifier import Classifier
+from pyro_gsnn.evaluation.prediction import Prediction
 from pyro_gsnn.features.scaling import FeatureScaler
 from pyro_gsnn.graph import Features, Graph
 from pyro_gsnn.graph.normalise import symmetric_normalised
