@@ -1,13 +1,17 @@
-"""Scores of class probabilities against known labels, and their intervals. numpy only."""
+"""Scores of class probabilities against known labels, and their intervals."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import binomtest, t
+from sklearn.metrics import f1_score, roc_auc_score
 
 ECE_BINS = 15
 _SMALLEST_PROBABILITY = 1e-12
-_Z_95 = 1.959963984540054
+_JACKKNIFE_GROUPS = 20  # a bootstrap would call scikit-learn hundreds of times for each score
+_MOST_JACKKNIFED = 20_000
 Interval = tuple[float, float]
 
 
@@ -19,19 +23,12 @@ def confusion_matrix(predicted: np.ndarray, labels: np.ndarray, num_classes: int
 
 def macro_f1(predicted: np.ndarray, labels: np.ndarray) -> float:
     """The mean F1 over the classes that occur among the labels or the predictions."""
-    sizes = np.bincount(np.concatenate([predicted, labels]))
-    hits = np.bincount(labels[predicted == labels], minlength=len(sizes))
-    return float(np.mean(2 * hits[sizes > 0] / sizes[sizes > 0]))
+    return float(f1_score(labels, predicted, average="macro"))
 
 
 def auroc(scores: np.ndarray, positive: np.ndarray) -> float:
     """The chance that a positive outscores a negative, with ties as a half. NaN without both kinds."""
-    positive = np.asarray(positive, bool)
-    negatives, positives = np.sort(scores[~positive]), scores[positive]
-    if not (len(negatives) and len(positives)):
-        return math.nan
-    beaten = np.searchsorted(negatives, positives, "left") + np.searchsorted(negatives, positives, "right")
-    return float(beaten.mean() / (2 * len(negatives)))
+    return float(roc_auc_score(positive, scores)) if 0 < np.sum(positive) < len(positive) else math.nan
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,23 +89,27 @@ def score(probabilities: np.ndarray, labels: np.ndarray) -> dict[str, float]:
 
 def wilson_interval(hits: int, trials: int) -> Interval:
     """The 95% Wilson score interval of a share."""
-    spread = _Z_95 * math.sqrt(hits * (trials - hits) / trials + _Z_95**2 / 4)
-    centre, scale = hits + _Z_95**2 / 2, trials + _Z_95**2
-    return max((centre - spread) / scale, 0.0), min((centre + spread) / scale, 1.0)
+    low, high = binomtest(hits, trials).proportion_ci(method="wilson")
+    return float(low), float(high)
 
 
-def intervals(probabilities: np.ndarray, labels: np.ndarray, seed: int = 0) -> dict[str, Interval]:
-    """95% intervals: Wilson's for accuracy, and the percentile bootstrap for macro_f1 and auroc."""
+def jackknife_interval(statistic: Callable[[np.ndarray], float], size: int) -> Interval:
+    """The 95% interval of a share between 0 and 1, from leaving out each of some random groups of rows."""
+    rows = np.random.default_rng(0).permutation(size)[:_MOST_JACKKNIFED]
+    groups = min(_JACKKNIFE_GROUPS, size)
+    if groups < 2:
+        return 0.0, 1.0
+    values = [statistic(np.delete(rows, slice(group, None, groups))) for group in range(groups)]
+    margin = t.ppf(0.975, groups - 1) * math.sqrt((groups - 1) * np.nanvar(values) * len(rows) / size)
+    whole = statistic(np.arange(size))
+    return max(whole - margin, 0.0), min(whole + margin, 1.0)
+
+
+def intervals(probabilities: np.ndarray, labels: np.ndarray) -> dict[str, Interval]:
+    """95% intervals: Wilson's for accuracy, and the jackknife's for macro_f1 and auroc."""
     predicted, size = probabilities.argmax(axis=1), len(labels)
     statistics = {"macro_f1": lambda rows: macro_f1(predicted[rows], labels[rows])}
     if probabilities.shape[1] == 2 and labels.min() != labels.max():
         statistics["auroc"] = lambda rows: auroc(probabilities[rows, 1], labels[rows] == 1)
     result = {"accuracy": wilson_interval(int((predicted == labels).sum()), size)}
-    # Smaller resamples, rescaled by the root of their share, bound the cost on millions of labels.
-    drawn = min(size, 5000)
-    for name, statistic in statistics.items():
-        rng, whole = np.random.default_rng(seed), statistic(slice(None))
-        ends = np.nanpercentile([statistic(rng.integers(size, size=drawn)) for _ in range(500)], [2.5, 97.5])
-        low, high = whole + (ends - whole) * math.sqrt(drawn / size)
-        result[name] = float(low), float(high)
-    return result
+    return result | {name: jackknife_interval(statistic, size) for name, statistic in statistics.items()}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 ENOUGH_LABELS = 30
@@ -12,7 +13,6 @@ _MOST_ROWS = 20_000
 _ROWS_A_BLOCK = 65_536
 _SMALLEST_PROBABILITY = 1e-30
 _POWER_SPREAD = 0.15  # of its Normal prior
-_NEWTON_STEPS = 50
 
 # The default model's usual factor, the spread of its logarithm, and how its probe relates to it.
 _USUAL_FACTOR, _FACTOR_SPREAD = 0.68, 0.3
@@ -67,27 +67,14 @@ class Calibration:
         design = np.column_stack([np.ones(len(labels)), log_spread - centre])
         precision = np.array([1, (max(log_spread.std(), 0.2) / _POWER_SPREAD) ** 2])
 
-        def scaled(weights: np.ndarray) -> np.ndarray:
-            return logits * np.exp(design @ weights)[:, None]
+        def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
+            scaled = logits * np.exp(design @ weights)[:, None]
+            log_probabilities = log_softmax(scaled, axis=1)
+            errors = (np.exp(log_probabilities) * scaled).sum(axis=1) - scaled[truth]
+            loss = precision @ weights**2 / 2 - log_probabilities[truth].sum()
+            return loss, design.T @ errors + precision * weights
 
-        def loss(weights: np.ndarray) -> float:
-            return precision @ weights**2 / 2 - log_softmax(scaled(weights), axis=1)[truth].sum()
-
-        weights = np.zeros(2)
-        for _ in range(_NEWTON_STEPS):  # Fisher scoring: importing scipy.optimize would take longer.
-            current = scaled(weights)
-            fitted = softmax(current, axis=1)
-            mean = (fitted * current).sum(axis=1)
-            variance = (fitted * (current - mean[:, None]) ** 2).sum(axis=1)
-            gradient = design.T @ (mean - current[truth]) + precision * weights
-            step = np.linalg.solve((design.T * variance) @ design + np.diag(precision), gradient)
-            step /= max(1, abs(step).max())
-            before = loss(weights)
-            while abs(step).max() > 1e-6 and loss(weights - step) > before:
-                step /= 2
-            weights -= step
-            if abs(step).max() < 1e-5:
-                break
+        weights = minimize(loss_and_gradient, np.zeros(2), jac=True, method="L-BFGS-B", tol=1e-12).x
         power = float(np.clip(weights[1], -0.9, 1))  # Below -1, a wider lead would mean less confidence.
         return cls(math.exp(weights[0] - power * centre), power, basis, count)
 

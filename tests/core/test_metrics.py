@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest
 from sklearn import metrics as reference
 
 from pyro_gsnn.core import metrics
@@ -44,14 +43,8 @@ def test_unknown_labels_are_left_out():
     assert metrics.score(probabilities, np.array([-1, -1])) == {}
 
 
-@pytest.mark.parametrize(("hits", "trials"), [(0, 5), (7, 10), (1, 1), (830, 1000)])
-def test_wilson_equals_scipys(hits, trials):
-    expected = binomtest(hits, trials).proportion_ci(method="wilson")
-    assert metrics.wilson_interval(hits, trials) == pytest.approx(tuple(expected))
-
-
 @pytest.mark.parametrize("nodes", [1000, 40_000])
-def test_bootstrap_of_macro_f1_matches_wilson_on_balanced_classes(nodes):
+def test_jackknife_of_macro_f1_matches_wilson_on_balanced_classes(nodes):
     labels = np.arange(nodes) % 2
     predicted = np.where(np.random.default_rng(0).random(nodes) < 0.8, labels, 1 - labels)
     found = metrics.intervals(np.eye(2)[predicted], labels)
