@@ -11,6 +11,7 @@ from pyro_gsnn.core.metrics import Interval, intervals, score
 from pyro_gsnn.evaluation.held_out import HeldOut
 from pyro_gsnn.evaluation.rivals import commonest_class, logistic_regression
 from pyro_gsnn.graph import Graph
+from pyro_gsnn.graph.split import picked_evenly
 
 MEASURES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "auroc": "AUROC"}
 _FEW_LABELS = 30
@@ -89,9 +90,7 @@ def _doubts(model: Contender, rival: Contender) -> Iterator[str]:
 def _caveats(graph: Graph, evidence: HeldOut) -> Iterator[str]:
     if len(evidence.nodes) < _FEW_LABELS:
         yield f"Only {len(evidence.nodes)} labels were held out, so the estimate is rough. Label more nodes."
-    counts = np.bincount(evidence.labels)
-    counts = counts[counts > 0]
-    even = len(counts) > 1 and np.ptp(counts) <= max(1, 0.1 * counts.min())
+    even = picked_evenly(np.unique(evidence.labels, return_counts=True)[1])
     if even and evidence.plan.method != "test" and (graph.labels < 0).mean() > 0.5:
         yield (
             "The classes have about equally many labels, as if picked evenly. The estimate then weighs the "

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import chdtr
 
 from pyro_gsnn.errors import InputError
 
@@ -140,3 +141,14 @@ def stratified_folds(labels: np.ndarray, nodes: np.ndarray, folds: int, seed: in
     groups = _shuffled_by_class(labels, nodes, np.random.default_rng(seed))
     dealt = np.concatenate([_no_nodes(), *(group for group in groups if len(group) > 1)])
     return [np.sort(dealt[fold::folds]) for fold in range(min(folds, len(dealt)))]
+
+
+def picked_evenly(counts: np.ndarray, chance: float = 0.2) -> bool:
+    """Whether most classes share the top count, as under "20 a class".
+
+    They must agree so closely that a random draw from equal classes would do so with less than ``chance``.
+    """
+    top = counts[counts >= 0.85 * counts.max()]
+    if 2 * len(top) <= len(counts) or len(top) < 2:
+        return False
+    return bool(chdtr(len(top) - 1, ((top - top.mean()) ** 2).sum() / max(top.mean(), 1)) < chance)

@@ -15,6 +15,7 @@ from pyro_gsnn.data.convert import as_graph
 from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.evaluation.calibration import ENOUGH_LABELS
 from pyro_gsnn.graph import Graph
+from pyro_gsnn.graph.split import picked_evenly
 from pyro_gsnn.uncertainty.analysis import Analysis
 from pyro_gsnn.uncertainty.ridge import Ridge
 
@@ -22,6 +23,7 @@ _PLENTY, _FEW = 1000, 100  # calibration labels
 _NEIGHBOURS_WEIGHT = 0.2
 _RIDGE_WEIGHTS = (0.0, 0.25, 0.5, 0.75)
 _UNLIKE_BEYOND = 3.3  # standard errors
+_EVEN_BY_CHANCE = 0.001  # a random sample of classes that are really equal should pass
 _MOST_COMPARED = 100_000
 
 
@@ -109,12 +111,6 @@ def beliefs_for_sets(analysis: Analysis) -> np.ndarray:
     return (1 - _NEIGHBOURS_WEIGHT) * beliefs + _NEIGHBOURS_WEIGHT * analysis.smoothed(known)
 
 
-def _picked_evenly(labels: np.ndarray) -> bool:
-    """Whether most classes have exactly the top count, as under "20 a class"."""
-    counts = np.unique(labels, return_counts=True)[1]
-    return bool(2 * (counts == counts.max()).sum() > len(counts) > 1)
-
-
 def _not_random(analysis: Analysis, rows: np.ndarray, labels: np.ndarray) -> Iterator[str]:
     """Signs that the calibration nodes are no random sample."""
     split = analysis.taught.known_split
@@ -122,7 +118,9 @@ def _not_random(analysis: Analysis, rows: np.ndarray, labels: np.ndarray) -> Ite
         np.concatenate([labels, analysis.taught.labels[part]]) for part in (split.train, split.val, rows[:0])
     ]
     others = np.setdiff1d(analysis.unlabelled, rows)
-    if len(others) and any(map(_picked_evenly, pools)):
+    if len(others) and any(
+        picked_evenly(np.unique(pool, return_counts=True)[1], _EVEN_BY_CHANCE) for pool in pools
+    ):
         yield "they come from equally many labels of each class"
     both = np.concatenate([rows, others[:: 1 + len(others) // _MOST_COMPARED]])
     if len(others):

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.special import chdtr
 from torch import Tensor
 
 from pyro_gsnn.backbones.diffusion.filters import SHARE_SCALE
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Graph
+from pyro_gsnn.graph.split import picked_evenly
 
 _CERTAIN = 10_000.0  # the labels that a stated share is worth
 _MOST_NODES = 20_000
@@ -67,14 +67,6 @@ def stated_shares(stated: Mapping[str, float], graph: Graph, device: torch.devic
     return Shares(_CERTAIN * shares / shares.sum(), torch.zeros_like(shares))
 
 
-def _picked_evenly(counts: np.ndarray) -> bool:
-    """Whether several classes share the top count, as under "20 a class", more closely than chance allows."""
-    top = counts[counts >= 0.85 * counts.max()]
-    if 2 * len(top) <= len(counts) or len(top) < 2:
-        return False
-    return bool(chdtr(len(top) - 1, ((top - top.mean()) ** 2).sum() / max(top.mean(), 1)) < 0.2)
-
-
 def estimate_shares(graph: Graph, logits: Tensor, skill: float) -> Shares:
     """Count the labels that look randomly drawn, and add the mixture weights that best explain ``logits``.
 
@@ -83,7 +75,7 @@ def estimate_shares(graph: Graph, logits: Tensor, skill: float) -> Shares:
     """
     split, classes = graph.known_split, graph.num_classes
     by_role = [np.bincount(graph.labels[nodes], minlength=classes) for nodes in (split.train, split.val)]
-    counted = logits.new_tensor(sum((c for c in by_role if not _picked_evenly(c)), np.zeros(classes)))
+    counted = logits.new_tensor(sum((c for c in by_role if not picked_evenly(c)), np.zeros(classes)))
     a_class = len(split.train) / classes
     worth = len(split.train) * (a_class + 1) / (a_class + 3) * min(2 * skill, 1)
     likelihood = (
