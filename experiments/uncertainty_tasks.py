@@ -14,7 +14,7 @@ from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.graph import UNKNOWN, Graph, Split
 from pyro_gsnn.graph.normalise import unit_sum_rows
 from pyro_gsnn.job.assess import scores_named
-from pyro_gsnn.uncertainty.analysis import Analysis
+from pyro_gsnn.uncertainty.analysis import analyse
 from pyro_gsnn.uncertainty.review import SetCheck
 from pyro_gsnn.uncertainty.sets import beliefs_for_sets, conformal_members
 
@@ -79,7 +79,7 @@ def probabilities(
         noise, rng = np.random.default_rng(seed).spawn(2)
         beliefs = {
             "aps": lambda: aps_beliefs(predicted, noise),
-            "graph": lambda: beliefs_for_sets(Analysis(classifier, graph, predicted)),
+            "graph": lambda: beliefs_for_sets(analyse(classifier, graph, predicted)),
         }[sets]()
         metrics |= _over_splits(beliefs[test], graph.labels[test], splits, calibration_labels, rng)
     return metrics

@@ -239,6 +239,8 @@ class Classifier(ABC, Generic[OptionsT]):
         if not hasattr(self, "history_"):
             raise InputError(f"This {type(self).__name__} is not fitted. Call fit or load first.")
 
+    require_fitted = _require_fitted
+
 
 def _arrays(tensors: dict[str, Tensor], prefix: str) -> dict[str, np.ndarray]:
     return {name: part.numpy() for name, part in under_prefix(tensors, prefix).items()}

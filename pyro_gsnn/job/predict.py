@@ -66,7 +66,7 @@ def predict_and_report(
 
     ``coverage`` is the level of the prediction sets, by default the fit's.
     """
-    classifier._require_fitted()
+    classifier.require_fitted()
     coverage = RunOptions(coverage=coverage).coverage or classifier.coverage_
     folder = ResultFolder(out)
     folder.check_for_prediction()

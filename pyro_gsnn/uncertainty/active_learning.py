@@ -1,6 +1,6 @@
 """Which nodes to label next: a greedy experimental design on the diffused features.
 
-Classes are taken to be linear in a node's row x of the table, with posterior covariance V given the labelled
+Classes are taken to be linear in a node's embedding x, with posterior covariance V given the labelled
 rows. A label at x, with noise s, lowers the variance summed over the nodes by x'V G V x / (s + x'V x), where
 G is the rows' second moment, weighted by doubt. Each choice updates V, which needs no label, so the next
 choice goes elsewhere.
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pyro_gsnn.estimators.classifier import Classifier
-from pyro_gsnn.uncertainty.analysis import Analysis
+from pyro_gsnn.uncertainty.analysis import Analysis, analyse
 
 DESIGNED = 300
 """How many nodes are chosen one after another. The rest follow by what they would add to those."""
@@ -31,9 +31,9 @@ class Queries:
     gains: np.ndarray
 
 
-def _quadratic(table: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+def _quadratic(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """x' matrix x for every row."""
-    blocks = (table[at : at + _ROWS_A_BLOCK] for at in range(0, len(table), _ROWS_A_BLOCK))
+    blocks = (points[at : at + _ROWS_A_BLOCK] for at in range(0, len(points), _ROWS_A_BLOCK))
     return np.concatenate(
         [np.einsum("ij,ij->i", block @ matrix.astype(block.dtype), block) for block in blocks]
     )
@@ -60,34 +60,36 @@ def greedy_design(
 
 
 def find_queries(analysis: Analysis) -> Queries:
-    table, unlabelled = analysis.table, analysis.unlabelled
+    points, unlabelled = analysis.embedding.points, analysis.unlabelled
     if not len(unlabelled):
         return Queries(unlabelled, np.empty(0))
     rng = np.random.default_rng(0)
     targets, candidates = (rng.permutation(unlabelled)[:most] for most in (_MOST_TARGETS, _MOST_CANDIDATES))
     # With one label a class the model's doubt means little; from three on, it points to the boundaries.
-    trust = float(np.clip(((len(table) - len(unlabelled)) / analysis.num_classes - 1) / 2, 0, 1))
+    trust = float(np.clip(((len(points) - len(unlabelled)) / analysis.fitted.num_classes - 1) / 2, 0, 1))
     closeness = 1 - np.ptp(np.partition(analysis.probabilities, -2, axis=1)[:, -2:], axis=1)
     doubt = closeness[targets] ** (3 * trust) + 1e-6
-    moment = (table[targets].T * (doubt / doubt.mean() + 1) @ table[targets]).astype(np.float64)
-    labelled = np.delete(table, unlabelled, axis=0)
-    covariance = np.linalg.inv(np.eye(table.shape[1]) + labelled.T @ labelled / _NOISE)
+    moment = (points[targets].T * (doubt / doubt.mean() + 1) @ points[targets]).astype(np.float64)
+    labelled = np.delete(points, unlabelled, axis=0)
+    covariance = np.linalg.inv(np.eye(points.shape[1]) + labelled.T @ labelled / _NOISE)
     total = max(float((covariance * moment).sum()), 1e-12)
     # A label tells most at a well-linked node whose surroundings agree, so that diffusion cancels little.
-    telling = analysis.lengths * np.log(2 + analysis.edges_help * np.diff(analysis.graph.adjacency.indptr))
+    telling = analysis.embedding.norms * np.log(
+        2 + (analysis.embedding.edges is not None) * np.diff(analysis.fitted.adjacency.indptr)
+    )
     telling *= (closeness + 0.1) ** trust
-    rank = (telling.argsort(kind="stable").argsort() + 0.5) / len(table)
+    rank = (telling.argsort(kind="stable").argsort() + 0.5) / len(points)
     noise = _NOISE / (3 * rank**2 + 0.02)
     count = min(DESIGNED, len(candidates))
     chosen, gains, covariance = greedy_design(
-        table[candidates].astype(np.float64), noise[candidates], covariance, moment, count
+        points[candidates].astype(np.float64), noise[candidates], covariance, moment, count
     )
     rest = np.setdiff1d(unlabelled, candidates[chosen])
-    gain = _quadratic(table, covariance @ moment @ covariance) / (noise + _quadratic(table, covariance))
+    gain = _quadratic(points, covariance @ moment @ covariance) / (noise + _quadratic(points, covariance))
     rows = np.concatenate([candidates[chosen], rest[np.argsort(-gain[rest], kind="stable")]])
     return Queries(rows, gains / total)
 
 
 def label_next(classifier: Classifier[Any], graph: Any) -> np.ndarray:
     """The rows of the nodes without a given label, in the order to ask. Any first few are diverse."""
-    return find_queries(Analysis(classifier, graph)).rows
+    return find_queries(analyse(classifier, graph)).rows

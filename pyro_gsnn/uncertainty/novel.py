@@ -9,7 +9,7 @@ from scipy.special import entr
 
 from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.graph.normalise import unit_length_rows
-from pyro_gsnn.uncertainty.analysis import Analysis, standard_scores
+from pyro_gsnn.uncertainty.analysis import Analysis, analyse
 
 USUAL_SHARE = 0.05
 _ENTROPY_WEIGHT = 0.5
@@ -29,56 +29,61 @@ class Novelty:
     outlying: float | None
 
 
-def _far_from_classes(table: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def standard_scores(values: np.ndarray) -> np.ndarray:
+    return (values - values.mean()) / max(float(values.std()), 1e-6)
+
+
+def _far_from_classes(points: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Minus the cosine to the nearest class mean. A labelled node is left out of its own class's mean."""
     labels = np.unique(labels, return_inverse=True)[1]
     sums = (
-        sp.csr_array((np.ones(len(rows), np.float32), (labels, rows)), (labels.max() + 1, len(table))) @ table
+        sp.csr_array((np.ones(len(rows), np.float32), (labels, rows)), (labels.max() + 1, len(points)))
+        @ points
     )
     centres = np.asarray(unit_length_rows(sums)).T
-    blocks = range(0, len(table), _ROWS_A_BLOCK)
-    nearest = np.concatenate([(table[at : at + _ROWS_A_BLOCK] @ centres).max(axis=1) for at in blocks])
+    blocks = range(0, len(points), _ROWS_A_BLOCK)
+    nearest = np.concatenate([(points[at : at + _ROWS_A_BLOCK] @ centres).max(axis=1) for at in blocks])
     accompanied = np.bincount(labels)[labels] > 1
     rows, labels = rows[accompanied], labels[accompanied]
-    cosines = table[rows] @ centres
-    cosines[np.arange(len(rows)), labels] = (table[rows] * unit_length_rows(sums[labels] - table[rows])).sum(
-        1
-    )
+    cosines = points[rows] @ centres
+    cosines[np.arange(len(rows)), labels] = (
+        points[rows] * unit_length_rows(sums[labels] - points[rows])
+    ).sum(1)
     nearest[rows] = cosines.max(axis=1)
     return -nearest
 
 
-def _short_of_labels(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _short_of_labels(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Fisher's discriminant of all nodes against the labelled ones: a class without labels stands out."""
-    penalty = (_PENALTY + 1 / len(rows)) * np.eye(table.shape[1])
-    inverse = np.linalg.inv(table.T @ table / len(table) + penalty).astype(np.float32)
-    labelled = table[rows]
+    penalty = (_PENALTY + 1 / len(rows)) * np.eye(points.shape[1])
+    inverse = np.linalg.inv(points.T @ points / len(points) + penalty).astype(np.float32)
+    labelled = points[rows]
     mean = labelled.mean(axis=0)
-    scores = table @ (inverse @ (table.mean(axis=0) - mean))
+    scores = points @ (inverse @ (points.mean(axis=0) - mean))
     scores[rows] += ((labelled @ inverse) * (labelled - mean)).sum(axis=1) / max(len(rows) - 1, 1)  # left out
     return scores
 
 
 def find_novelty(analysis: Analysis) -> Novelty:
     """Self-training pulls an unseen class into the known ones, so the features weigh more than the doubt."""
-    rows = analysis.taught.known_split.visible
+    rows = analysis.fitted.known_split.visible
     labels, judged = (
-        analysis.taught.labels[rows],
+        analysis.fitted.labels[rows],
         len(rows) >= _ENOUGH_LABELS and len(analysis.unlabelled) > 0,
     )
     if not len(rows):  # The surest half of the predictions stands in.
         confidence = analysis.probabilities.max(axis=1)
         rows = np.flatnonzero(confidence >= np.median(confidence))
         labels = analysis.probabilities[rows].argmax(axis=1)
-    distance = standard_scores(_far_from_classes(analysis.table, rows, labels))
-    distance += standard_scores(_short_of_labels(analysis.table, rows))
+    distance = standard_scores(_far_from_classes(analysis.embedding.points, rows, labels))
+    distance += standard_scores(_short_of_labels(analysis.embedding.points, rows))
     own = distance + _ENTROPY_WEIGHT * standard_scores(entr(analysis.probabilities).sum(axis=1))
-    near = analysis.smoothed(own)
+    near = analysis.embedding.smoothed(own)
     beyond = distance[analysis.unlabelled] > np.quantile(distance[rows], 1 - USUAL_SHARE, method="higher")
-    scores = standard_scores(own + near + analysis.smoothed(near)).astype(np.float32)
+    scores = standard_scores(own + near + analysis.embedding.smoothed(near)).astype(np.float32)
     return Novelty(scores, float(beyond.mean()) if judged else None)
 
 
 def novelty(classifier: Classifier[Any], graph: Any) -> np.ndarray:
     """A score for each node; higher is less like any labelled class. Over the graph: mean 0, spread 1."""
-    return find_novelty(Analysis(classifier, graph)).scores
+    return find_novelty(analyse(classifier, graph)).scores

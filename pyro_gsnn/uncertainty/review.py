@@ -12,7 +12,7 @@ from pyro_gsnn.evaluation.held_out import labelled_test_nodes
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.given_labels import labels_among
 from pyro_gsnn.uncertainty.active_learning import Queries, find_queries
-from pyro_gsnn.uncertainty.analysis import Analysis
+from pyro_gsnn.uncertainty.analysis import analyse
 from pyro_gsnn.uncertainty.novel import Novelty, find_novelty
 from pyro_gsnn.uncertainty.sets import PredictionSets, find_sets
 from pyro_gsnn.uncertainty.suspects import SuspectLabels, find_suspects
@@ -69,7 +69,7 @@ class Review:
     def of(
         cls, classifier: Classifier[Any], graph: Graph, probabilities: np.ndarray, coverage: float | None
     ) -> Self:
-        analysis = Analysis(classifier, graph, probabilities)
+        analysis = analyse(classifier, graph, probabilities)
         novelty, sets, check = (
             find_novelty(analysis),
             find_sets(analysis, coverage) if coverage else None,
@@ -81,7 +81,7 @@ class Review:
             check = SetCheck.of("test", sets.members[test[scored]], labels[scored])
         elif sets and len(sets.calibration):
             check = SetCheck.of("calibration", sets.members[sets.calibration], sets.calibration_labels)
-        unseen = ~np.isin(labels, analysis.taught.labels[analysis.taught.known_split.visible])
+        unseen = ~np.isin(labels, analysis.fitted.labels[analysis.fitted.known_split.visible])
         found = auroc(novelty.scores[test], unseen) if 0 < unseen.sum() < len(test) else None
         return cls(novelty, find_queries(analysis), find_suspects(analysis), sets, check, found)
 

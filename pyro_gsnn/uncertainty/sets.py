@@ -16,7 +16,7 @@ from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.evaluation.calibration import ENOUGH_LABELS
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.split import picked_evenly
-from pyro_gsnn.uncertainty.analysis import Analysis
+from pyro_gsnn.uncertainty.analysis import Analysis, analyse
 from pyro_gsnn.uncertainty.ridge import Ridge
 
 _PLENTY, _FEW = 1000, 100  # calibration labels
@@ -97,25 +97,25 @@ def beliefs_for_sets(analysis: Analysis) -> np.ndarray:
 
     Sets are made of the classes with the highest belief. No calibration label plays a part in it.
     """
-    split, labels = analysis.taught.known_split, analysis.taught.labels
+    split, labels = analysis.fitted.known_split, analysis.fitted.labels
     rows, beliefs = split.visible, analysis.probabilities
     # Validation labels often outnumber the training labels, and only this regression learns from them.
     if len(split.val) >= ENOUGH_LABELS:
-        ridge = Ridge.fit(analysis.table[rows], labels[rows], analysis.num_classes)
+        ridge = Ridge.fit(analysis.embedding.points[rows], labels[rows], analysis.fitted.num_classes)
         ours = beliefs[split.val, labels[split.val]]
         theirs = ridge.left_out[np.searchsorted(rows, split.val), labels[split.val]]
         weight = max(_RIDGE_WEIGHTS, key=lambda w: np.log((1 - w) * ours + w * theirs + 1e-6).sum())
-        beliefs = (1 - weight) * beliefs + weight * ridge.probabilities(analysis.table)
+        beliefs = (1 - weight) * beliefs + weight * ridge.probabilities(analysis.embedding.points)
     known = beliefs.copy()
-    known[rows] = np.eye(analysis.num_classes, dtype=known.dtype)[labels[rows]]
-    return (1 - _NEIGHBOURS_WEIGHT) * beliefs + _NEIGHBOURS_WEIGHT * analysis.smoothed(known)
+    known[rows] = np.eye(analysis.fitted.num_classes, dtype=known.dtype)[labels[rows]]
+    return (1 - _NEIGHBOURS_WEIGHT) * beliefs + _NEIGHBOURS_WEIGHT * analysis.embedding.smoothed(known)
 
 
 def _not_random(analysis: Analysis, rows: np.ndarray, labels: np.ndarray) -> Iterator[str]:
     """Signs that the calibration nodes are no random sample."""
-    split = analysis.taught.known_split
+    split = analysis.fitted.known_split
     pools = [
-        np.concatenate([labels, analysis.taught.labels[part]]) for part in (split.train, split.val, rows[:0])
+        np.concatenate([labels, analysis.fitted.labels[part]]) for part in (split.train, split.val, rows[:0])
     ]
     others = np.setdiff1d(analysis.unlabelled, rows)
     if len(others) and any(
@@ -126,7 +126,7 @@ def _not_random(analysis: Analysis, rows: np.ndarray, labels: np.ndarray) -> Ite
     if len(others):
         error = math.sqrt((len(both) + 1) / (12 * len(rows) * (len(both) - len(rows))))  # Mann and Whitney's
         degrees, confidence = (
-            np.diff(analysis.graph.adjacency.indptr)[both],
+            np.diff(analysis.fitted.adjacency.indptr)[both],
             analysis.probabilities[both].max(axis=1),
         )
         for what, values in (("edges", degrees), ("confidence", confidence)):
@@ -162,8 +162,8 @@ def _warnings(analysis: Analysis, sets: PredictionSets) -> Iterator[str]:
 
 def find_sets(analysis: Analysis, coverage: float) -> PredictionSets:
     """Sized on this graph, so that the guarantee outlasts new nodes and edges."""
-    source = analysis.offered if len(analysis.offered.known_split.calibration) else analysis.taught
-    rows = np.setdiff1d(source.known_split.calibration, analysis.taught.known_split.visible)
+    source = analysis.current if len(analysis.current.known_split.calibration) else analysis.fitted
+    rows = np.setdiff1d(source.known_split.calibration, analysis.fitted.known_split.visible)
     beliefs, labels = beliefs_for_sets(analysis), source.labels[rows]
     members = conformal_members(beliefs, beliefs[rows, labels], coverage)
     sets = PredictionSets(members, coverage, rows, labels, [])
@@ -179,4 +179,4 @@ def prediction_sets(classifier: Classifier[Any], graph: Any, coverage: float) ->
     Those are the graph's ``split.calibration``, or else the ones that the fit's graph had: see ``set_aside``.
     """
     RunOptions(coverage=coverage)
-    return find_sets(Analysis(classifier, graph), coverage)
+    return find_sets(analyse(classifier, graph), coverage)

@@ -7,7 +7,7 @@ from scipy.special import log_softmax
 from pyro_gsnn import Split, label_next, load_model, make_model, novelty, set_aside, suspect_labels
 from pyro_gsnn.core.metrics import auroc
 from pyro_gsnn.uncertainty.active_learning import greedy_design
-from pyro_gsnn.uncertainty.analysis import Analysis
+from pyro_gsnn.uncertainty.analysis import analyse
 from pyro_gsnn.uncertainty.review import Review
 from pyro_gsnn.uncertainty.ridge import Ridge
 from tests.graphs import planted_graph
@@ -80,7 +80,7 @@ def test_flipped_labels_are_found_and_corrected(homophily):
     model = fitted(graph)
     suspects = suspect_labels(model, graph)
     wrong = np.isin(suspects.rows, flipped)
-    assert Analysis(model, graph).edges_help == (homophily > 0)
+    assert (analyse(model, graph).embedding.edges is not None) == (homophily > 0)
     assert sorted(suspects.rows) == clean.split.train.tolist() and auroc(suspects.doubt, wrong) > 0.95
     assert (suspects.suggested == clean.labels[suspects.rows])[wrong].mean() > 0.7
     assert suspect_labels(model, clean).doubt.sum() < suspects.doubt.sum() / 2
