@@ -1,10 +1,7 @@
 """Opens whatever was given for each table."""
 
 import hashlib
-import io
 import os
-import re
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,25 +12,13 @@ import pyarrow as pa
 from pyro_gsnn.core.options.tables import TABLES, TableOptions
 from pyro_gsnn.data.tables import typed
 from pyro_gsnn.data.tables.cells import listed, texts
-from pyro_gsnn.data.tables.decoding import as_utf8, read_bytes, shows_its_encoding
-from pyro_gsnn.data.tables.delimited import read_delimited
 from pyro_gsnn.data.tables.formats import Format, format_of
 from pyro_gsnn.data.tables.header import drop_titles, drop_totals, settle_header
 from pyro_gsnn.data.tables.layout import drop_blanks
-from pyro_gsnn.data.tables.matrices import Matrix, as_matrix, read_matrix
+from pyro_gsnn.data.tables.matrices import Matrix, as_matrix
+from pyro_gsnn.data.tables.opening import open_file
 from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.errors import InputError
-
-_NOT_TABLES = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
-    b"%PDF": "a PDF",
-    b"\x80\x04\x95": "a pickle, which is never opened",
-    b"\x80\x05\x95": "a pickle, which is never opened",
-    b"<?xml": "XML",
-    b"<!DOCTYPE": "a web page",
-    b"<html": "a web page",
-    b"version https://git-lfs": "a Git LFS pointer, not the data",
-}
 
 
 @dataclass(frozen=True)
@@ -54,32 +39,9 @@ class Sources:
         return self.of_nodes + ([] if self.edges is None else [self.edges])
 
 
-def _open_file(path: Path, role: str, form: Format) -> Table | Matrix:
-    content, source = read_bytes(path), str(path)
-    zipped = content.startswith(b"PK\x03\x04")
-    if content.startswith(b"\x93NUMPY") or (
-        zipped and zipfile.ZipFile(io.BytesIO(content)).namelist()[0].endswith(".npy")
-    ):
-        return read_matrix(content, source)
-    if zipped:
-        from pyro_gsnn.data.tables.workbook import read_workbook
-
-        return read_workbook(content, role, source, form)
-    if content.startswith(b"PAR1\x15"):
-        return typed.read_parquet(content, role, source)
-    for start, what in _NOT_TABLES.items():
-        if content.startswith(start):
-            raise InputError(f"{source} is {what}. Save the table as CSV, xlsx or Parquet.")
-    if form.fitted and form.fitted.text_encoding and not (form.text_encoding or shows_its_encoding(content)):
-        form = replace(form, text_encoding=form.fitted.text_encoding)
-    if ".json" in map(str.lower, path.suffixes) or re.match(rb'\s*\{\s*"', content):
-        return typed.read_json(as_utf8(content, source, form.text_encoding, []), role, source)
-    return read_delimited(content, role, source, form)
-
-
 def _open(given: Any, role: str, form: Format) -> Table | Matrix:
     if isinstance(given, str | os.PathLike):
-        return _open_file(Path(os.path.expanduser(given)), role, form)
+        return open_file(Path(os.path.expanduser(given)), role, form)
     if isinstance(given, pa.Table):
         return typed.from_arrow(given, role, f"the {role} table")
     if hasattr(given, "iloc"):

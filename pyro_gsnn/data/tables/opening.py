@@ -1,0 +1,49 @@
+"""Picks the reader for a file, by its content."""
+
+import io
+import re
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+from pyro_gsnn.data.tables import typed
+from pyro_gsnn.data.tables.decoding import as_utf8, read_bytes, shows_its_encoding
+from pyro_gsnn.data.tables.delimited import read_delimited
+from pyro_gsnn.data.tables.formats import Format
+from pyro_gsnn.data.tables.matrices import Matrix, read_matrix
+from pyro_gsnn.data.tables.table import Table
+from pyro_gsnn.errors import InputError
+
+_NOT_TABLES = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
+    b"%PDF": "a PDF",
+    b"\x80\x04\x95": "a pickle, which is never opened",
+    b"\x80\x05\x95": "a pickle, which is never opened",
+    b"<?xml": "XML",
+    b"<!DOCTYPE": "a web page",
+    b"<html": "a web page",
+    b"version https://git-lfs": "a Git LFS pointer, not the data",
+}
+
+
+def open_file(path: Path, role: str, form: Format) -> Table | Matrix:
+    content, source = read_bytes(path), str(path)
+    zipped = content.startswith(b"PK\x03\x04")
+    if content.startswith(b"\x93NUMPY") or (
+        zipped and zipfile.ZipFile(io.BytesIO(content)).namelist()[0].endswith(".npy")
+    ):
+        return read_matrix(content, source)
+    if zipped:
+        from pyro_gsnn.data.tables.workbook import read_workbook
+
+        return read_workbook(content, role, source, form)
+    if content.startswith(b"PAR1\x15"):
+        return typed.read_parquet(content, role, source)
+    for start, what in _NOT_TABLES.items():
+        if content.startswith(start):
+            raise InputError(f"{source} is {what}. Save the table as CSV, xlsx or Parquet.")
+    if form.fitted and form.fitted.text_encoding and not (form.text_encoding or shows_its_encoding(content)):
+        form = replace(form, text_encoding=form.fitted.text_encoding)
+    if ".json" in map(str.lower, path.suffixes) or re.match(rb'\s*\{\s*"', content):
+        return typed.read_json(as_utf8(content, source, form.text_encoding, []), role, source)
+    return read_delimited(content, role, source, form)
