@@ -83,7 +83,7 @@ def folded(cells: pa.Array) -> pa.Array:
 
 def name_key(name: str) -> str:
     """A name without its case, spaces and punctuation."""
-    return re.sub(r"[\s_\-.:#]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
+    return re.sub(r"[\s_\-.:#~@]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
 def natural_order(text: str) -> tuple[list[tuple[int, str]], str]:

@@ -1,5 +1,6 @@
 """A table in memory, whatever it came from, that can say where each of its cells is."""
 
+import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -50,7 +51,12 @@ class Column:
         """How a flag names this column."""
         if not self.named:
             return str(self.table.columns.index(self)) if self in self.table.columns else "none"
-        return self.name if self.name.replace("_", "").isalnum() else repr(self.name)
+        return shlex.quote(self.name)
+
+    @property
+    def title(self) -> str:
+        """How the reading names this column."""
+        return f"{self.name} ({self.table.name or self.table.role})"
 
     def cell(self, row: int) -> str:
         return self.text[int(row)].as_py()
@@ -76,6 +82,7 @@ class Table:
         unterminated: the last line has no line end, so it may have been cut short.
         top: a hash of the first row of a text table, whether or not that is a header.
         sheet: the worksheet; ``sheets`` lists those that it was picked from by a guess.
+        name: its kind of node or its relation, where a graph has several tables in this role.
     """
 
     role: str
@@ -92,6 +99,7 @@ class Table:
     sheet: str | None = None
     sheets: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    name: str = ""
 
     def __len__(self) -> int:
         return len(self.columns[0].values) if self.columns else 0
