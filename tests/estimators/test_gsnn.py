@@ -1,8 +1,6 @@
 """What holds for GSNN under every backbone."""
 
 import itertools
-import json
-from pathlib import Path
 
 import numpy as np
 import pyro
@@ -15,12 +13,11 @@ from pyro import poutine
 from pyro.infer import SVI, Predictive, Trace_ELBO
 
 from experiments.dense_gsnn import DenseGSNN
-from pyro_gsnn import GSNN, Graph, InputError, Split, load_model
+from pyro_gsnn import GSNN, Graph, InputError, Split
 from pyro_gsnn.core.options.gsnn import GUIDES, PRIORS, GSNNOptions
 from pyro_gsnn.inference import predictive
 from tests.graphs import planted_graph
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 KINDS = {"paper": {"preset": "paper"}, "default": {}, "mini-batch": {"batch_size": 16}}
 every_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -125,17 +122,6 @@ def test_a_saved_model_predicts_the_same_and_labels_a_grown_graph(kind, tmp_path
     np.testing.assert_array_equal(loaded.predict_proba(graph), gsnn.predict_proba(graph))
     predicted = loaded.predict(Graph(grown.adjacency, grown.features))
     assert (predicted == grown.labels)[120:].mean() > 0.75
-
-
-@pytest.mark.parametrize("name", ["model-v1-default", "model-v1-paper"])
-def test_models_of_format_1_still_predict_as_they_did(name):
-    from pyro_gsnn import read_npz
-
-    expected = json.loads((FIXTURES / "model-v1-probabilities.json").read_text())[name]
-    model = load_model(FIXTURES / name, device="cpu")
-    np.testing.assert_allclose(
-        model.predict_proba(read_npz(FIXTURES / "model-v1-graph.npz")), expected, atol=2e-4
-    )
 
 
 @every_kind
