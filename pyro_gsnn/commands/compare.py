@@ -46,5 +46,4 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument(
         "--metrics", default="", metavar="A,B", help="Such as test_macro_f1. [accuracy and nll]"
     )
-    arguments = parser.parse_args(argv)
-    return run_command(lambda: _compare(arguments))
+    return run_command(lambda: _compare(parser.parse_args(argv)))

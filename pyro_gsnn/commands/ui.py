@@ -1,5 +1,6 @@
 """``pyro-gsnn ui``: MLflow's web UI on a local store."""
 
+import argparse
 import os
 import socket
 import sys
@@ -13,10 +14,10 @@ from pyro_gsnn.errors import InputError
 _HOST = "127.0.0.1"
 
 
-def _serve(options: StoreOptions, port: int) -> None:
+def _serve(arguments: argparse.Namespace) -> None:
     from pyro_gsnn.tracking.store import QUIET_ENVIRONMENT
 
-    uri = options.uri
+    uri, port = StoreOptions(**given(arguments, StoreOptions)).uri, arguments.port
     if uri.startswith(("http:", "https:", "databricks")):
         raise InputError("The tracking URI names a server, which has its own UI. Open it in a browser.")
     if uri.startswith(SQLITE) and not (file := Path(uri.removeprefix(SQLITE))).is_file():
@@ -36,5 +37,4 @@ def main(argv: list[str] | None = None) -> int:
     parser = Parser(prog="pyro-gsnn ui", description="Browse and compare the recorded runs.")
     add_options(parser, StoreOptions)
     parser.add_argument("--port", type=int, default=5000, help="The port on 127.0.0.1 (default: 5000).")
-    arguments = parser.parse_args(argv)
-    return run_command(lambda: _serve(StoreOptions(**given(arguments, StoreOptions)), arguments.port))
+    return run_command(lambda: _serve(parser.parse_args(argv)))
