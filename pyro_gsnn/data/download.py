@@ -1,27 +1,24 @@
 """The files of the named data sets: found, or downloaded, and always checked against sources.tsv."""
 
 import csv
-import hashlib
 import os
-import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from http.client import HTTPException, HTTPResponse
 from importlib.resources import files
 from pathlib import Path
 from typing import TypeAlias
 
-from pyro_gsnn.core.files import atomic_file
+import pooch
+from filelock import FileLock
+from platformdirs import user_cache_path
+
 from pyro_gsnn.errors import InputError
 
 # Called with a description and a total; the context gives a callable that takes the amount done.
 Progress: TypeAlias = Callable[[str, int], AbstractContextManager[Callable[[int], object]]]
 
-_CONNECT_SECONDS = 6.0
-_STALL_SECONDS = 20.0
-_CHUNK_BYTES = 1 << 16
+_TIMEOUT_SECONDS = (3.0, 6.0)  # to connect, and between bytes: short, so that being offline shows quickly
 
 
 @dataclass(frozen=True)
@@ -35,9 +32,7 @@ class Source:
 
     def is_intact(self, folder: Path) -> bool:
         file = folder / self.path
-        if not file.is_file() or file.stat().st_size != self.size:
-            return False
-        return hashlib.sha256(file.read_bytes()).hexdigest() == self.sha256
+        return file.is_file() and pooch.file_hash(str(file)) == self.sha256
 
 
 def sources() -> dict[str, Source]:
@@ -52,8 +47,6 @@ def sources() -> dict[str, Source]:
 
 def cache_folder() -> Path:
     """Where downloads are kept."""
-    from platformdirs import user_cache_path
-
     return user_cache_path("pyro_gsnn", appauthor=False)
 
 
@@ -61,61 +54,25 @@ def _shopping_list(missing: Sequence[Source], folder: Path) -> str:
     return "".join(f"\n  {source.url}\n    as {folder / source.path}" for source in missing)
 
 
-def _connect(url: str) -> HTTPResponse:
-    """Open ``url`` within one deadline. A socket's timeout skips name look-up and restarts per address."""
-    from urllib.request import urlopen
-
-    answer: Future[HTTPResponse] = Future()
-
-    def attempt() -> None:
-        try:
-            answer.set_result(urlopen(url, timeout=_STALL_SECONDS))
-        except Exception as error:
-            answer.set_exception(error)
-
-    threading.Thread(target=attempt, daemon=True).start()
-    try:
-        return answer.result(_CONNECT_SECONDS)
-    except TimeoutError:
-        raise TimeoutError(f"no answer in {_CONNECT_SECONDS:g} s") from None
-
-
-def _download(source: Source, folder: Path, update: Callable[[int], object], done_before: int) -> None:
-    digest, received = hashlib.sha256(), 0
-    with (
-        _connect(source.url) as response,
-        atomic_file(folder / source.path) as draft,
-        draft.open("wb") as file,
-    ):
-        while received <= source.size and (chunk := response.read(_CHUNK_BYTES)):
-            file.write(chunk)
-            digest.update(chunk)
-            received += len(chunk)
-            update(done_before + min(received, source.size))
-        if digest.hexdigest() != source.sha256:
-            raise ValueError(f"the {received:,} bytes that came don't have the published checksum")
-
-
 def _fill_cache(missing: Sequence[Source], folder: Path, progress: Progress | None) -> None:
-    from filelock import FileLock
-
-    total, done = sum(source.size for source in missing), 0
-    with progress("Downloading", total) if progress else nullcontext(lambda _: None) as update:
-        for position, source in enumerate(missing):
+    pooch.get_logger().setLevel("WARNING")
+    downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS, chunk_size=1 << 16)
+    sizes = [source.size for source in missing]
+    with progress("Downloading", sum(sizes)) if progress else nullcontext(lambda _: None) as update:
+        for at, source in enumerate(missing):
+            file = folder / source.path
             try:
-                (folder / source.path).parent.mkdir(parents=True, exist_ok=True)
-                with FileLock(folder / f"{source.path}.lock"):
-                    # Another process may have fetched it while this one waited.
-                    if not source.is_intact(folder):
-                        _download(source, folder, update, done)
-            except (OSError, HTTPException, ValueError) as error:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                with FileLock(f"{file}.lock"):  # processes that start together share one download
+                    pooch.retrieve(source.url, source.sha256, file.name, file.parent, downloader=downloader)
+            except (OSError, ValueError) as error:
+                cause = error if isinstance(error, OSError) else "it doesn't have the published checksum"
                 raise InputError(
-                    f"Could not download {source.path} ({getattr(error, 'reason', error)}). Try again with a "
-                    "network, use --dataset digits, which needs none, or set PYRO_GSNN_DATA to a folder that "
-                    f"holds the files. Or save them yourself:{_shopping_list(missing[position:], folder)}"
+                    f"Could not download {source.path} ({cause}). Try again with a network, use --dataset "
+                    "digits, which needs none, or set PYRO_GSNN_DATA to a folder that holds the files. "
+                    f"Or save them yourself:{_shopping_list(missing[at:], folder)}"
                 ) from error
-            done += source.size
-            update(done)
+            update(sum(sizes[: at + 1]))
 
 
 def fetch(paths: Sequence[str], progress: Progress | None = None) -> Path:

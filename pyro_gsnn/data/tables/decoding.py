@@ -8,38 +8,28 @@ import lzma
 import re
 import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
 import psutil
+from charset_normalizer import from_bytes
 
+from pyro_gsnn.data.tables.formats import Format
 from pyro_gsnn.errors import InputError
 
 _COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-# Runs or whole cells of high bytes, bytes that Western text hardly uses, or UTF-8 among the rest.
-_NOT_WESTERN = re.compile(
-    rb"[\xc0-\xff]{4}|[\x81\x83\x86-\x89\x8d\x8f\x90\x9d\xa4\xa6\xa8\xac\xaf\xb8]|[\xc2-\xdd][\x80-\x9f\xa1-\xbf]"
-    rb"|[\xa1-\xff]{2}[\xa1-\xbf]|[a-z][\xa3\xa5\xb3\xb9\xbf][a-z]|[,;\t\n][\x81-\xff]{2,}[,;\t\r\n]"
-)
-_CHUNK = 1 << 24
+_GUESSED = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 def _read_within_memory(stream: IO[bytes], path: Path) -> bytes:
-    limit = psutil.virtual_memory().total // 4
-    content = io.BytesIO()
-    while chunk := stream.read(_CHUNK):
-        if content.tell() + len(chunk) > limit:
+    limit, content = psutil.virtual_memory().total // 4, io.BytesIO()
+    while content.write(stream.read(1 << 24)):
+        if content.tell() > limit:
             raise InputError(
                 f"{path} holds more than {limit:,} bytes, a quarter of this machine's memory. "
                 "Use a larger machine, or give the graph as --graph FILE.npz."
             )
-        content.write(chunk)
     return content.getvalue()
 
 
@@ -62,49 +52,31 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
-def _declared_encoding(content: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if content.startswith(mark):
-            return encoding
-    head = content[:2000]
-    for offset, encoding in ((1, "utf-16-le"), (0, "utf-16-be")):
-        if head[offset::2].count(0) > len(head) / 4 > 10 * head[1 - offset :: 2].count(0):
-            return encoding
-    return None
+def _encoding_of(content: bytes, source: str, fitted: str | None, notes: list[str]) -> str:
+    """A fit's encoding holds unless the text is Unicode, which nothing else passes for."""
+    with suppress(UnicodeDecodeError):
+        if 0 not in content[:2] and codecs.utf_8_decode(content):  # lets a last character be cut short
+            return "utf-8"
+    guess = from_bytes(content, cp_isolation=_GUESSED).best()
+    if guess and guess.encoding != "cp1252":
+        return guess.encoding
+    if guess and not fitted and (odd := re.search(r"[^\0-\x7f].{0,20}", str(guess))):
+        notes.append(f"{source} was read as Windows-1252. If {odd[0]!r} looks wrong, give --text-encoding.")
+    return fitted or ("cp1252" if guess else "utf-8")
 
 
-def shows_its_encoding(content: bytes) -> bool:
-    """Whether the text is Unicode, which no other encoding passes for."""
+def as_utf8(content: bytes, source: str, form: Format, notes: list[str]) -> bytes:
+    fitted = form.fitted.text_encoding if form.fitted else None
+    encoding = form.text_encoding or _encoding_of(content, source, fitted, notes)
     try:
-        content.decode(_declared_encoding(content) or "utf-8")
-    except UnicodeDecodeError:
-        return False
-    return True
-
-
-def as_utf8(content: bytes, source: str, encoding: str | None, notes: list[str]) -> bytes:
-    """Windows-1252 is the one encoding that is guessed, and only where the text looks Western."""
-    encoding = encoding or _declared_encoding(content)
-    try:
-        if encoding or not content.isascii():
-            content = content.decode(encoding or "utf-8").replace("\ufeff", "").encode()
+        if encoding != "utf-8" or not content.isascii():
+            content = content.decode(encoding).replace("\ufeff", "").encode()
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        near = content[max(error.start - 12, 0) : error.start + 12]
-        if error.end == len(content) and (encoding or error.end - error.start > 1):
-            raise InputError(
-                f"{source}, line {line}: the file ends inside a character, so it is truncated. Copy it again."
-            ) from error
-        if encoding or _NOT_WESTERN.search(content):
-            raise InputError(
-                f"{source}, line {line}: {near!r} is not {encoding or 'UTF-8'} text. Save the file as UTF-8, "
-                "or name its encoding with --text-encoding (such as cp1252, cp1251, gbk or shift_jis)."
-            ) from error
-        notes.append(
-            f"{source} is not UTF-8 and was read as Windows-1252. If {near.decode('cp1252')!r} on line "
-            f"{line} looks wrong, give --text-encoding."
-        )
-        content = content.decode("cp1252").encode()
+        line, near = content.count(b"\n", 0, error.start) + 1, content[error.start : error.start + 20]
+        raise InputError(
+            f"{source}, line {line}: {near!r} is not {encoding} text, or is truncated. Save the file as "
+            "UTF-8, or name its encoding with --text-encoding (such as cp1252, cp1251, gbk or shift_jis)."
+        ) from error
     if content.endswith(b"\0" * 16) or content.count(0, 0, 1000) > 250:
         raise InputError(f"{source} is not text, or is truncated and padded with zeros. Export it again.")
     return content.replace(b"\0", b"").replace(b"\r\n", b"\n").replace(b"\r", b"\n").removesuffix(b"\x1a")

@@ -13,14 +13,15 @@ from pyro_gsnn.errors import InputError
 HEAD_ROWS = 200
 _MOST_TITLE_ROWS = 30
 NUMERIC = re.compile(r"[-+−(\[$€£]*[.,]?\d[-+\d.,;: /eE]*[%)\]]?")
-_COMMENT = re.compile(r"[#%]+(\s|$)|%%|```")
+_COMMENT = re.compile(r"[#%]+(\s|$)|%%|```|sep=")
+Rows = Sequence[Sequence[str]]
 
 
 def filled_cells(row: Sequence[str]) -> list[str]:
     return [cell.strip() for cell in row if cell.strip()]
 
 
-def names_columns(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+def names_columns(row: Sequence[str], below: Rows) -> bool:
     """Whether the row holds a usual column name that isn't one of that column's values."""
     return any(
         name_key(cell) in words.HEADER
@@ -35,66 +36,52 @@ def tops_numbers(cells: Sequence[str]) -> bool:
     return bool(present) and all(map(NUMERIC.fullmatch, present)) and cells[0].lower() not in MISSING_WORDS
 
 
-class _Head:
-    """The first rows of a file. A ``usual`` row has the median number of cells filled."""
+def _first_of_table(rows: Rows) -> int:
+    filled = [filled_cells(row) for row in rows]
+    full = np.percentile([len(cells) for cells in filled if cells], 75, method="higher")
+    last = max(at for at, cells in enumerate(filled) if cells)
+    divided = all(len(row) != 1 for row in rows[last // 2 + 1 : last + 1])
 
-    def __init__(self, rows: Sequence[Sequence[str]]) -> None:
-        self.rows, self.filled = rows, [filled_cells(row) for row in rows]
-        counts = sorted(len(cells) for cells in self.filled if cells)
-        self.usual, self.full = counts[len(counts) // 2], counts[len(counts) * 3 // 4]
-        self.last = next(at for at in reversed(range(len(rows))) if self.filled[at])
+    def is_words(at: int) -> bool:
+        return not any(map(NUMERIC.fullmatch, filled[at]))
 
-    def all_words(self, at: int) -> bool:
-        return not any(map(NUMERIC.fullmatch, self.filled[at]))
-
-    def is_remark(self, at: int) -> bool:
+    def is_remark(at: int) -> bool:
         """Blank, a comment, a line such as "Exported:", or one without the separator that the rest have."""
-        cells = self.filled[at]
-        if not cells or _COMMENT.match(cells[0]):
+        if not filled[at] or _COMMENT.match(filled[at][0]):
             return True
-        undivided = len(self.rows[at]) == 1 and all(
-            len(row) != 1 for row in self.rows[self.last // 2 + 1 : self.last + 1]
-        )
-        captioned = cells[0].endswith(":") and not self.filled[self.last][0].endswith(":")
-        return captioned or (undivided and self.usual > 1 and self.all_words(at))
+        captioned = filled[at][0].endswith(":") and not filled[last][0].endswith(":")
+        return captioned or (len(rows[at]) == 1 < full and divided and is_words(at))
 
-    def is_header(self, at: int) -> bool:
-        cells, below = self.filled[at], self.rows[at + 1 :]
-        if len(cells) < max(self.usual - 1, min(self.full, 2)):
+    def is_header(at: int) -> bool:
+        named = names_columns(rows[at], rows[at + 1 :])
+        if len(filled[at]) < max(full - 1, min(full, 2)) or (at and not is_words(at)):
             return False
-        if self.is_remark(at):  # the last of the comments may name the columns
-            fits = self.all_words(at) and len(cells) <= self.full + 1 and at < self.last
-            if not (fits and _COMMENT.match(cells[0]) and not self.is_remark(at + 1)):
-                return False
-            return names_columns(self.rows[at], below) or (
-                at == 0 and cells[0] == "#" and len(cells) == self.full
-            )
-        if at == 0:
-            return names_columns(self.rows[at], below)
-        set_apart = all(self.is_remark(above) or len(self.filled[above]) != len(cells) for above in range(at))
-        if not self.all_words(at) or not (set_apart or not self.filled[at - 1]):
+        if is_remark(at):  # the last of the comments may name the columns, and "#" may number the rows
+            fits = filled[at][0][0] in "#%" and len(filled[at]) <= full + 1 and at < last
+            numbering = at == 0 and filled[0][0] == "#" and len(filled[0]) == full and is_words(0)
+            return fits and not is_remark(at + 1) and (named or numbering)
+        alike_above = any(len(filled[up]) == len(filled[at]) and not is_remark(up) for up in range(at))
+        if alike_above and filled[at - 1]:
             return False
-        columns = zip(*(row for row in self.rows[at:] if len(row) == len(self.rows[at])), strict=True)
-        return names_columns(self.rows[at], below) or (
-            len(cells) >= self.full and any(map(tops_numbers, columns))
-        )
+        columns = zip(*(row for row in rows[at:] if len(row) == len(rows[at])), strict=True)
+        return named or (at > 0 and len(filled[at]) >= full and any(map(tops_numbers, columns)))
+
+    odd = [len(row) != len(rows[last]) for row in rows]
+    if headers := list(filter(is_header, range(min(len(rows), _MOST_TITLE_ROWS)))):
+        return min(headers, key=lambda at: len(filled[at]) < full or odd[at])
+    gap = next((at for at in range(min(last, _MOST_TITLE_ROWS)) if not filled[at]), 0)
+    start = gap if all(is_remark(at) or odd[at] for at in range(gap)) else 0
+    return next((at for at in range(start, len(rows)) if not is_remark(at)), len(rows))
 
 
-def find_top(rows: Sequence[Sequence[str]]) -> int:
-    """How many of a file's first rows are titles, comments or blank."""
-    if not any(map(filled_cells, rows)):
-        return len(rows)
-    head = _Head(rows)
-    if headers := [at for at in range(min(len(rows), _MOST_TITLE_ROWS)) if head.is_header(at)]:
-        return min(
-            headers, key=lambda at: len(head.filled[at]) < head.full or len(rows[at]) != len(rows[head.last])
-        )
-    gap = next((at for at in range(min(head.last, _MOST_TITLE_ROWS)) if not head.filled[at]), 0)
-    odd = (head.is_remark(at) or len(rows[at]) != len(rows[head.last]) for at in range(gap))
-    return next((at for at in range(gap if all(odd) else 0, len(rows)) if not head.is_remark(at)), len(rows))
+def find_top(rows: Rows, table: Table) -> int:
+    """How many of a file's first rows are titles, comments or blank. The table gets a note of them."""
+    top = _first_of_table(rows) if any(map(filled_cells, rows)) else len(rows)
+    note_skipped(table, rows[:top])
+    return top
 
 
-def note_skipped(table: Table, rows: Sequence[Sequence[str]]) -> None:
+def note_skipped(table: Table, rows: Rows) -> None:
     if lines := [" ".join(cells) for cells in map(filled_cells, rows) if cells]:
         table.notes.append(
             f"{table.source}: skipped {len(lines):,} line(s) above the table, from {shown(lines[0])} "
@@ -104,14 +91,9 @@ def note_skipped(table: Table, rows: Sequence[Sequence[str]]) -> None:
 
 def drop_blanks(table: Table) -> None:
     """Drop empty rows, and empty columns at either side."""
-    blank = np.ones(len(table), bool)
-    for column in table.columns:
-        if not blank.any():
-            break
-        blank &= is_blank(column.text)
-    table.keep_rows(~blank)
-    for side in (-1, 0):
-        while table.columns and not table.columns[side].named and is_blank(table.columns[side].text).all():
-            table.columns.pop(side)
-    if not table.columns:
+    blank = np.array([is_blank(column.text) for column in table.columns])
+    if blank.all():
         raise InputError(f"{table.source} is empty. Export it again.")
+    used = np.flatnonzero(~blank.all(axis=1))
+    table.columns = table.columns[used[0] : used[-1] + 1]
+    table.keep_rows(np.logical_not(blank.all(axis=0)))

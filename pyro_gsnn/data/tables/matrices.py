@@ -1,15 +1,13 @@
 """Feature matrices: .npy, scipy's sparse .npz, and arrays in memory. No pickle is ever loaded."""
 
 import io
-import math
-import zipfile
-import zlib
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from pyro_gsnn.data.archive import DAMAGE, Archive, checked_header
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Features
 from pyro_gsnn.graph.limits import check_size
@@ -39,23 +37,9 @@ def as_matrix(values: Any, source: str) -> Matrix:
     return Matrix(source, sp.csr_array(values) if sp.issparse(values) else values)
 
 
-def _read_array(stream: IO[bytes], size: int) -> np.ndarray:
-    """Compare the size that the header claims with the file's before numpy allocates it."""
-    first = np.lib.format.read_magic(stream) == (1, 0)
-    read_header = np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
-    shape, _, dtype = read_header(stream)
-    if not dtype.hasobject and math.prod(shape) * dtype.itemsize > size:
-        raise ValueError(f"it claims shape {shape} but holds only {size:,} bytes")
-    stream.seek(0)
-    return np.lib.format.read_array(stream, allow_pickle=False)
-
-
 def _read_archive(content: bytes, source: str) -> Any:
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        parts = {
-            member.filename.removesuffix(".npy"): _read_array(archive.open(member), member.file_size)
-            for member in archive.infolist()
-        }
+    archive = Archive(io.BytesIO(content), allow_pickle=False)
+    parts = {key: archive.read(key) for key in archive}
     if len(parts) == 1:
         return next(iter(parts.values()))
     if not {"format", "shape", "data"} <= parts.keys():
@@ -73,20 +57,13 @@ def _read_archive(content: bytes, source: str) -> Any:
 
 def read_matrix(content: bytes, source: str) -> Matrix:
     try:
-        zipped = content.startswith(b"PK")
-        values = _read_archive(content, source) if zipped else _read_array(io.BytesIO(content), len(content))
+        if content.startswith(b"PK"):
+            return as_matrix(_read_archive(content, source), source)
+        checked_header(io.BytesIO(content), len(content), "it")
+        return as_matrix(np.load(io.BytesIO(content), allow_pickle=False), source)
     except InputError:
         raise
-    except (
-        ValueError,
-        TypeError,
-        KeyError,
-        EOFError,
-        NotImplementedError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except (*DAMAGE, TypeError, KeyError) as error:
         raise InputError(
             f"{source} is truncated, damaged or not an array of numbers ({error}). Save it again."
         ) from error
-    return as_matrix(values, source)

@@ -3,11 +3,10 @@
 import io
 import re
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 
 from pyro_gsnn.data.tables import typed
-from pyro_gsnn.data.tables.decoding import as_utf8, read_bytes, shows_its_encoding
+from pyro_gsnn.data.tables.decoding import as_utf8, read_bytes
 from pyro_gsnn.data.tables.delimited import read_delimited
 from pyro_gsnn.data.tables.formats import Format
 from pyro_gsnn.data.tables.matrices import Matrix, read_matrix
@@ -42,8 +41,6 @@ def open_file(path: Path, role: str, form: Format) -> Table | Matrix:
     for start, what in _NOT_TABLES.items():
         if content.startswith(start):
             raise InputError(f"{source} is {what}. Save the table as CSV, xlsx or Parquet.")
-    if form.fitted and form.fitted.text_encoding and not (form.text_encoding or shows_its_encoding(content)):
-        form = replace(form, text_encoding=form.fitted.text_encoding)
     if ".json" in map(str.lower, path.suffixes) or re.match(rb'\s*\{\s*"', content):
-        return typed.read_json(as_utf8(content, source, form.text_encoding, []), role, source)
+        return typed.read_json(as_utf8(content, source, form, []), role, source)
     return read_delimited(content, role, source, form)

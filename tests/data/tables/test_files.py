@@ -67,6 +67,7 @@ FORMS = {
     "windows": lambda text: text.replace("\n", "\r\n").encode("cp1252"),
     "old mac": lambda text: text.replace("\n", "\r"),
     "title": lambda text: "Export of March, final\n\n" + text,
+    "title, and spaces after commas": lambda text: "The March export\n\n" + text.replace(",", ", "),
     "padded title": lambda text: "Export,,\n" + text,
     "comments": lambda text: "# made by a script\n# Nodes: 5\n" + text + "# end\n",
     "sep line": lambda text: "sep=;\n" + text.replace(",", ";"),
