@@ -49,6 +49,16 @@ class Classifier(ABC, Generic[OptionsT]):
     options_type: ClassVar[type[ModelOptions]]
     options: OptionsT
     held_out_guess_: tuple[np.ndarray, ...] | None = None
+    task_: str = "class"
+    positive_: str | None = None
+    held_out_: tuple[np.ndarray, Any] | None = None
+    member_held_out_: Mapping[str, Any] = {}
+    notes_: tuple[str, ...] | list[str] = ()
+
+    @property
+    def cross_fits(self) -> bool:
+        """Whether ``fit`` will set ``held_out_``, so that the job need withhold no label from it."""
+        return False
 
     def __init__(self, **options: Any) -> None:
         self.options = self.options_type.resolve(**options)  # type: ignore[assignment]

@@ -26,9 +26,20 @@ def _signatures(graph: Graph, rows: np.ndarray, width: int) -> np.ndarray:
 
 
 def labels_among(classes: Sequence[Any] | np.ndarray, graph: Graph) -> np.ndarray:
-    """The graph's labels as positions in ``classes``, matched by name; -1 for any other class."""
+    """The graph's labels in terms of ``classes``, matched by name.
+
+    Any other class is unknown, or in a set of classes is left out.
+    """
+    if graph.task == "number":
+        return graph.labels
     known = {str(name): position for position, name in enumerate(classes)}
-    return np.array([*(known.get(name, UNKNOWN) for name in graph.class_names), UNKNOWN])[graph.labels]
+    positions = np.array([*(known.get(name, UNKNOWN) for name in graph.class_names), UNKNOWN])
+    if graph.task == "class":
+        return positions[graph.labels]
+    labels, shared = np.zeros((graph.num_nodes, len(known)), np.float32), np.flatnonzero(positions >= 0)
+    labels[:, positions[shared]] = graph.labels[:, shared]
+    labels[~graph.known] = np.nan
+    return labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +69,8 @@ class GivenLabels:
         rows = np.full(len(self.keys), -1)
         rows[slots] = found
         here = (rows >= 0) & self._same_nodes(graph, rows[self.signed])
-        labels = np.full(graph.num_nodes, UNKNOWN)
+        unknown = UNKNOWN if graph.task == "class" else np.nan
+        labels = np.full((graph.num_nodes, *self.labels.shape[1:]), unknown, self.labels.dtype)
         labels[rows[here]] = self.labels[here]
         split = Split(**{role: rows[here & (self.roles == at)] for at, role in enumerate(_ROLES)})
         return graph.replace(labels=labels, classes=classes, split=split)
