@@ -4,15 +4,8 @@ import os
 import re
 import socket
 import sqlite3
-import ssl
-import threading
-import time
-import urllib.error
-import urllib.request
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
 from contextlib import closing, contextmanager, nullcontext
-from http.client import HTTPException
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -33,8 +26,7 @@ QUIET_ENVIRONMENT = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_UV_AUTO_DETECT": "false",
 }
-PROBE_SECONDS = 3.0
-_FIRST_ANSWER_SECONDS = 4.0
+FIRST_ANSWER_SECONDS, ANSWER_SECONDS = 4, 8  # a server that works takes well under a second
 _DATABASE_PORTS = {"postgresql": 5432, "mysql": 3306, "mssql": 1433}
 
 
@@ -51,36 +43,22 @@ def import_mlflow() -> Any:
     return mlflow
 
 
-def _in_background(action: Callable[[], T]) -> Future[T]:
-    """A daemon thread rather than an executor, which would wait for a hung call at exit."""
-    future: Future[T] = Future()
-
-    def work() -> None:
-        try:
-            future.set_result(action())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    return future
+@contextmanager
+def _defaults_in_environment(values: dict[str, str]) -> Iterator[None]:
+    """For the block alone, so that the user's own calls of MLflow keep its usual patience."""
+    added = values.keys() - os.environ.keys()
+    os.environ.update({name: values[name] for name in added})
+    try:
+        yield
+    finally:
+        for name in added:
+            del os.environ[name]
 
 
-def _probe(uri: str) -> None:
-    """Raise unless something answers. Passwords and certificates are left for MLflow to judge."""
-    parts = urlsplit(uri)
-    if parts.scheme in ("http", "https"):
-        health = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}/health"
-        try:
-            urllib.request.urlopen(health, timeout=PROBE_SECONDS).close()
-        except urllib.error.HTTPError as error:
-            error.close()
-            if error.code >= 500:
-                raise
-        except urllib.error.URLError as error:
-            if not isinstance(error.reason, ssl.SSLError):
-                raise
-    elif parts.hostname and (port := _DATABASE_PORTS.get(parts.scheme.partition("+")[0])):
-        socket.create_connection((parts.hostname, parts.port or port), PROBE_SECONDS).close()
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
 
 
 def _without_password(text: str) -> str:
@@ -121,31 +99,30 @@ class Store:
         if self.file:
             with closing(sqlite3.connect(self.file, timeout=20)) as database:
                 database.execute("PRAGMA schema_version")
-        else:
-            self._require_answer()
-        client_type = import_mlflow().MlflowClient
-        self.client = self.call(lambda: client_type(tracking_uri=self.uri), seconds=60)
-        if not self.file:
-            self.call(lambda: self.client.search_experiments(max_results=1), seconds=_FIRST_ANSWER_SECONDS)
+        elif (parts := urlsplit(self.uri)).hostname and (
+            port := _DATABASE_PORTS.get(parts.scheme.partition("+")[0])
+        ):
+            # MLflow retries a database for 100 s, and has no setting for that.
+            socket.create_connection((parts.hostname, parts.port or port), FIRST_ANSWER_SECONDS).close()
+        self.client = import_mlflow().MlflowClient(tracking_uri=self.uri)
+        self.call(lambda: self.client.search_experiments(max_results=1), FIRST_ANSWER_SECONDS, retries=0)
 
-    def _require_answer(self) -> None:
+    def call(self, action: Callable[[], T], seconds: int | None = None, retries: int = 1) -> T:
+        """The result of ``action``; StoreDown if a server is silent for ``seconds`` at every try."""
+        from requests.exceptions import ConnectionError, RetryError, Timeout
+
+        limits = {
+            "MLFLOW_HTTP_REQUEST_TIMEOUT": str(seconds or ANSWER_SECONDS),
+            "MLFLOW_HTTP_REQUEST_MAX_RETRIES": str(retries),
+        }
         try:
-            _in_background(lambda: _probe(self.uri)).result(PROBE_SECONDS)
-        except TimeoutError as error:
-            raise StoreDown(f"no answer in {PROBE_SECONDS:g} s") from error
-        except (OSError, ValueError, HTTPException) as error:
-            raise StoreDown(str(getattr(error, "reason", error))) from error
-
-    def call(self, action: Callable[[], T], *, seconds: float = 20) -> T:
-        """The result of ``action``. A server gets ``seconds``, or less once it stops answering probes."""
-        if self.file:
-            return action()
-        future, deadline = _in_background(action), time.monotonic() + seconds
-        while not wait([future], timeout=1).done:
-            if time.monotonic() > deadline:
-                raise StoreDown(f"no usable answer in {seconds:g} s")
-            self._require_answer()
-        return future.result()
+            with _defaults_in_environment(limits):
+                return action()
+        except Exception as error:
+            causes = list(_causes(error))
+            if any(isinstance(cause, ConnectionError | Timeout | RetryError) for cause in causes):
+                raise StoreDown(causes[-1]) from error
+            raise
 
     def explain(self, error: BaseException) -> str:
         """One short line on a failure."""

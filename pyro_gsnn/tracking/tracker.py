@@ -16,7 +16,7 @@ from pyro_gsnn.tracking.store import Store, StoreDown, import_mlflow
 
 PARENT_TAG = "mlflow.parentRunId"
 _FLUSH_SECONDS = 10
-_UPLOAD_SECONDS = 1800
+_UPLOAD_SECONDS = 120  # of silence: a server may pass a large file on before it answers
 
 
 class Tracker:
@@ -74,13 +74,13 @@ class Tracker:
         run._params = [entities.Param(*item) for item in texts.items()]
         run._tags = [entities.RunTag(*item) for item in labels.items()]
 
-    def attempt(self, what: str, action: Callable[[Any], object], *, seconds: float = 20) -> bool:
+    def attempt(self, what: str, action: Callable[[Any], object], seconds: int | None = None) -> bool:
         """Run ``action(client)`` and say whether it worked. A server that has died is not tried again."""
         store = self.store
         if store is None or self._down:
             return False
         try:
-            store.call(lambda: action(store.client), seconds=seconds)
+            store.call(lambda: action(store.client), seconds)
         except StoreDown as error:
             self._down = True
             self.problems.append(
@@ -151,7 +151,8 @@ class Run:
 
     def _upload(self, what: str, action: Callable[[Any], object]) -> None:
         if self.id:
-            self._tracker.attempt(what, action, seconds=_UPLOAD_SECONDS)
+            self._flush()  # so that a short call finds out whether the server is still there
+            self._tracker.attempt(what, action, _UPLOAD_SECONDS)
 
     def _flush(self) -> None:
         points, params, tags = self._points, self._params, self._tags

@@ -1,6 +1,7 @@
 """Servers that are dead, silent or dying. Each is a socket of the test's own on loopback."""
 
 import json
+import os
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -19,9 +20,9 @@ ANSWER = {
 
 @pytest.fixture(autouse=True)
 def quick_and_direct(monkeypatch):
-    monkeypatch.setattr("pyro_gsnn.tracking.store.PROBE_SECONDS", 1.0)
+    monkeypatch.setattr("pyro_gsnn.tracking.store.FIRST_ANSWER_SECONDS", 1)
+    monkeypatch.setattr("pyro_gsnn.tracking.store.ANSWER_SECONDS", 1)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")  # no abandoned call outlives its test
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def server():
                 return
             self.send_response(server.status)
             self.end_headers()
-            self.wfile.write(json.dumps(ANSWER).encode())
+            self.wfile.write(json.dumps(ANSWER).encode() if server.status == 200 else b"Unavailable")
 
         do_GET = do_POST
 
@@ -62,9 +63,7 @@ def test_a_closed_port_is_refused_without_showing_the_password(scheme):
     assert "secret" not in str(refusal.value)
 
 
-@pytest.mark.parametrize(
-    ("silent", "status", "cause"), [(True, 200, "no answer|timed out"), (False, 503, "Unavail")]
-)
+@pytest.mark.parametrize(("silent", "status", "cause"), [(True, 200, "timed out"), (False, 503, "Unavail")])
 def test_a_silent_or_failing_server_is_refused(server, silent, status, cause):
     server.silent, server.status = silent, status
     with pytest.raises(InputError, match=cause):
@@ -81,3 +80,4 @@ def test_a_server_that_falls_silent_is_reported_once_and_left_alone(server, tmp_
     assert (run.id, later.id) == ("a" * 32, None)
     assert len(tracker.problems) == 1 and "stopped answering" in tracker.problems[0]
     assert not [path for path in server.paths if path.endswith("runs/update")]
+    assert "MLFLOW_HTTP_REQUEST_TIMEOUT" not in os.environ
