@@ -3,13 +3,15 @@ VENV ?= .venv
 DEVICE ?= cpu
 ARGS ?= --dataset digits
 TORCH := torch==2.13.0
+FLOORS_VENV ?= .venv-floors
+UNPINNED ?=
 CPU_INDEX := https://download.pytorch.org/whl/cpu
 
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install
 INSTALLED := $(VENV)/.installed
 
-.PHONY: run install test test-gpu benchmark lint ui
+.PHONY: run install test test-floors install-floors test-gpu benchmark lint ui
 
 run: $(INSTALLED)
 	$(BIN)/python -m pyro_gsnn.fit $(ARGS)
@@ -18,6 +20,15 @@ install: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest -n 2
+
+test-floors: install-floors
+	$(FLOORS_VENV)/bin/python -m pytest -n 2
+
+# UNPINNED=torch keeps the torch that is already there: the floor's wheel for Linux is a CUDA build.
+install-floors:
+	test -x $(FLOORS_VENV)/bin/pip || $(PYTHON) -m venv $(FLOORS_VENV)
+	$(FLOORS_VENV)/bin/python .ci/floors.py $(UNPINNED) > $(FLOORS_VENV)/floors.txt
+	$(FLOORS_VENV)/bin/python -m pip install -e ".[dev]" -c $(FLOORS_VENV)/floors.txt
 
 test-gpu: $(INSTALLED)
 	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch sees no GPU.')"
