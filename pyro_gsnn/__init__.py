@@ -3,6 +3,7 @@
 Names are imported on first use, so that ``--help`` never waits for torch.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +26,10 @@ if TYPE_CHECKING:
     from pyro_gsnn.uncertainty.novel import novelty
     from pyro_gsnn.uncertainty.sets import prediction_sets, set_aside
     from pyro_gsnn.uncertainty.suspects import suspect_labels
+
+# Idle OpenMP threads spin by default, which slows a fit severalfold beside one busy process. OpenMP reads
+# this once, when torch loads it.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 __version__ = "0.1.0"
 
