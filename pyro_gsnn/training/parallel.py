@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 import torch
 import torch.distributed as distributed
@@ -10,6 +11,8 @@ from torch import Tensor
 from pyro_gsnn.core.runtime import isolated
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.training.loop import Record
+
+_LONGEST_WAIT = timedelta(days=14)  # gloo needs a limit; a process that dies is noticed at once
 
 
 class Alone:
@@ -51,6 +54,11 @@ class Group(Alone):
 
     def share_weights(self, weights: Iterable[Tensor]) -> None:
         """Start from the first process's weights: on GPUs, the same seed doesn't give the same bits."""
+        # Between two fits the first process alone refits, predicts and writes, which may outlast the default
+        # group's timeout. That timeout stays for the steps, where a long wait does mean a fault.
+        patient = distributed.new_group(backend="gloo", timeout=_LONGEST_WAIT)
+        distributed.barrier(patient)
+        distributed.destroy_process_group(patient)
         for weight in weights:
             common = weight.double().contiguous() if weight.dtype == torch.bool else weight.contiguous()
             distributed.broadcast(common, src=0)

@@ -17,6 +17,7 @@ from pyro_gsnn import GSNN, Checkpointing, InputError, write_npz
 from pyro_gsnn.fit import main
 from pyro_gsnn.inference.svi import Stepper
 from tests.graphs import planted_graph
+from tests.stores import new_store, query
 
 ROOT = Path(__file__).parents[2]
 ENVIRONMENT = os.environ | {
@@ -93,7 +94,7 @@ def test_resume_after_sigkill(flags, tmp_path):
     assert (tmp_path / "killed/predictions.csv").read_bytes() == (
         tmp_path / "whole/predictions.csv"
     ).read_bytes()
-    assert not checkpoint.exists()
+    assert {path.name for path in checkpoint.parent.iterdir()} <= {"files.json", "lock"}
 
 
 def torchrun(folder, *arguments):
@@ -107,9 +108,10 @@ def torchrun(folder, *arguments):
     return subprocess.Popen(command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL)
 
 
-# The command, with each process keeping its final weights and its first batch's loss.
+# The command, with each process keeping its final weights and its first batch's loss. Between two runs the
+# first process takes longer than torch's timeout.
 SPYING = """
-import os, sys, torch
+import datetime, os, sys, time, torch
 from pyro_gsnn import GSNN
 from pyro_gsnn.fit import main
 from pyro_gsnn.inference.svi import Stepper
@@ -121,6 +123,9 @@ def fit_and_keep(self, *args, **keywords):
     fit(self, *args, **keywords)
     if keywords.get("parallel"):
         torch.save((dict(self.program.state_dict()), losses[0]), os.environ["RANK"])
+        if self.options.seed == 0:
+            torch.distributed.distributed_c10d._set_pg_timeout(datetime.timedelta(seconds=5))
+            time.sleep(6 * (os.environ["RANK"] == "0"))
     return self
 
 GSNN.fit = fit_and_keep
@@ -128,22 +133,19 @@ sys.exit(main(sys.argv[1:]))
 """
 
 
-def test_two_processes_end_with_equal_weights_and_one_run(flags, tmp_path):
-    from mlflow import MlflowClient
-
+def test_two_processes_end_with_equal_weights_and_only_the_first_records(flags, tmp_path):
+    new_store(tmp_path)
     (tmp_path / "spying.py").write_text(SPYING)
-    with torchrun(tmp_path, "spying.py", *flags, "--out", "two") as process:
+    with torchrun(tmp_path, "spying.py", *flags, "--out", "two", "--runs", "2") as process:
         assert process.wait(240) == 0
     (first, first_loss), (second, second_loss) = (torch.load(tmp_path / rank) for rank in "01")
     assert first_loss != second_loss
     assert all(torch.equal(first[name], second[name]) for name in first)
 
     assert main([*flags, "--no-tracking", "--out", str(tmp_path / "one")]) == 0
-    one, two = (json.loads((tmp_path / out / "metrics.json").read_text()) for out in ("one", "two"))
+    one, two = (json.loads((tmp_path / out / "metrics.json").read_text()) for out in ("one", "two/runs/0"))
     assert two["test_accuracy"] == pytest.approx(one["test_accuracy"], abs=0.02)
-    client = MlflowClient(f"sqlite:///{tmp_path / 'mlflow.db'}")
-    runs = client.search_runs([experiment.experiment_id for experiment in client.search_experiments()])
-    assert [run.info.status for run in runs] == ["FINISHED"]
+    assert query(tmp_path, "select status from runs") == [("FINISHED",)] * 3
 
 
 def test_a_killed_process_ends_the_job_with_an_error(flags, tmp_path):
