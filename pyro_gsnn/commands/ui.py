@@ -4,11 +4,10 @@ import argparse
 import os
 import socket
 import sys
-from pathlib import Path
 
 from pyro_gsnn.commands.flags import Parser, add_options, given
 from pyro_gsnn.commands.guard import run_command
-from pyro_gsnn.core.options.tracking import SQLITE, StoreOptions
+from pyro_gsnn.core.options.tracking import StoreOptions, sqlite_file
 from pyro_gsnn.errors import InputError
 
 _HOST = "127.0.0.1"
@@ -20,7 +19,7 @@ def _serve(arguments: argparse.Namespace) -> None:
     uri, port = StoreOptions(**given(arguments, StoreOptions)).uri, arguments.port
     if uri.startswith(("http:", "https:", "databricks")):
         raise InputError("The tracking URI names a server, which has its own UI. Open it in a browser.")
-    if uri.startswith(SQLITE) and not (file := Path(uri.removeprefix(SQLITE))).is_file():
+    if (file := sqlite_file(uri)) and not file.is_file():
         raise InputError(f"There is no MLflow store at {file}. Fit a model first, or give --tracking-uri.")
     try:
         socket.create_server((_HOST, port)).close()

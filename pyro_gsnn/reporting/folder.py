@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from pyro_gsnn.core.files import PathLike, write_text
+from pyro_gsnn.core.files import PathLike, scratch_folder, write_text
 from pyro_gsnn.errors import InputError
 
 MODEL = "model"
@@ -81,10 +81,9 @@ class ResultFolder:
     def draft(self) -> Iterator[Path]:
         """An empty folder on the same disk, removed at the end."""
         is_new = not self.path.exists()
-        self._list.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with tempfile.TemporaryDirectory(dir=self._list.parent, prefix="draft-") as folder:
-                draft = Path(folder) / "result"  # Unlike its parent, this gets the usual permissions.
+            with scratch_folder(self._list.parent) as scratch:
+                draft = scratch / "result"  # Unlike its parent, this gets the usual permissions.
                 draft.mkdir()
                 yield draft
         finally:

@@ -27,24 +27,26 @@ def pairing_params(graph: "Graph") -> dict[str, Any]:
     """The data, its split and its label budget. Runs that agree on these and on the seed are a pair."""
     split = graph.split or graph.for_fitting().split
     assert split is not None
+    labels = graph.labels.astype("<i8" if graph.task == "class" else "<f8")
     return {
         "dataset": graph.name,
         "data_fingerprint": graph.fingerprint(),
-        "labels_fingerprint": hashlib.sha256(graph.labels.astype("<i8").tobytes()).hexdigest()[:16],
+        "labels_fingerprint": hashlib.sha256(labels.tobytes()).hexdigest()[:16],
         "split_fingerprint": split.fingerprint(),
         **{f"{role}_labels": len(rows) for role, rows in split.parts().items()},
     }
 
 
 def run_params(classifier: "Classifier[Any]", graph: "Graph") -> dict[str, Any]:
-    """Every setting, the versions, the graph's size and ``pairing_params``."""
+    """Every setting, the device that is used, the versions, the graph's size and ``pairing_params``."""
+    from pyro_gsnn.core.runtime import resolve_device  # comparing runs needs no torch
+
+    settings = classifier.options.to_dict() | {"device": str(resolve_device(classifier.options.device))}
     sizes = {
         f"num_{what}": getattr(graph, f"num_{what}") for what in ("nodes", "edges", "features", "classes")
     }
     versions = {f"version.{name}": number for name, number in _versions().items()}
-    return (
-        {"model": classifier.name} | classifier.options.to_dict() | pairing_params(graph) | sizes | versions
-    )
+    return {"model": classifier.name} | settings | pairing_params(graph) | sizes | versions
 
 
 def changed_settings(params: Mapping[str, Any]) -> dict[str, str]:

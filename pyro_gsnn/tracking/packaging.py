@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pyro_gsnn import __version__
-from pyro_gsnn.core.files import PathLike
+from pyro_gsnn.core.files import PathLike, scratch_folder
 from pyro_gsnn.tracking.store import import_mlflow
 
 _ENTRY = Path(__file__).with_name("pyfunc_entry.py")
@@ -16,7 +16,7 @@ def log_pyfunc(client: Any, experiment_id: str, run_id: str, model_folder: PathL
     """``mlflow.pyfunc.log_model`` through a client: the function itself needs a global store and run."""
     mlflow = import_mlflow()
     model_id = client.create_logged_model(experiment_id, name="model", source_run_id=run_id).model_id
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder(tempfile.gettempdir()) as folder:
         mlflow.pyfunc.save_model(
             folder,
             python_model=os.fspath(_ENTRY),
@@ -25,6 +25,6 @@ def log_pyfunc(client: Any, experiment_id: str, run_id: str, model_folder: PathL
             mlflow_model=mlflow.models.Model(run_id=run_id, model_id=model_id),
             signature=False,
         )
-        client.log_model_artifacts(model_id, folder)
+        client.log_model_artifacts(model_id, os.fspath(folder))
     client.log_outputs(run_id, [mlflow.entities.LoggedModelOutput(model_id, step=0)])
     client.finalize_logged_model(model_id, "READY")

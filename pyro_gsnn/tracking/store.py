@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import socket
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -12,7 +13,8 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock
 
-from pyro_gsnn.core.options.tracking import SQLITE
+from pyro_gsnn.core.files import atomic_file
+from pyro_gsnn.core.options.tracking import sqlite_file, sqlite_uri
 from pyro_gsnn.errors import InputError
 
 T = TypeVar("T")
@@ -65,12 +67,20 @@ def _without_password(text: str) -> str:
     return re.sub(r"(://[^/:@\s]*):[^/\s]*@", r"\1:***@", text)
 
 
+def _create_store(file: Path) -> None:
+    """Aside, since MLflow's migrations take seconds and leave a store unusable if they are cut short."""
+    with atomic_file(file) as draft:
+        migrated = draft.with_name(f"migrated-{draft.name}")
+        import_mlflow().MlflowClient(tracking_uri=sqlite_uri(migrated))
+        shutil.copyfile(migrated, draft)  # MLflow keeps its own file open
+
+
 class Store:
     """One tracking URI. MLflow itself would retry a dead server for four minutes; ``call`` doesn't."""
 
     def __init__(self, uri: str) -> None:
         self.uri = uri
-        self.file = Path(uri.removeprefix(SQLITE)) if uri.startswith(SQLITE) else None
+        self.file = sqlite_file(uri)
         self.client: Any = None
 
     def __str__(self) -> str:
@@ -96,7 +106,9 @@ class Store:
             ) from error
 
     def _connect(self) -> None:
-        if self.file:
+        if self.file and not (self.file.exists() and self.file.stat().st_size):
+            _create_store(self.file)
+        elif self.file:
             with closing(sqlite3.connect(self.file, timeout=20)) as database:
                 database.execute("PRAGMA schema_version")
         elif (parts := urlsplit(self.uri)).hostname and (

@@ -81,3 +81,11 @@ def test_a_server_that_falls_silent_is_reported_once_and_left_alone(server, tmp_
     assert len(tracker.problems) == 1 and "stopped answering" in tracker.problems[0]
     assert not [path for path in server.paths if path.endswith("runs/update")]
     assert "MLFLOW_HTTP_REQUEST_TIMEOUT" not in os.environ
+
+
+def test_a_range_in_no_proxy_is_honoured(server, monkeypatch):
+    with socket.socket() as dead_proxy:
+        dead_proxy.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{dead_proxy.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "127.0.0.0/8")
+        assert open_tracker(server.options).experiment_id == "1"

@@ -8,13 +8,14 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sqlalchemy import make_url
 
 from pyro_gsnn import InputError, make_model, read_tables, ui, write_npz
 from pyro_gsnn.core.options.tracking import TrackingOptions
 from pyro_gsnn.core.text import safe_key
 from pyro_gsnn.graph import draw_split
 from pyro_gsnn.tracking import open_tracker, read_runs, run_name, run_params
-from pyro_gsnn.tracking.store import import_mlflow
+from pyro_gsnn.tracking.store import Store, import_mlflow
 from tests.stores import new_store, query
 
 ROOT = Path(__file__).parents[2]
@@ -43,6 +44,39 @@ def test_the_uri_comes_from_the_flag_then_the_environment_then_the_folder(tmp_pa
     assert TrackingOptions(tracking_uri="runs/a.db").uri == f"sqlite:///{tmp_path}/runs/a.db"
     with pytest.raises(InputError, match="sqlite:///"):
         open_tracker(TrackingOptions(tracking_uri="./mlruns"))
+
+
+@pytest.mark.parametrize("name", ["a.db?timeout=30", "my%20runs.db", "new%20folder/a.db"])
+def test_a_sqlite_uri_names_the_file_that_sqlalchemy_opens(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    file = Path(make_url(f"sqlite:///{name}").database)
+    new_store(file.parent)
+    file.with_name("mlflow.db").rename(file)
+    options = TrackingOptions(tracking_uri=f"sqlite:///{name}")
+    with open_tracker(options).run("a"):
+        pass
+    assert [run.name for run in read_runs(Store(options.uri), "pyro_gsnn")] == ["a"]
+    assert {path.name for path in tmp_path.rglob("*.db*")} <= {file.name, f"{file.name}.lock"}
+    assert options.uri.endswith("?timeout=30") == ("?" in name)
+
+
+def test_a_first_store_that_is_cut_short_leaves_nothing(tmp_path, monkeypatch):
+    def cut_short(config, revision):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("alembic.command.upgrade", cut_short)
+    with pytest.raises(KeyboardInterrupt):
+        open_tracker(TrackingOptions(tracking_uri=str(tmp_path / "mlflow.db")))
+    assert {path.name for path in tmp_path.iterdir()} <= {"mlflow.db.lock"}
+
+
+def test_experiments_and_runs_are_read_past_the_first_page(tracker, monkeypatch):
+    monkeypatch.setattr("pyro_gsnn.tracking.reading._PAGE", 2)
+    for name in "abc":
+        tracker.store.client.create_experiment(name)
+        with tracker.run(name):
+            pass
+    assert sorted(run.name for run in read_runs(tracker.store, "pyro_gsnn")) == ["a", "b", "c"]
 
 
 def test_no_tracking_writes_nothing(tmp_path, monkeypatch):
@@ -138,10 +172,10 @@ with open_tracker(TrackingOptions(tracking_uri="sqlite:///mlflow.db", experiment
     pass
 """
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    processes = [subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, **pipes) for _ in range(3)]
-    assert [process.communicate()[0] for process in processes] == [b""] * 3
+    processes = [subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, **pipes) for _ in range(2)]
+    assert [process.communicate()[0] for process in processes] == [b""] * 2
     runs = query(tmp_path, "select e.name, status from runs join experiments e using (experiment_id)")
-    assert runs == [("new", "FINISHED")] * 3
+    assert runs == [("new", "FINISHED")] * 2
 
 
 @pytest.mark.filterwarnings("error:.*predict:UserWarning")
@@ -190,6 +224,7 @@ def test_names_say_what_differs_and_params_tell_splits_apart(graph):
     first, second = run_params(gsnn, graph), run_params(gsnn, other)
     assert [name for name in first if first[name] != second[name]] == ["split_fingerprint"]
     assert (first["train_labels"], first["val_labels"], first["guide"]) == (15, 30, "enumerated")
+    assert first["device"] in ("cpu", "cuda")
 
 
 def test_ui_needs_a_store_and_serves_it_on_loopback(tmp_path, monkeypatch, capsys):

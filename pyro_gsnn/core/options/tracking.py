@@ -10,7 +10,24 @@ from typing import Any
 from pyro_gsnn.core.options.base import Options, option
 from pyro_gsnn.errors import InputError
 
-SQLITE = "sqlite:///"
+
+def sqlite_file(uri: str) -> Path | None:
+    """The file that a SQLite URI opens; None for another kind of store."""
+    if not re.match(r"sqlite(\+\w+)?://", uri):
+        return None
+    from sqlalchemy import make_url
+
+    url = make_url(uri)
+    if url.host or url.database in (None, "", ":memory:") or "uri" in url.query:
+        raise InputError(f"--tracking-uri is {uri!r}; name a file after three slashes: sqlite:///mlflow.db.")
+    return Path(str(url.database))
+
+
+def sqlite_uri(file: Path, like: str = "sqlite://") -> str:
+    """The URI of a SQLite file, with the driver and the query of ``like``."""
+    from sqlalchemy import make_url
+
+    return make_url(like).set(database=file.expanduser().resolve().as_posix()).render_as_string()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,9 +41,11 @@ class StoreOptions(Options):
     @property
     def uri(self) -> str:
         """The store's URI. A SQLite file, also when named by a bare path, is made absolute."""
-        uri = (self.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlflow.db").strip()
-        if uri.startswith(SQLITE) or ("://" not in uri and uri.endswith((".db", ".sqlite", ".sqlite3"))):
-            return SQLITE + Path(uri.removeprefix(SQLITE)).expanduser().resolve().as_posix()
+        uri = (self.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI") or "mlflow.db").strip()
+        if "://" not in uri and uri.endswith((".db", ".sqlite", ".sqlite3")):
+            return sqlite_uri(Path(uri))
+        if file := sqlite_file(uri):
+            return sqlite_uri(file, like=uri)
         if uri != "databricks" and (not re.match(r"[a-z][\w+.-]*://", uri) or uri.startswith("file:")):
             raise InputError(
                 f"--tracking-uri is {uri!r}; give a server such as http://HOST:5000 "
