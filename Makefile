@@ -28,7 +28,7 @@ test-floors: install-floors
 install-floors:
 	test -x $(FLOORS_VENV)/bin/pip || $(PYTHON) -m venv $(FLOORS_VENV)
 	$(FLOORS_VENV)/bin/python .ci/floors.py $(UNPINNED) > $(FLOORS_VENV)/floors.txt
-	$(FLOORS_VENV)/bin/python -m pip install -e ".[dev]" -c $(FLOORS_VENV)/floors.txt
+	$(FLOORS_VENV)/bin/python -m pip install -e ".[test]" -c $(FLOORS_VENV)/floors.txt
 
 test-gpu: $(INSTALLED)
 	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch sees no GPU.')"

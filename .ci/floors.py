@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 
 project = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))["project"]
-extras = [lines for name, lines in project["optional-dependencies"].items() if name != "dev"]
+extras = [lines for name, lines in project["optional-dependencies"].items() if name not in ("test", "dev")]
 for requirement in sum(extras, project["dependencies"]):
     found = re.match(r"([\w.-]+)(?:\[.*?\])?\s*>=\s*([\w.]+)", requirement)
     if not found:
