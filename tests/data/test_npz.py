@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pyro_gsnn import Graph, InputError, Split, read_npz, write_npz
+from pyro_gsnn.graph.parts import Block, Kind, Relation
 
 # The path 0 - 1 - 2, stored one way only.
 PATH_GRAPH = {
@@ -55,7 +56,52 @@ def test_a_sparse_graph_round_trips_and_numpy_reads_the_file(graph, tmp_path, ch
     write_npz(graph, tmp_path / "graph.npz")
     assert summary(read_npz(tmp_path / "graph.npz")) == summary(graph)
     with np.load(tmp_path / "graph.npz") as arrays:
-        assert np.array_equal(arrays["adj_indices"], graph.adjacency.indices)
+        assert np.array_equal(arrays["adj_indices"], graph.relations[0].edges.indices)
+
+
+def test_edges_keep_their_direction(tmp_path):
+    one_way = read_npz(saved(tmp_path, PATH_GRAPH))
+    write_npz(one_way, tmp_path / "again.npz")
+    for graph in (one_way, read_npz(tmp_path / "again.npz")):
+        assert graph.relations[0].edges.toarray().tolist() == [[0, 1, 0], [0, 0, 1], [0, 0, 0]]
+        assert graph.adjacency.nnz == 4
+
+
+@pytest.mark.parametrize("kept", [[0], [2], [0, 1, 2]])
+@pytest.mark.parametrize(
+    "labelling",
+    [
+        {"task": "number", "labels": [0.5, np.nan, -1]},
+        {"task": "multi-label", "labels": [[1, 1], [np.nan] * 2, [0, 0]], "classes": ["x", "y"]},
+    ],
+)
+def test_kinds_relations_blocks_and_tasks_round_trip(tmp_path, kept, labelling):
+    relations = [
+        Relation("pays", np.triu(np.ones((3, 3))), "user", "user"),
+        Relation("knows", np.eye(3)[::-1] * 2, "user", "user"),
+        Relation("owns", np.eye(3, 2), "user", "card"),
+    ]
+    cards = Kind(
+        "card", 2, np.eye(2), (Block("bank", "categories", 0, 2, ("a", "b")),), np.array(["07", "é"])
+    )
+    graph = Graph(
+        features=np.eye(3),
+        blocks=[Block("age", "numbers", 0, 1), Block("bio", "text", 1, 3, ("red", "fox"))],
+        relations=[relations[at] for at in kept],
+        num_nodes=3,
+        kind="user",
+        other_kinds=[cards, Kind("shop", 4)] if 2 in kept else [],
+        split=Split([0], test=[2]),
+        **labelling,
+    )
+    write_npz(graph, tmp_path / "graph.npz")
+
+    def whole(graph):
+        kinds = [(kind.name, kind.blocks, kind.ids.tolist()) for kind in graph.kinds]
+        edges = [(each.name, each.source, each.target) for each in graph.relations]
+        return graph.fingerprint(directions=True), kinds, edges, graph.task, repr(summary(graph))
+
+    assert whole(read_npz(tmp_path / "graph.npz")) == whole(graph)
 
 
 def test_other_spellings_and_pickled_extras_give_the_same_graph(tmp_path):
@@ -111,6 +157,8 @@ def test_large_uncompressed_features_stay_on_disk(tmp_path, monkeypatch, order):
         ({"idx_train": [0, 3]}, "row 3"),
         ({"idx_train": [0], "idx_test": [0]}, "both train and test"),
         ({"node_ids": ["a", "b"]}, "2 rows of node_ids"),
+        ({"structure": '{"relations": [["a", "node", "node"], ["b", "node", "node"]]}'}, "'a' are missing"),
+        ({"structure": '{"other_kinds": [{}]}'}, "structure is not as write_npz"),
         ({"encoding": "[1]"}, "JSON object"),
         (dict.fromkeys(PATH_GRAPH) | {"x": [1]}, r"no adjacency among its keys \(x\)"),
     ],
