@@ -52,6 +52,11 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
+def opening_text(content: bytes) -> bytes:
+    """The first words, for telling a format, in whichever Unicode encoding they are."""
+    return content[:8192].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+
+
 def _encoding_of(content: bytes, source: str, fitted: str | None, notes: list[str]) -> str:
     """A fit's encoding holds unless the text is Unicode, which nothing else passes for."""
     with suppress(UnicodeDecodeError):

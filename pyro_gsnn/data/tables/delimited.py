@@ -3,29 +3,34 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import dropwhile, islice
 from statistics import multimode
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from pyro_gsnn.data.tables.cells import TEXT, matches, shown, texts
+from pyro_gsnn.data.tables.cells import TEXT, listed, matches, shown, texts
 from pyro_gsnn.data.tables.decoding import as_utf8
 from pyro_gsnn.data.tables.formats import SEPARATORS, Format
-from pyro_gsnn.data.tables.layout import HEAD_ROWS, find_top, names_columns
+from pyro_gsnn.data.tables.layout import HEAD_ROWS, filled_cells, find_top, names_columns
 from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.errors import InputError
 
 _ONE_COLUMN = "\x1f"  # a separator that no text holds
+_SAVETXT = r"-?\d\.\d{18}e[-+]\d\d"
+_FEWEST_IN_EDGE_INDEX = 6  # two shorter lines of whole numbers may be two edges with a weight and a time
+_MOST_JUDGED = 100_000  # lines, which keeps a refusal quick
+_Records = Iterator[tuple[int, list[str]]]
 
 
 def _is_remark(line: str) -> bool:
     return not line.strip(" \t,;|") or line.lstrip().startswith(("#", "%", "```"))
 
 
-def _records(content: bytes, separator: str, quoted: bool = True) -> Iterator[tuple[int, list[str]]]:
+def _records(content: bytes, separator: str, quoted: bool = True) -> _Records:
     """The line on which each record starts, and its cells."""
     csv.field_size_limit(2**31 - 1)
     lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="\n")
@@ -127,17 +132,65 @@ def _read_regular(content: bytes, separator: str, width: int, quoted: bool) -> l
     return [column.combine_chunks() for column in table.columns]
 
 
-def _fitted(cells: list[str], width: int, table: Table, line: int, cut: bool) -> list[str]:
+def _fitted(cells: list[str], width: int, table: Table, cut: bool) -> list[str] | None:
     """Cells may be left out only where no other cell can shift: the last of two."""
     lone = len(cells) == 1 and width == 2 and table.role != "edges" and not re.search(r"[,;\t]", cells[0])
-    if (lone and not cut) or (len(cells) >= width and not "".join(cells[width:]).strip()):
-        return [*cells, ""][:width]
-    cure = "Put cells that hold the separator in quotes, or see --separator and --skip-rows."
-    raise InputError(
-        f"{table.source}, line {line}: {shown(str(table.separator).join(cells))} has {len(cells)} cell(s), "
-        f"but the table has {width} columns. "
-        + ("The file looks truncated: copy or export it again." if cut and len(cells) < width else cure)
-    )
+    fits = (lone and not cut) or (len(cells) >= width and not "".join(cells[width:]).strip())
+    return [*cells, ""][:width] if fits else None
+
+
+def _why_uneven(rows: list[list[str]], role: str) -> str:
+    """The likely cause of lines that differ in length, and its cure."""
+    rows = list(map(filled_cells, rows))
+    known = {cell for cells in rows for cell in cells[role == "labels" : 2]}
+    further = [cell in known for cells in rows for cell in cells[2:]]
+    if sum(further) > 0.8 * len(further) and role == "edges":
+        return (
+            "It looks like an adjacency list, with a node and its neighbours on each line. Give each edge "
+            "its own row, or let the file's name end in .adjlist and give it to --graph."
+        )
+    if sum(further) > 0.8 * len(further) and role == "labels":
+        nodes = [cells[0] for cells in rows if len(cells) > 2]
+        return (
+            f"{len(nodes):,} of {len(rows):,} nodes ({listed(nodes)}) have two labels or more, but a model "
+            "takes one class a node. Keep one, or join a node's labels by | and give --task multi-label."
+        )
+    return "Put cells that hold the separator in quotes, or see --separator and --skip-rows."
+
+
+def _read_irregular(
+    records: Callable[[], _Records], width: int, table: Table, cut_line: int
+) -> list[pa.Array]:
+    rows = []
+    for line, cells in records():
+        if (row := _fitted(cells, width, table, line == cut_line)) is None:
+            cause = "The file looks truncated: copy or export it again."
+            if line != cut_line or len(cells) > width:
+                cause = _why_uneven([cells for _, cells in islice(records(), _MOST_JUDGED)], table.role)
+            raise InputError(
+                f"{table.source}, line {line}: {shown(str(table.separator).join(cells))} has "
+                f"{len(cells)} cell(s), but the table has {width} columns. {cause}"
+            )
+        rows.append(row)
+    return list(map(texts, zip(*rows, strict=True)))
+
+
+def _without_savetxt_zeros(cells: pa.Array) -> pa.Array:
+    """``numpy.savetxt`` writes the id 3 as 3.000000000000000000e+00, which nobody types."""
+    if not matches(cells[-1:], _SAVETXT).any():
+        return cells
+    saved = pa.array(matches(cells, _SAVETXT))
+    numbers = pc.if_else(saved, cells, "0").cast(pa.float64())
+    with suppress(pa.ArrowInvalid):  # some are not whole
+        return pc.if_else(saved, numbers.cast(pa.int64()).cast(TEXT), cells)
+    return cells
+
+
+def _is_edge_index(rows: list[list[str]]) -> bool:
+    """Whether these are a line of sources and a line of targets, as PyTorch Geometric holds edges."""
+    if len(rows) != 2 or not len(rows[0]) == len(rows[1]) >= _FEWEST_IN_EDGE_INDEX:
+        return False
+    return bool(matches(_without_savetxt_zeros(texts(rows[0] + rows[1])), r"\d+").all())
 
 
 def read_delimited(content: bytes, role: str, source: str, form: Format) -> Table:
@@ -154,22 +207,26 @@ def read_delimited(content: bytes, role: str, source: str, form: Format) -> Tabl
     top = find_top([cells for _, cells in head], table) if form.skip_rows is None else 0
     if not (rows := [cells for _, cells in head[top:] if cells]):
         raise InputError(f"{source} has no table in it. Export it again, or see --skip-rows.")
+    if role == "edges" and len(head) < HEAD_ROWS and _is_edge_index(rows):
+        table.notes.append(f"{source} has two lines, which were read as the sources and the targets.")
+        table.locate = lambda record: f"edge {record + 1}"
+        return table.fill(_without_savetxt_zeros(texts(cells)) for cells in rows)
     content = _evened(_blanked(content, head[top][0] - 1), separator, rows)
     width, usual = len(next(cells for _, cells in _records(content, separator) if cells)), _usual_width(rows)
     if width == 1 or (width < usual and sum(len(cells) == usual for cells in rows) > len(rows) / 2):
         width = usual
     quoted = _is_quoted(content, table)
 
-    def records() -> Iterator[tuple[int, list[str]]]:
+    def records() -> _Records:
         """Those that Arrow keeps too."""
         for line, cells in _records(content, separator, quoted):
             if len(cells) == width or not _is_remark("".join(cells)):
                 yield line, cells
 
+    columns = None
     padded = (f'{end} "'.encode() in content for end in (separator, " ", "\n"))
     if not (quoted and b' "' in content and any(padded)):  # Arrow takes a quote after a space for text
         with suppress(pa.ArrowInvalid):
-            return table.fill(_read_regular(content, separator, width, quoted))
-    cut_line = content.count(b"\n") + 1
-    cells = (_fitted(cells, width, table, line, line == cut_line) for line, cells in records())
-    return table.fill(map(texts, zip(*cells, strict=True)))
+            columns = _read_regular(content, separator, width, quoted)
+    columns = columns or _read_irregular(records, width, table, content.count(b"\n") + 1)
+    return table.fill(map(_without_savetxt_zeros, columns))

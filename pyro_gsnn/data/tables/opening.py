@@ -6,13 +6,16 @@ import zipfile
 from pathlib import Path
 
 from pyro_gsnn.data.tables import typed
-from pyro_gsnn.data.tables.decoding import as_utf8, read_bytes
+from pyro_gsnn.data.tables.decoding import opening_text, read_bytes
 from pyro_gsnn.data.tables.delimited import read_delimited
 from pyro_gsnn.data.tables.formats import Format
 from pyro_gsnn.data.tables.matrices import Matrix, read_matrix
+from pyro_gsnn.data.tables.records import read_json
 from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.errors import InputError
 
+_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+_JSON_START = rb'(\[\s*)?\{\s*"'
 _NOT_TABLES = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
     b"%PDF": "a PDF",
@@ -41,6 +44,6 @@ def open_file(path: Path, role: str, form: Format) -> Table | Matrix:
     for start, what in _NOT_TABLES.items():
         if content.startswith(start):
             raise InputError(f"{source} is {what}. Save the table as CSV, xlsx or Parquet.")
-    if ".json" in map(str.lower, path.suffixes) or re.match(rb'\s*\{\s*"', content):
-        return typed.read_json(as_utf8(content, source, form, []), role, source)
+    if _JSON_SUFFIXES & set(map(str.lower, path.suffixes)) or re.match(_JSON_START, opening_text(content)):
+        return read_json(content, role, source, form)
     return read_delimited(content, role, source, form)

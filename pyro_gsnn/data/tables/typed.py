@@ -1,13 +1,12 @@
 """Sources whose columns have names and types: DataFrames, Arrow tables, Parquet, and JSON by id."""
 
-import json
 import math
 from collections.abc import Iterable
 from typing import Any
 
 import pyarrow as pa
 
-from pyro_gsnn.data.tables.cells import TEXT, shown, texts
+from pyro_gsnn.data.tables.cells import TEXT, texts
 from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.errors import InputError
 
@@ -92,34 +91,3 @@ def read_parquet(content: bytes, role: str, source: str) -> Table:
         return from_arrow(parquet.ParquetFile(pa.BufferReader(content)).read(), role, source)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{source} is truncated or damaged ({error}). Copy or export it again.") from error
-
-
-def read_json(content: bytes, role: str, source: str) -> Table:
-    """``{"id": [numbers], ...}`` as a table of two columns."""
-    try:
-        pairs = json.loads(content, object_pairs_hook=tuple, parse_int=float)
-    except json.JSONDecodeError as error:
-        cut = error.pos >= len(error.doc.rstrip()) or "Unterminated" in error.msg
-        raise InputError(
-            f"{source}, line {error.lineno}, character {error.colno}: not valid JSON ({error.msg}) at "
-            f"{shown(error.doc[max(error.pos - 10, 0) : error.pos + 20])}. "
-            + ("The file looks truncated: copy it again." if cut else "Remove comments and spare commas.")
-        ) from error
-    except RecursionError:
-        pairs = None
-    form = 'JSON is read as --features, from id to feature indices or a vector: {"a": [0, 7], "b": [3]}.'
-    if role != "features" or not isinstance(pairs, tuple):
-        raise InputError(f"{source} cannot be read as {role}. {form}")
-    for node, items in pairs:
-        for item in items if isinstance(items, list) else [] if items is None else [[items]]:
-            if type(item) is not float:
-                held = json.dumps(item if isinstance(items, list) else items)
-                raise InputError(
-                    f"{source}, id {shown(node)}: {shown(held)} is not a number in a list. {form}"
-                )
-    ids = [node.encode(errors="replace").decode() for node, _ in pairs]
-    lists = pa.array([items for _, items in pairs], pa.large_list(pa.float64()))
-    table = _named_table(role, source, ("id", "features"), (texts(ids), lists))
-    table.locate = lambda record: f"entry {record + 1} (id {shown(ids[record])})"
-    table.separator = "json"
-    return table

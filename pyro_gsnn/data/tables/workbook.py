@@ -7,8 +7,9 @@ import warnings
 from typing import Any
 
 import openpyxl
+from openpyxl.worksheet.cell_range import CellRange
 
-from pyro_gsnn.data.tables.cells import listed, name_key, texts
+from pyro_gsnn.data.tables.cells import listed, name_key, shown, texts
 from pyro_gsnn.data.tables.formats import Format
 from pyro_gsnn.data.tables.layout import HEAD_ROWS, find_top
 from pyro_gsnn.data.tables.table import Table
@@ -49,7 +50,7 @@ def _likely_sheets(book: Any, table: Table, form: Format) -> list[str]:
     return [name for name in names if sum(count > 1 for count in filled[name]) > 1] or names
 
 
-def _read_rows(content: bytes, table: Table, form: Format) -> list[list[str]]:
+def _read_rows(content: bytes, table: Table, form: Format) -> tuple[list[list[str]], list[CellRange]]:
     book = openpyxl.load_workbook(io.BytesIO(content), read_only=True)
     table.sheet, *others = _likely_sheets(book, table, form)
     if others:
@@ -67,7 +68,31 @@ def _read_rows(content: bytes, table: Table, form: Format) -> list[list[str]]:
                 "Open the workbook in a spreadsheet program and save it."
             )
     width = max(map(len, rows), default=0)
-    return [[*map(_as_typed, row), *[""] * (width - len(row))] for row in rows]
+    cells = [[*map(_as_typed, row), *[""] * (width - len(row))] for row in rows]
+    # openpyxl lists merged cells only after building every cell of every sheet.
+    merged = re.findall(rb"""[<:]mergeCell\s+ref=["']([\w:]+)""", book[table.sheet]._get_source().read())
+    spans = (CellRange(ref.decode()) for ref in merged)
+    return cells, [span for span in spans if span.min_row <= len(rows) and span.min_col <= width]
+
+
+def _fill_down(rows: list[list[str]], merged: list[CellRange]) -> None:
+    """A cell that is merged over several rows holds for each of them that has anything else."""
+    for span in merged:
+        for row in filter(any, rows[span.min_row : span.max_row]):
+            row[span.min_col - 1] = rows[span.min_row - 1][span.min_col - 1]
+
+
+def _check_not_across(rows: list[list[str]], merged: list[CellRange], top: int, source: str) -> None:
+    """A header and a last row, of totals, may span columns. So may cells that only cover empty ones."""
+    used = [any(column) for column in zip(*rows[top + 1 :], strict=True)]
+    last = max((at for at, row in enumerate(rows) if any(row)), default=0)
+    for span in merged:
+        value = rows[span.min_row - 1][span.min_col - 1]
+        if value and top < span.min_row - 1 < last and any(used[span.min_col : span.max_col]):
+            raise InputError(
+                f"{source}, cells {span.coord}: {shown(value)} is merged across columns, so it isn't clear "
+                "which it belongs to. Unmerge the cells, or delete the row if it is a heading."
+            )
 
 
 def read_workbook(content: bytes, role: str, source: str, form: Format) -> Table:
@@ -75,12 +100,14 @@ def read_workbook(content: bytes, role: str, source: str, form: Format) -> Table
     table = Table(role, source, lambda record: f"row {record + top + 1}")
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions
-            rows = _read_rows(content, table, form)
+            rows, merged = _read_rows(content, table, form)
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
         raise InputError(
             f"{source} is truncated, or is not an xlsx workbook ({error}). Save it again as xlsx or CSV."
         ) from error
+    _fill_down(rows, merged)
     top = find_top(rows[:HEAD_ROWS], table) if form.skip_rows is None else form.skip_rows
+    _check_not_across(rows, merged, top, source)
     return table.fill(map(texts, zip(*rows[top:], strict=True)))

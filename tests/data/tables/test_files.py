@@ -8,6 +8,7 @@ import unicodedata
 import zipfile
 from itertools import pairwise
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -39,12 +40,14 @@ def frame(text):
     return pd.read_csv(io.StringIO(text))
 
 
-def workbook(**sheets):
+def workbook(merged=(), **sheets):
     book, stream = openpyxl.Workbook(), io.BytesIO()
     for name, rows in sheets.items():
         sheet = book.create_sheet(name)
         for row in rows:
             sheet.append(row)
+    for cells in merged:
+        sheet.merge_cells(cells)
     book.save(stream)
     return stream.getvalue()
 
@@ -85,6 +88,9 @@ FORMS = {
     "parquet": lambda text: frame(text).to_parquet(),
     "parquet with an index": lambda text: frame(text).set_index(rows_of(text)[0][0]).to_parquet(),
     "xlsx": lambda text: workbook(cover=[["Read me"]], data=as_sheet(text)),
+    "JSON lines": lambda text: frame(text).to_json(orient="records", lines=True),
+    "JSON lines in utf-16": lambda text: frame(text).to_json(orient="records", lines=True).encode("utf-16"),
+    "JSON records": lambda text: frame(text).to_json(orient="records", indent=2),
     "DataFrame": frame,
     "DataFrame with an index": lambda text: frame(text).set_index(rows_of(text)[0][0]),
 }
@@ -148,6 +154,12 @@ def test_edge_lists_as_other_tools_write_them(load, edges):
         ({"nodes": "\n\n"}, "no table"),
         ({"nodes": "id,label\n"}, "no rows"),
         ({"edges": "\n".join(["0,1,0,0,1", "1,0,1,0,0"] * 2 + ["1,0,0,0,0"])}, "adjacency matrix"),
+        ({"edges": '{"from": "a", "to": "b"}\n\n{"from": "b"}'}, "line 3, column 'to': '' is blank"),
+        ({"edges": '{"from": "a", "to": "b"}\n{"from": "b", "to'}, "line 2.*truncated"),
+        ({"edges": '{"from": "a", "to": "b"}\n["b", "c"]'}, "line 2.*is no object"),
+        ({"edges": '{"a": ["b", "c"], "b": ["c"]}'}, "one object, not rows of edges"),
+        ({"edges": "a b c d\nb a c\nc a b\nd a\n"}, "adjacency list.*--graph"),
+        ({"nodes": None, "labels": "a p q\nb q\nc p\nd p\n"}, r"1 of 4 nodes \('a'\) have two labels"),
         ({"header": "maybe"}, "--header is 'maybe'"),
         ({"text_encoding": "rot13"}, "--text-encoding is 'rot13'"),
     ],
@@ -214,6 +226,31 @@ def test_one_workbook_holds_both_tables(load):
         load(nodes=book, sheet="nodes=x")
     with pytest.raises(InputError, match="cell B2: the formula has no stored result"):
         load(nodes=workbook(data=[["id", "label"], ["a", "=A2"]]))
+
+
+def test_a_cell_merged_over_rows_holds_for_each(load):
+    rows = [["Report"], ["id", "size", "label"], ["a", 1, "p"], ["b", 2], ["c", 4], ["d", 8, "q"], ["é", 9]]
+    graph = load(nodes=workbook(["A1:C1", "C3:C5", "C6:C9"], data=rows)).graph
+    assert labels_by_id(graph) == {"a": "p", "b": "p", "c": "p", "d": "q", "é": "q"}
+    with pytest.raises(InputError, match="cells B4:C4: '2' is merged across columns"):
+        load(nodes=workbook(["B4:C4"], data=rows))
+
+
+def test_json_records_may_nest_and_leave_fields_out(load):
+    nodes = '{"id": "a", "is": {"label": "p"}}\n{"id": 7}\n{"is": {"label": "q"}, "id": "007"}\n'
+    graph = load(edges='{"source": "a", "target": 7}', nodes=nodes, label_column="is.label").graph
+    assert (labels_by_id(graph), edges_by_id(graph)) == ({"a": "p", "007": "q"}, {("7", "a"): 1})
+    assert labels_by_id(load(nodes=None, labels='{"a": "p", "c": "q"}').graph) == {"a": "p", "c": "q"}
+
+
+@pytest.mark.parametrize("style", [{}, {"fmt": "%d"}, {"delimiter": ",", "header": "made by a script"}])
+@pytest.mark.parametrize("turn", [np.asarray, np.transpose])
+def test_edges_as_numpy_saves_them(load, style, turn):
+    stream = io.BytesIO()
+    np.savetxt(stream, turn([(at, at + 1) for at in range(11)]), **style)
+    graph = load(edges=stream.getvalue(), nodes=None, labels="id,label\n0,p\n11,q\n").graph
+    assert set(edges_by_id(graph)) == {tuple(sorted((str(at), str(at + 1)))) for at in range(11)}
+    assert graph.num_nodes == 12
 
 
 IDS = [
