@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from pyro_gsnn import GSNN, Classifier, Graph, InputError
-from pyro_gsnn.backbones.diffusion.filters import filter_at, log_shares
+from pyro_gsnn.backbones.diffusion.filters import column_factors, filter_at, log_shares
 from pyro_gsnn.backbones.diffusion.operator import hop_weights
 from pyro_gsnn.core.runtime import isolated
 from pyro_gsnn.estimators.baselines.gcn import GCN
@@ -35,7 +35,10 @@ def _of_default(gsnn: GSNN, graph: Graph) -> Logits:
         raise InputError(
             "The differentiable form covers fits that trust every edge alike and use no contrast."
         )
-    own, by_hop = p_net.sent(inputs.embedding, parameters), hop_weights(parameters, int(networks.hops))
+    own, by_hop = (
+        p_net.sent(inputs, column_factors(p_net.embedding.spread, parameters)),
+        hop_weights(parameters, int(networks.hops)),
+    )
     offset = parameters.votes * inputs.votes + p_net.bias + log_shares(z)
     added = candidates.lookalike > 0
     pattern = torch.stack(

@@ -27,8 +27,8 @@ from pyro_gsnn.core.runtime import keep_freed_memory, resolve_device
 from pyro_gsnn.inference.networks import Sizes
 from pyro_gsnn.inference.predictive import average_over_z
 from pyro_gsnn.inference.svi import private_pyro
-from pyro_gsnn.nn.adam import Adam
 from pyro_gsnn.nn.functional import softmax
+from pyro_gsnn.training.optimiser import adam
 
 _WARM_UP = 3
 _KERNEL_KINDS = {
@@ -79,7 +79,7 @@ def epoch_of(
         torch.tensor(part, device=device)
         for part in (graph.labels, graph.known_split.train, graph.known_split.val)
     )
-    optimiser = Adam(network.parameters(), lr=0.01, weight_decay=5e-4)
+    optimiser = adam(network.parameters(), lr=0.01, weight_decay=5e-4)
 
     def epoch() -> float:
         network.train()
@@ -114,7 +114,7 @@ def sparse_gcn(graph: Graph, device: torch.device) -> Callable[[], float]:
 
 def dense_gsnn(graph: Graph, fitted: GSNN) -> Callable[[], object]:
     dense = DenseGSNN(graph, fitted.program.networks.state_dict())
-    optimiser = Adam(dense.weights.values(), lr=0.01, weight_decay=5e-4)
+    optimiser = adam(dense.weights.values(), lr=0.01, weight_decay=5e-4)
 
     def epoch() -> Tensor:
         optimiser.zero_grad()

@@ -1,48 +1,55 @@
 """What GSNN asks of a backbone."""
 
-import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Self
 
 import torch
 from torch import Tensor
 
 from pyro_gsnn.core.options.gsnn import GSNNOptions
 from pyro_gsnn.graph import Graph
-from pyro_gsnn.graph.keys import id_keys
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.networks import Networks
 from pyro_gsnn.inference.plan import TrainingPlan
 
 
-def digest_of(graph: Graph, tensors: Iterable[Tensor] = ()) -> str:
-    """A hash of all that a prediction depends on: edges, features, ids and these tensors."""
-    digest = hashlib.sha256(graph.fingerprint().encode() + id_keys(graph).tobytes())
-    for tensor in tensors:
-        digest.update(tensor.cpu().numpy().tobytes())
-    return digest.hexdigest()
+@dataclass(frozen=True, eq=False)
+class Start:
+    """A backbone with fresh networks, the plan of their fit, and what was learnt in making them.
+
+    Attributes:
+        findings, figures: in words and in numbers.
+        probe_guess: labelled rows, and a simpler model's cross-fitted probabilities for them.
+    """
+
+    backbone: "Backbone"
+    plan: TrainingPlan
+    findings: list[str] = field(default_factory=list)
+    figures: dict[str, float] = field(default_factory=dict)
+    probe_guess: tuple[Tensor, Tensor] | None = None
 
 
 class Backbone(ABC):
+    """The three networks, and the way from a graph to their inputs."""
+
     networks: Networks
 
-    def __init__(self, options: GSNNOptions, device: torch.device) -> None:
-        self.options, self.device = options, device
+    @classmethod
+    @abstractmethod
+    def start(cls, graph: Graph, options: GSNNOptions, device: torch.device, parallel: bool) -> Start:
+        """For a graph with features and a split. ``parallel``: several processes train."""
+
+    @classmethod
+    @abstractmethod
+    def restore(
+        cls, state: dict[str, Tensor], options: GSNNOptions, device: torch.device, features: int, classes: int
+    ) -> Self:
+        """From the ``state_dict`` of its networks."""
 
     @abstractmethod
-    def start(self, graph: Graph, structural: bool, parallel: bool) -> TrainingPlan:
-        """Build fresh networks for a graph with a split.
-
-        ``structural``: its features were made from its edges. ``parallel``: several processes train.
-        """
-
-    @abstractmethod
-    def restore(self, state: dict[str, Tensor], features: int, classes: int) -> None:
-        """Build networks that ``state`` fits."""
-
-    @abstractmethod
-    def batch(self, graph: Graph) -> Batch:
-        """Any graph as a whole batch for the networks as they are."""
+    def batch(self, graph: Graph, taught: Graph) -> Batch:
+        """Any graph as a whole batch. ``taught`` is that graph with the fit's labels in place of its own."""
 
     def embed(self, graph: Graph) -> Tensor | None:
         """A dense, label-free embedding of the features, if the backbone makes one."""

@@ -4,7 +4,7 @@ import dataclasses
 import json
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -16,14 +16,14 @@ from pyro_gsnn.core.options.base import ModelOptions
 from pyro_gsnn.core.runtime import isolated, resolve_device
 from pyro_gsnn.data.convert import as_graph
 from pyro_gsnn.errors import InputError
+from pyro_gsnn.estimators.inputs import InputTransform
 from pyro_gsnn.estimators.saving import read_model, write_model
 from pyro_gsnn.evaluation.calibration import ENOUGH_LABELS, Calibration
 from pyro_gsnn.evaluation.held_out import HeldOut, cross_fit, plan_refits
 from pyro_gsnn.evaluation.prediction import Prediction
-from pyro_gsnn.features.structural import StructuralFeatures
 from pyro_gsnn.graph import Graph, Split
 from pyro_gsnn.graph.given_labels import GivenLabels
-from pyro_gsnn.nn.state import under_prefix
+from pyro_gsnn.nn.state import arrays_under, under_prefix
 from pyro_gsnn.training.loop import EpochCallback, History
 
 OptionsT = TypeVar("OptionsT", bound=ModelOptions)
@@ -48,7 +48,6 @@ class Classifier(ABC, Generic[OptionsT]):
     name: ClassVar[str]
     options_type: ClassVar[type[ModelOptions]]
     options: OptionsT
-    held_out_guess_: tuple[np.ndarray, ...] | None = None
     task_: str = "class"
     positive_: str | None = None
     held_out_: tuple[np.ndarray, Any] | None = None
@@ -62,6 +61,19 @@ class Classifier(ABC, Generic[OptionsT]):
 
     def __init__(self, **options: Any) -> None:
         self.options = self.options_type.resolve(**options)  # type: ignore[assignment]
+
+    def __init_subclass__(cls) -> None:
+        """Lets ``help`` and editors show the options as the constructor's arguments."""
+        if "options_type" in vars(cls):
+            cls.__signature__ = cls.options_type.signature()  # type: ignore[attr-defined]
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Every option, as the constructor takes it."""
+        return {spec.name: getattr(self.options, spec.name) for spec in dataclasses.fields(self.options)}
+
+    def __repr__(self) -> str:
+        stated = ", ".join(f"{name}={value!r}" for name, value in self.options.stated().items())
+        return f"{type(self).__name__}({stated})"
 
     @abstractmethod
     def _fit(self, graph: Graph, on_epoch: EpochCallback | None) -> History:
@@ -88,6 +100,9 @@ class Classifier(ABC, Generic[OptionsT]):
         ``calibrate`` is by default on for GSNN's diffusion backbone alone, which needs no refit for it.
         Ctrl-C keeps the best model so far and sets ``history_.stop_reason`` to "interrupted".
         """
+        return self._fit_by(lambda seen: self._fit(seen, on_epoch), graph, calibrate)
+
+    def _fit_by(self, train: Callable[[Graph], History], graph: Any, calibrate: bool | None) -> Self:
         started = time.perf_counter()
         given = as_graph(graph)
         graph = given.for_fitting()
@@ -106,16 +121,16 @@ class Classifier(ABC, Generic[OptionsT]):
         self.calibration_: Calibration | None = None
         self.coverage_: float | None = None
         self.given_labels_: GivenLabels | None = GivenLabels.of(given)
-        self._structural = StructuralFeatures.fit(graph) if graph.features is None else None
-        graph = self.with_features(graph)
+        self._inputs = InputTransform.fit(graph, merges=True)
+        graph = self._inputs(graph)
         self.num_features_ = graph.num_features
         with isolated(self.options.seed, self.device_), torch.enable_grad():
-            self.history_ = self._fit(graph, on_epoch)
+            self.history_ = train(graph)
         self.fit_seconds_ = time.perf_counter() - started
         try:
             if calibrate and self.history_.stop_reason != "interrupted":
                 self.calibrate(given)
-            elif calibrate is not False and self.held_out_guess_ is not None:
+            elif calibrate is not False and self._calibrates_itself:
                 self.calibration_ = self._calibration_without_refits(given.for_fitting())
         except KeyboardInterrupt:
             self.history_ = dataclasses.replace(self.history_, stop_reason="interrupted")
@@ -127,7 +142,7 @@ class Classifier(ABC, Generic[OptionsT]):
         ``refitted`` spares the refits, if ``cross_fit`` made them with ``calibrate=False``. Where no class
         has two labels, no refit is possible, and most models stay as they are.
         """
-        self._require_fitted()
+        self.require_fitted()
         graph = as_graph(graph, encoding=self.encoding_).for_fitting()
         if graph.class_names != [str(name) for name in self.classes_]:
             raise InputError("The graph's classes are not the model's. Give the graph of the fit.")
@@ -138,15 +153,15 @@ class Classifier(ABC, Generic[OptionsT]):
             self.calibration_ = self._calibration_without_refits(graph) or self.calibration_
         return self
 
+    @property
+    def _calibrates_itself(self) -> bool:
+        """Whether a fit is calibrated unless that is refused."""
+        return False
+
     def _calibration_without_refits(self, graph: Graph) -> Calibration | None:
-        train, val = graph.known_split.train, graph.known_split.val
-        probabilities = self._uncalibrated(graph).probabilities
-        if self.held_out_guess_ is None or len(val) >= ENOUGH_LABELS:
-            return Calibration.fit(probabilities[val], graph.labels[val], "validation") if len(val) else None
-        rows, guess = self.held_out_guess_
-        others = np.delete(probabilities, train, axis=0) if len(train) < graph.num_nodes else probabilities
-        hits = guess.argmax(axis=1) == graph.labels[rows]
-        return Calibration.from_probe(others, hits, len(train) / graph.num_classes)
+        if not len(val := graph.known_split.val):
+            return None
+        return Calibration.fit(self._uncalibrated(graph).probabilities[val], graph.labels[val], "validation")
 
     def embed(self, graph: Any) -> np.ndarray | None:
         """A label-free (nodes, width) embedding of the features, if the model has one."""
@@ -154,7 +169,7 @@ class Classifier(ABC, Generic[OptionsT]):
 
     def with_features(self, graph: Graph) -> Graph:
         """The graph with the features that this model reads: structural ones if it was fitted without any."""
-        return graph.replace(features=self._structural.transform(graph)) if self._structural else graph
+        return self._inputs.with_features(graph)
 
     def predict_distribution(self, graph: Any) -> Prediction:
         """Probabilities and uncertainty for every node. The graph may have grown, and needs no labels."""
@@ -162,8 +177,23 @@ class Classifier(ABC, Generic[OptionsT]):
         return prediction.calibrated(self.calibration_) if self.calibration_ else prediction
 
     def _uncalibrated(self, graph: Any) -> Prediction:
-        self._require_fitted()
-        graph = self.with_features(as_graph(graph, encoding=self.encoding_))
+        graph = self._as_graph(graph)
+        unlabelled = self._model_input(graph).replace(labels=None, split=None, classes=self.classes_)
+        with isolated(self.options.seed, self.device_), torch.no_grad():
+            return self._predict(unlabelled).take(slice(graph.num_nodes))
+
+    def _as_graph(self, graph: Any) -> Graph:
+        self.require_fitted()
+        return as_graph(graph, encoding=self.encoding_)
+
+    def _taught(self, graph: Graph) -> Graph:
+        """The graph with the fit's labels in place of its own."""
+        if self.given_labels_ is None:
+            return graph.replace(labels=None, split=None, classes=self.classes_)
+        return self.given_labels_.restored(graph, self.classes_)
+
+    def _model_input(self, graph: Any) -> Graph:
+        graph = self._inputs(self._as_graph(graph))
         if graph.encoding and self.encoding_ and _blocks(graph.encoding) != _blocks(self.encoding_):
             raise InputError(
                 "This graph's columns were turned into features in another way than the fit's were. "
@@ -174,8 +204,7 @@ class Classifier(ABC, Generic[OptionsT]):
                 f"The model was fitted on {self.num_features_} features but this graph has "
                 f"{graph.num_features}. Give the same features; for tables, pass encoding=model.encoding_."
             )
-        with isolated(self.options.seed, self.device_), torch.no_grad():
-            return self._predict(graph.replace(labels=None, split=None, classes=self.classes_))
+        return graph
 
     def predict_proba(self, graph: Any) -> np.ndarray:
         """Class probabilities, one row a node, with columns in the order of ``classes_``."""
@@ -187,17 +216,18 @@ class Classifier(ABC, Generic[OptionsT]):
         return self.classes_[best]
 
     def clone(self, **changes: Any) -> Self:
-        """An unfitted classifier with the same options, but for ``changes``."""
-        current = {spec.name: getattr(self.options, spec.name) for spec in dataclasses.fields(self.options)}
-        return type(self)(**(current | changes))
+        """An unfitted classifier with the same options, but for ``changes``. A new preset applies."""
+        kept = self.options.kept_under(changes)
+        return type(self)(**(kept | changes))
 
     def save(self, path: PathLike) -> None:
         """Write the model as a folder of JSON and safetensors."""
-        self._require_fitted()
+        self.require_fitted()
         tensors = {f"model.{name}": tensor for name, tensor in self._state().items()}
-        for prefix, arrays in (("structural", self._structural), ("given", self.given_labels_)):
-            if arrays:
-                tensors |= {f"{prefix}.{name}": torch.from_numpy(part) for name, part in vars(arrays).items()}
+        given = vars(self.given_labels_) if self.given_labels_ else {}
+        tensors |= self._inputs.state() | {
+            f"given.{name}": torch.from_numpy(part) for name, part in given.items()
+        }
         description = {
             "model": self.name,
             "options": self.options.to_dict() | {"device": "auto"},
@@ -235,25 +265,18 @@ class Classifier(ABC, Generic[OptionsT]):
         self.history_ = History(**description["history"])
         self.fit_seconds_ = description["fit_seconds"]
         # A saved model need not have these three parts.
-        calibration, given = description.get("calibration"), _arrays(tensors, "given.")
+        calibration, given = description.get("calibration"), arrays_under(tensors, "given.")
         self.calibration_ = Calibration(**calibration) if calibration else None
         self.coverage_ = description.get("coverage")
         self.given_labels_ = GivenLabels(**given) if given else None
-        structural = _arrays(tensors, "structural.")
-        self._structural = StructuralFeatures(**structural) if structural else None
+        self._inputs = InputTransform.from_state(tensors, merges=True)
         with isolated(self.options.seed, self.device_):
             self._restore({name: t.to(self.device_) for name, t in under_prefix(tensors, "model.").items()})
         return self
 
-    def _require_fitted(self) -> None:
+    def require_fitted(self) -> None:
         if not hasattr(self, "history_"):
             raise InputError(f"This {type(self).__name__} is not fitted. Call fit or load first.")
-
-    require_fitted = _require_fitted
-
-
-def _arrays(tensors: dict[str, Tensor], prefix: str) -> dict[str, np.ndarray]:
-    return {name: part.numpy() for name, part in under_prefix(tensors, prefix).items()}
 
 
 def _blocks(encoding: Mapping[str, Any]) -> str:

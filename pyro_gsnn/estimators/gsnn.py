@@ -1,23 +1,26 @@
 """GSNN, the classifier: it joins a backbone, a prior, a guide and an objective, and trains them with SVI."""
 
 import hashlib
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pyro_gsnn.backbones.base import Backbone, digest_of
+from pyro_gsnn.backbones.base import Backbone
 from pyro_gsnn.backbones.diffusion.backbone import DiffusionBackbone
 from pyro_gsnn.backbones.paper.backbone import PaperBackbone
 from pyro_gsnn.core.options.gsnn import GSNNOptions
 from pyro_gsnn.core.runtime import isolated
-from pyro_gsnn.data.convert import as_graph
 from pyro_gsnn.estimators.classifier import Classifier
+from pyro_gsnn.evaluation.calibration import ENOUGH_LABELS, Calibration
 from pyro_gsnn.evaluation.prediction import Prediction
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.fitting import run_svi
+from pyro_gsnn.inference.networks import Networks
 from pyro_gsnn.inference.objective import Objective
 from pyro_gsnn.inference.plugins import build_part
 from pyro_gsnn.inference.predictive import average_over_z, draw_z
@@ -28,21 +31,54 @@ from pyro_gsnn.training.checkpoint import Checkpoint, Checkpointing
 from pyro_gsnn.training.loop import EpochCallback, History
 from pyro_gsnn.training.parallel import Alone, Group
 
+BACKBONES: dict[str, type[Backbone]] = {
+    "diffusion": DiffusionBackbone,
+    "gcn": PaperBackbone,
+    "gat": PaperBackbone,
+}
+
+
+def build_program(networks: Networks, options: GSNNOptions, device: torch.device) -> Program:
+    with torch.device(device):
+        prior = build_part("prior", options.prior, options.prior_arg, networks.sizes)
+        guide = build_part("guide", options.guide, options.guide_arg, networks.sizes)
+    objective = Objective(options.objective, options.z_draws, options.alpha, options.unlabelled_weight)
+    return Program(networks, prior, guide, objective, options.temperature).to(device)
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitted:
+    """``trained`` is the program of a fit, or the saved weights of one."""
+
+    backbone: Backbone
+    z: Tensor
+    trained: Program | dict[str, Tensor]
+    options: GSNNOptions
+    probe_guess: tuple[Tensor, Tensor] | None = None
+
+    @cached_property
+    def program(self) -> Program:
+        """Built on demand, so that loading and predicting never import a module that a file names."""
+        if isinstance(self.trained, Program):
+            return self.trained
+        with isolated(self.options.seed, self.z.device):
+            program = build_program(self.backbone.networks, self.options, self.z.device)
+        program.load_state_dict(self.trained)
+        return program.eval()
+
+    def weights(self) -> dict[str, Tensor]:
+        in_use = "program" in vars(self) or isinstance(self.trained, Program)
+        return self.program.state_dict() if in_use else self.trained  # type: ignore[return-value]
+
 
 class GSNN(Classifier[GSNNOptions]):
     """A Graph Stochastic Neural Network (Wang et al., NeurIPS 2020).
 
     Keyword arguments are the fields of ``GSNNOptions``; they override the ``preset``.
-
-    Attributes after ``fit``, beside those of ``Classifier``:
-        z_: the (samples, latent) draws of z that every prediction averages over.
-        held_out_guess_: rows of visible labels, and the probabilities that the diffusion backbone's linear
-            probe gave them without training on them. None for other backbones, and once loaded from disk.
     """
 
     name = "gsnn"
     options_type = GSNNOptions
-    held_out_guess_: tuple[np.ndarray, ...] | None = None
     _last_prediction: tuple[str, tuple[Tensor, Tensor]] | None = None
 
     def fit(
@@ -61,8 +97,19 @@ class GSNN(Classifier[GSNNOptions]):
             parallel: train together with the other processes of torch.distributed's default group,
                 each of which must make the same call.
         """
-        self._checkpointing, self._parallel = checkpoint, parallel
-        return super().fit(graph, on_epoch=on_epoch, calibrate=calibrate)
+        train = partial(self._fit, on_epoch=on_epoch, checkpointing=checkpoint, parallel=parallel)
+        return self._fit_by(train, graph, calibrate)
+
+    @property
+    def z_(self) -> Tensor:
+        """The (samples, latent) draws of z that every prediction averages over."""
+        return self._fitted.z
+
+    @property
+    def program(self) -> Program:
+        """The torch module that holds every network. ``program.train()`` switches dropout on."""
+        self.require_fitted()
+        return self._fitted.program
 
     def model(self, graph: Any) -> None:
         """The Pyro model, with the sites ``z``, ``y_L``, ``y_U`` and ``probs``; see also ``prepare``."""
@@ -76,85 +123,87 @@ class GSNN(Classifier[GSNNOptions]):
 
     def prepare(self, graph: Any) -> Batch:
         """The tensors that ``model`` and ``guide`` work on; prepare once to call them many times."""
-        self._require_fitted()
+        self.require_fitted()
         if isinstance(graph, Batch):
             return graph
+        graph = self._model_input(graph).for_fitting()
         with isolated(self.options.seed, self.device_):
-            return self._backbone.batch(
-                self.with_features(as_graph(graph, encoding=self.encoding_).for_fitting())
-            )
+            return self._fitted.backbone.batch(graph, self._taught(graph))
 
     def embed(self, graph: Any) -> np.ndarray | None:
-        """The diffusion backbone's label-free (nodes, rank) embedding of the features; else None."""
-        self._require_fitted()
-        points = self._backbone.embed(self.with_features(as_graph(graph, encoding=self.encoding_)))
-        return None if points is None else points.cpu().numpy()
+        """The backbone's label-free (nodes, rank) embedding of the features, if it makes one."""
+        graph = self._as_graph(graph)
+        points = self._fitted.backbone.embed(self._inputs(graph))
+        return None if points is None else points[: graph.num_nodes].cpu().numpy()
 
-    @property
-    def program(self) -> Program:
-        """The torch module that holds every network. ``program.train()`` switches dropout on."""
-        self._require_fitted()
-        # Built on demand, so that loading and predicting never import a module that a file names.
-        if self._program is None:
-            with isolated(self.options.seed, self.device_):
-                program = self._build_program()
-            program.load_state_dict(self._saved_weights)
-            self._program: Program | None = program.eval()
-        return self._program
-
-    def _new_backbone(self) -> Backbone:
-        kind = DiffusionBackbone if self.options.backbone == "diffusion" else PaperBackbone
-        return kind(self.options, self.device_)
-
-    def _build_program(self) -> Program:
-        options, networks = self.options, self._backbone.networks
-        with torch.device(self.device_):
-            prior = build_part("prior", options.prior, options.prior_arg, networks.sizes)
-            guide = build_part("guide", options.guide, options.guide_arg, networks.sizes)
-        objective = Objective(options.objective, options.z_draws, options.alpha, options.unlabelled_weight)
-        return Program(networks, prior, guide, objective, options.temperature).to(self.device_)
-
-    def _fit(self, graph: Graph, on_epoch: EpochCallback | None) -> History:
-        options, processes = self.options, Group(self.device_) if self._parallel else Alone()
+    def _fit(
+        self,
+        graph: Graph,
+        on_epoch: EpochCallback | None,
+        checkpointing: Checkpointing | None = None,
+        parallel: bool = False,
+    ) -> History:
+        options, processes = self.options, Group(self.device_) if parallel else Alone()
         checkpoint = None
-        if self._checkpointing:
+        if checkpointing:
             identity = options.to_dict() | _identity_of(graph) | {"number of processes": processes.size}
-            checkpoint = Checkpoint(self._checkpointing, identity, self.device_, writes=processes.is_first)
-        self._backbone, self._last_prediction = self._new_backbone(), None
-        plan = self._backbone.start(graph, structural=self._structural is not None, parallel=self._parallel)
-        self.findings_ = list(plan.findings)
-        self.summary_ |= {"batch_size": plan.batch_size, **plan.figures}
-        if plan.held_out_guess:
-            self.held_out_guess_ = tuple(part.cpu().numpy() for part in plan.held_out_guess)
-        program = self._program = self._build_program()
+            checkpoint = Checkpoint(checkpointing, identity, self.device_, writes=processes.is_first)
+        start = BACKBONES[options.backbone].start(graph, options, self.device_, parallel)
+        program, plan = build_program(start.backbone.networks, options, self.device_), start.plan
         val_labels = torch.tensor(graph.labels, device=self.device_)[plan.validation_nodes]
         with private_pyro():
             history = run_svi(program, plan, val_labels, options, processes, checkpoint, on_epoch)
-            self.z_, self.summary_["kl_z"] = draw_z(program, plan.batch_for(0), options.samples)
+            z, kl = draw_z(program, plan.batch_for(0), options.samples)
+        self._fitted = _Fitted(start.backbone, z, program, options, start.probe_guess)
+        self.findings_ = start.findings
+        self.summary_ = {"batch_size": plan.batch_size, **start.figures, "kl_z": kl}
         return history
+
+    @property
+    def _calibrates_itself(self) -> bool:
+        return self._fitted.probe_guess is not None
+
+    def _calibration_without_refits(self, graph: Graph) -> Calibration | None:
+        train, val = graph.known_split.train, graph.known_split.val
+        if self._fitted.probe_guess is None or len(val) >= ENOUGH_LABELS:
+            return super()._calibration_without_refits(graph)
+        probabilities = self._uncalibrated(graph).probabilities
+        rows, guess = (part.cpu().numpy() for part in self._fitted.probe_guess)
+        others = np.delete(probabilities, train, axis=0) if len(train) < graph.num_nodes else probabilities
+        hits = guess.argmax(axis=1) == graph.labels[rows]
+        return Calibration.from_probe(others, hits, len(train) / graph.num_classes)
 
     def _predict(self, graph: Graph) -> Prediction:
         # Calibration has just predicted this graph, and on a large one that takes minutes.
-        networks = self._backbone.networks.eval()
-        key = digest_of(graph, [self.z_, *networks.state_dict().values()])
+        backbone = self._fitted.backbone
+        networks = backbone.networks.eval()
+        key = _digest(graph, [self.z_, *networks.state_dict().values()])
         if self._last_prediction is None or self._last_prediction[0] != key:
             with private_pyro():
-                self._last_prediction = key, average_over_z(networks, self._backbone.batch(graph), self.z_)
+                batch = backbone.batch(graph, self._taught(graph))
+                self._last_prediction = key, average_over_z(networks, batch, self.z_)
         return Prediction(*(np.array(part.cpu().numpy(), order="C") for part in self._last_prediction[1]))
 
     def _state(self) -> dict[str, Tensor]:
-        weights = self._saved_weights if self._program is None else self._program.state_dict()
-        return {f"program.{name}": weight for name, weight in weights.items()} | {"z": self.z_}
+        return {f"program.{name}": weight for name, weight in self._fitted.weights().items()} | {"z": self.z_}
 
     def _restore(self, state: dict[str, Tensor]) -> None:
-        self.z_, self._program = state["z"], None
-        self._saved_weights: dict[str, Tensor] = under_prefix(state, "program.")
-        weights = under_prefix(self._saved_weights, "networks.")
-        self._backbone = self._new_backbone()
-        self._backbone.restore(weights, self.num_features_, len(self.classes_))
-        self._backbone.networks.load_state_dict(weights)
+        options, weights = self.options, under_prefix(state, "program.")
+        backbone = BACKBONES[options.backbone].restore(
+            under_prefix(weights, "networks."), options, self.device_, self.num_features_, len(self.classes_)
+        )
+        self._fitted = _Fitted(backbone, state["z"], weights, options)
 
 
 def _identity_of(graph: Graph) -> dict[str, str]:
     labels = hashlib.sha256(graph.labels.tobytes()).hexdigest()
-    return {"graph": graph.fingerprint(), "split": graph.known_split.fingerprint(), "set of labels": labels}
+    split = graph.known_split.fingerprint()
+    return {"graph": graph.fingerprint(directions=True), "split": split, "set of labels": labels}
+
+
+def _digest(graph: Graph, tensors: list[Tensor]) -> str:
+    """A hash of all that a prediction depends on: edges, features, ids and these tensors."""
+    digest = hashlib.sha256(graph.fingerprint(directions=True).encode())
+    for part in [*(kind.keys for kind in graph.kinds), *(tensor.cpu().numpy() for tensor in tensors)]:
+        digest.update(part.tobytes())
+    return digest.hexdigest()

@@ -20,7 +20,7 @@ _POWER_STEPS = 3
 _SPARE_COMPONENTS = 10
 
 
-def _is_bag(features: Any) -> bool:
+def is_bag(features: Any) -> bool:
     """Whether rows are like bags of words: wide, sparse and never negative."""
     values = features.data if sp.issparse(features) else features
     sparse = np.count_nonzero(values) <= _BAG_UP_TO * np.prod(features.shape)
@@ -42,6 +42,8 @@ def _unit_free_factors(features: Any) -> np.ndarray:
 class Embedding(nn.Module):
     """Fitted once, without labels. Rows come out centred, with a mean squared length near 1."""
 
+    STATE = ("columns", "factors", "is_bag", "centre", "basis", "spread", "usual_length")
+
     columns: Tensor
     factors: Tensor
     is_bag: Tensor
@@ -55,6 +57,9 @@ class Embedding(nn.Module):
         for name, value in state.items():
             self.register_buffer(name, value)
 
+    def state(self) -> tuple[Tensor, ...]:
+        return tuple(getattr(self, name) for name in self.STATE)
+
     @property
     def width(self) -> int:
         return self.basis.shape[1]
@@ -65,27 +70,27 @@ class Embedding(nn.Module):
             features = features[
                 torch.randperm(features.shape[0], device="cpu")[:_MOST_ROWS_TO_FIT].sort().values.numpy()
             ]
-        sparse, is_bag = sp.issparse(features), _is_bag(features)
+        sparse, bag = sp.issparse(features), is_bag(features)
         used_in = np.bincount(features.indices, minlength=1) if sparse else np.count_nonzero(features, axis=0)
         columns = np.sort(
             np.argsort(-used_in, kind="stable")[: np.clip(np.count_nonzero(used_in), 1, _MOST_COLUMNS)]
         )
         kept = _columns_of(features, columns)
-        if is_bag and not ((kept.data if sparse else kept) % 1).any():  # other values are weighted already
+        if bag and not ((kept.data if sparse else kept) % 1).any():  # other values are weighted already
             factors = 1 + np.log((1 + features.shape[0]) / (1 + used_in[columns]))
-        elif is_bag or already_scaled or (sparse and kept.nnz <= _BAG_UP_TO * np.prod(kept.shape)):
+        elif bag or already_scaled or (sparse and kept.nnz <= _BAG_UP_TO * np.prod(kept.shape)):
             factors = np.ones(len(columns))
         else:
             factors = _unit_free_factors(kept)
-        state = {"columns": columns, "factors": factors.astype(np.float32), "is_bag": is_bag}
+        state = {"columns": columns, "factors": factors.astype(np.float32), "is_bag": bag}
         self = cls(**{name: torch.tensor(value, device=device) for name, value in state.items()})
-        scaled, lengths = self._scaled(features)
+        scaled, lengths = self.scaled(features)
         usual = {"usual_length": lengths.mean().clamp_min(1e-12)}
-        for name, value in (_principal_axes(scaled, rank, device) | usual).items():
+        for name, value in (principal_axes(scaled, rank, device) | usual).items():
             self.register_buffer(name, value)
         return self
 
-    def _scaled(self, features: Any) -> tuple[Features, Tensor]:
+    def scaled(self, features: Any) -> tuple[Features, Tensor]:
         """The scaled features, and the length that each row of a bag had before it was made 1."""
         kept, factors = _columns_of(features, self.columns.cpu().numpy()), self.factors.cpu().numpy()
         if not self.is_bag:
@@ -101,7 +106,7 @@ class Embedding(nn.Module):
         """The (nodes, width) embedding. Features are read in chunks, so they may be memory-mapped."""
         result = self.basis.new_empty(features.shape[0], self.width)
         for start in range(0, features.shape[0], _ROWS_A_CHUNK):
-            chunk, lengths = self._scaled(features[start : start + _ROWS_A_CHUNK])
+            chunk, lengths = self.scaled(features[start : start + _ROWS_A_CHUNK])
             # A fuller bag is a less noisy one, so it gets more say among its neighbours.
             say = (lengths / self.usual_length).clamp_max(_MOST_SAY)[:, None]
             result[start : start + _ROWS_A_CHUNK] = _CentredProduct(chunk, self.centre)(self.basis).mul_(say)
@@ -124,7 +129,7 @@ class _CentredProduct:
         return self.matrix @ dense - self.centre @ dense
 
 
-def _principal_axes(features: Features, rank: int, device: torch.device) -> dict[str, Tensor]:
+def principal_axes(features: Features, rank: int, device: torch.device) -> dict[str, Tensor]:
     """By randomised subspace iteration (Halko et al. 2011)."""
     centre = torch.tensor(features.mean(axis=0, dtype=np.float64), dtype=torch.float32, device=device)
     project, columns = _CentredProduct(features, centre), features.shape[1]

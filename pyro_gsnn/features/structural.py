@@ -5,13 +5,17 @@ from typing import Self
 
 import numpy as np
 
-from pyro_gsnn.graph.graph import Graph
-from pyro_gsnn.graph.keys import id_keys
+from pyro_gsnn.graph import Block, Graph
 from pyro_gsnn.graph.normalise import unit_length_rows, unit_sum_rows
 
 _WIDTH = 32
 _POWER_STEPS = 24
 _EXTENSION_STEPS = 8
+
+
+def is_structural(blocks: tuple[Block, ...]) -> bool:
+    """Whether these features were made from the edges, and so are scaled already."""
+    return any(block.kind == "structure" for block in blocks)
 
 
 def _spectral_positions(graph: Graph) -> np.ndarray:
@@ -47,12 +51,16 @@ class StructuralFeatures:
 
     @classmethod
     def fit(cls, graph: Graph) -> Self:
-        keys = id_keys(graph)
+        keys = graph.keys
         order = np.argsort(keys)
         return cls(keys[order], _spectral_positions(graph)[order])
 
+    def added_to(self, graph: Graph) -> Graph:
+        features = self.transform(graph)
+        return graph.replace(features=features, blocks=[Block("position", "structure", 0, features.shape[1])])
+
     def transform(self, graph: Graph) -> np.ndarray:
-        keys = id_keys(graph)
+        keys = graph.keys
         slots = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
         new = np.flatnonzero(self.keys[slots] != keys)
         positions = self.positions[slots]

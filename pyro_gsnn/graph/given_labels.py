@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from pyro_gsnn.graph.graph import Graph
-from pyro_gsnn.graph.keys import id_keys
+from pyro_gsnn.graph.keys import rows_of
 from pyro_gsnn.graph.labels import UNKNOWN
 from pyro_gsnn.graph.split import Split
 
@@ -61,15 +61,13 @@ class GivenLabels:
         rows, roles = np.concatenate(parts), np.repeat(np.arange(len(parts)), list(map(len, parts)))
         signed = np.arange(0, len(rows), math.ceil(len(rows) / _MOST_SIGNATURES))
         signatures = _signatures(graph, rows[signed], _SIGNATURE_WIDTH)
-        return cls(id_keys(graph)[rows], graph.labels[rows], roles.astype(np.int8), signed, signatures)
+        return cls(graph.keys[rows], graph.labels[rows], roles.astype(np.int8), signed, signatures)
 
     def restored(self, graph: Graph, classes: np.ndarray) -> Graph:
         """The graph with these labels and roles in place of its own; with none if it is another graph."""
-        _, found, slots = np.intersect1d(id_keys(graph), self.keys, return_indices=True)
-        rows = np.full(len(self.keys), -1)
-        rows[slots] = found
+        rows = rows_of(graph.keys, self.keys)
         here = (rows >= 0) & self._same_nodes(graph, rows[self.signed])
-        unknown = UNKNOWN if graph.task == "class" else np.nan
+        unknown = np.nan if self.labels.dtype.kind == "f" else UNKNOWN
         labels = np.full((graph.num_nodes, *self.labels.shape[1:]), unknown, self.labels.dtype)
         labels[rows[here]] = self.labels[here]
         split = Split(**{role: rows[here & (self.roles == at)] for at, role in enumerate(_ROLES)})

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from pyro_gsnn.errors import InputError
+from pyro_gsnn.graph.keys import id_keys
 from pyro_gsnn.graph.labels import UNKNOWN, Task, checked_labels, known_mask, only_at
 from pyro_gsnn.graph.limits import check_size
 from pyro_gsnn.graph.matrices import Features, checked_features, compact_csr, read_only
@@ -52,6 +53,7 @@ class Graph:
     kind: str
     other_kinds: tuple[Kind, ...]
     blocks: tuple[Block, ...]
+    _keys: list[np.ndarray] = dataclasses.field(repr=False)
 
     def __init__(
         self,
@@ -82,6 +84,8 @@ class Graph:
         """Check and store the changed fields alone, so that relabelling a large graph is cheap."""
         state = self.__dict__
         state.update(changes)
+        if changes.keys() & {"node_ids", "adjacency"} or num_nodes is not None:
+            state["_keys"] = []
         if "adjacency" in changes:
             own = Relation("edges", self.adjacency, self.kind, self.kind)
             across = [each for each in state.get("relations", ()) if not self._is_within(each)]
@@ -234,8 +238,15 @@ class Graph:
         """Every kind of node, the one to label first."""
         own = object.__new__(Kind)  # its features were checked already, and that reads all of them
         own.__dict__.update(name=self.kind, size=self.num_nodes, features=self.features)
-        own.__dict__.update(blocks=self.blocks, node_ids=self.node_ids)
+        own.__dict__.update(blocks=self.blocks, node_ids=self.node_ids, keys=self.keys)
         return (own, *self.other_kinds)
+
+    @property
+    def keys(self) -> np.ndarray:
+        """A hash of each node's id. Copies with the same nodes share the work."""
+        if not self._keys:
+            self._keys.append(id_keys(self.node_ids, self.num_nodes))
+        return self._keys[0]
 
     @property
     def is_linked(self) -> bool:

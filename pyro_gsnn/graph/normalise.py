@@ -29,11 +29,14 @@ def unit_length_rows(matrix: Features) -> Features:
     return scale_rows(matrix, _inverse(np.sqrt(np.asarray((matrix * matrix).sum(axis=1)))))
 
 
+def mean_weight(adjacency: sp.csr_array) -> float:
+    """The unit of the weights, which must be taken out before self-loops of weight 1 are added."""
+    return float(adjacency.data.mean(dtype=np.float64)) if adjacency.nnz else 1.0
+
+
 def with_self_loops(adjacency: sp.csr_array) -> sp.csr_array:
-    """A + I, with A scaled to a mean weight of 1 so that the unit of the weights doesn't matter."""
-    mean_weight = float(adjacency.data.mean(dtype=np.float64)) if adjacency.nnz else 1.0
-    scaled = adjacency if mean_weight == 1 else adjacency / mean_weight
-    return sp.csr_array(scaled + sp.eye_array(adjacency.shape[0], dtype=adjacency.dtype, format="csr"))
+    """A + I."""
+    return sp.csr_array(adjacency + sp.eye_array(adjacency.shape[0], dtype=adjacency.dtype, format="csr"))
 
 
 def symmetric_normalised(adjacency: sp.csr_array) -> sp.csr_array:

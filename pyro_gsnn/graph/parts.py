@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import scipy.sparse as sp
 
+from pyro_gsnn.graph.keys import id_keys
 from pyro_gsnn.graph.matrices import Features, checked_edges, checked_features, undirected
 
 NODE = "node"
@@ -23,7 +24,7 @@ class Block:
     """
 
     name: str
-    kind: Literal["numbers", "categories", "text", "matrix"]
+    kind: Literal["numbers", "categories", "text", "matrix", "structure"]
     start: int
     stop: int
     names: tuple[str, ...] | None = None
@@ -75,3 +76,8 @@ class Kind:
     def ids(self) -> np.ndarray:
         """Every node's id as text."""
         return np.arange(self.size).astype(str).astype(object) if self.node_ids is None else self.node_ids
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        """A hash of each node's id."""
+        return id_keys(self.node_ids, self.size)

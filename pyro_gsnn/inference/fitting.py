@@ -8,9 +8,9 @@ from pyro_gsnn.inference.plan import TrainingPlan
 from pyro_gsnn.inference.plugins import check_contract
 from pyro_gsnn.inference.program import Program
 from pyro_gsnn.inference.svi import Stepper
-from pyro_gsnn.nn.adam import Adam
 from pyro_gsnn.training.checkpoint import Checkpoint
 from pyro_gsnn.training.loop import EpochCallback, History, Record, by_accuracy, train, validation_scores
+from pyro_gsnn.training.optimiser import adam, moments_of
 from pyro_gsnn.training.parallel import Alone
 
 
@@ -28,7 +28,7 @@ def run_svi(
     check_contract(program, any_batch)
     processes.share_weights(program.state_dict().values())
     weight_decay = program.objective.weight_decay(options.weight_decay * plan.decay_factor, any_batch)
-    optimiser = Adam(program.parameters(), options.lr, weight_decay)
+    optimiser = adam(program.parameters(), options.lr, weight_decay)
     stepper = Stepper(program, optimiser, options.label_draws, processes)
 
     def step(epoch: int) -> Record:
@@ -40,10 +40,7 @@ def run_svi(
         return processes.average(validation_scores(log_probs, val_labels))
 
     def live() -> dict[str, Tensor]:
-        moments = [tensor for of_one in optimiser.state.values() for tensor in of_one]
-        return (
-            program.state_dict() | plan.state() | {f"adam.{at}": moment for at, moment in enumerate(moments)}
-        )
+        return program.state_dict() | plan.state() | moments_of(optimiser)
 
     if checkpoint:
         checkpoint.live = live

@@ -66,6 +66,12 @@ class _RecordsTerms:
     z_site: dict[str, Any]
     _terms: dict[str, Any]
 
+    def loss_and_grads(self, model: Any, guide: Any, *args: Any) -> float:
+        """Pyro's own takes gradients only if weights are declared in each step, which costs a tenth of it."""
+        loss = self.differentiable_loss(model, guide, *args)  # type: ignore[attr-defined]
+        loss.backward()
+        return loss.item()
+
     def _get_traces(self, *args: Any) -> Iterator[tuple[Any, Any]]:
         self._terms = {}
         for model_trace, guide_trace in super()._get_traces(*args):  # type: ignore[misc]

@@ -1,8 +1,6 @@
 """What the SVI loop asks of a backbone."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from types import MappingProxyType
 
 from torch import Tensor
 
@@ -16,16 +14,11 @@ class TrainingPlan(ABC):
         validation_nodes: the rows that ``validation_logits`` gives.
         batch_size: nodes of each of L and U in a step; 0 for the whole graph.
         decay_factor: multiplies the weight decay.
-        held_out_guess: labelled rows and cross-fitted probabilities for them, if those came free.
-        findings, figures: what was inferred, in words and in numbers.
     """
 
     validation_nodes: Tensor
     batch_size: int = 0
     decay_factor: float = 1.0
-    held_out_guess: tuple[Tensor, Tensor] | None = None
-    findings: Sequence[str] = ()
-    figures: Mapping[str, float] = MappingProxyType({})
 
     @abstractmethod
     def batch_for(self, epoch: int) -> Batch:

@@ -8,11 +8,11 @@ import pyro
 from pyro.infer import SVI
 from pyro.optim import PyroOptim
 from torch import Tensor
+from torch.optim import Optimizer
 
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.objective import RecordingTraceELBO, RecordingTraceEnumELBO
 from pyro_gsnn.inference.program import Program
-from pyro_gsnn.nn.adam import Adam
 from pyro_gsnn.training.loop import Record
 from pyro_gsnn.training.parallel import Alone
 
@@ -31,11 +31,11 @@ def private_pyro() -> Iterator[None]:
 class _OneOptimiser(PyroOptim):
     """One optimiser for all parameters; Pyro's own wrapper steps a separate one for each."""
 
-    def __init__(self, optimiser: Adam, processes: Alone) -> None:
+    def __init__(self, optimiser: Optimizer, processes: Alone) -> None:
         self.optimiser, self.processes = optimiser, processes
 
     def __call__(self, params: Any, *args: Any, **kwargs: Any) -> None:
-        self.processes.average_gradients(self.optimiser.state)
+        self.processes.average_gradients(p for group in self.optimiser.param_groups for p in group["params"])
         self.optimiser.step()
         self.optimiser.zero_grad()
 
@@ -43,20 +43,12 @@ class _OneOptimiser(PyroOptim):
 class Stepper:
     """``SVI`` with ``Trace_ELBO``, or ``TraceEnum_ELBO`` for a guide that enumerates."""
 
-    def __init__(self, program: Program, optimiser: Adam, label_draws: int, processes: Alone) -> None:
+    def __init__(self, program: Program, optimiser: Optimizer, label_draws: int, processes: Alone) -> None:
         kind = (
             RecordingTraceEnumELBO if getattr(program.posterior, "enumerates", False) else RecordingTraceELBO
         )
         self.elbo = kind(num_particles=label_draws, max_plate_nesting=1)
-        first_weight = next(program.parameters())
-
-        def model(batch: Batch) -> None:
-            # The ELBO takes gradients once any parameter is declared. The optimiser holds them all
-            # already, and declaring each in every step would cost a tenth of it.
-            pyro.param("first_weight", first_weight)
-            program.model(batch)
-
-        self.svi = SVI(model, program.guide, _OneOptimiser(optimiser, processes), self.elbo)
+        self.svi = SVI(program.model, program.guide, _OneOptimiser(optimiser, processes), self.elbo)
 
     def step(self, batch: Batch) -> Record:
         """The loss and its terms."""

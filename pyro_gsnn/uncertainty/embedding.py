@@ -11,7 +11,7 @@ from pyro_gsnn.core.runtime import isolated
 from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.features.embedding import Embedding
 from pyro_gsnn.graph import Graph
-from pyro_gsnn.graph.normalise import symmetric_normalised
+from pyro_gsnn.graph.normalise import mean_weight, symmetric_normalised
 from pyro_gsnn.graph.sparse import SparseMatrix
 from pyro_gsnn.uncertainty.ridge import Ridge
 
@@ -64,7 +64,7 @@ def _components(classifier: Classifier[Any], graph: Graph) -> np.ndarray:
 
 def _diffused(points: np.ndarray, edges: sp.csr_array) -> np.ndarray:
     """The sum of S^0 ... S^K, a few columns at a time to bound the memory."""
-    operator, result = SparseMatrix(symmetric_normalised(edges)), np.empty_like(points)
+    operator, result = SparseMatrix(symmetric_normalised(edges / mean_weight(edges))), np.empty_like(points)
     for first in range(0, points.shape[1], _COLUMNS_A_BLOCK):
         columns = slice(first, first + _COLUMNS_A_BLOCK)
         total = start = torch.tensor(points[:, columns])

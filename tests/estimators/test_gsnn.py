@@ -1,5 +1,6 @@
 """What holds for GSNN under every backbone."""
 
+import copy
 import itertools
 
 import numpy as np
@@ -15,6 +16,7 @@ from pyro.infer import SVI, Predictive, Trace_ELBO
 from experiments.dense_gsnn import DenseGSNN
 from pyro_gsnn import GSNN, Graph, InputError, Split
 from pyro_gsnn.core.options.gsnn import GUIDES, PRIORS, GSNNOptions
+from pyro_gsnn.estimators.gsnn import build_program
 from pyro_gsnn.inference import predictive
 from tests.graphs import planted_graph
 
@@ -35,7 +37,9 @@ def accuracy_on_test(model, graph):
     ("backbone", "guide", "prior", "objective"),
     list(itertools.product(["gcn", "gat", "diffusion"], GUIDES, PRIORS, ["balanced", "elbo"])),
 )
-def test_every_combination_trains_every_parameter_or_is_refused(graph, backbone, guide, prior, objective):
+def test_every_combination_trains_every_parameter_or_is_refused(
+    graph, monkeypatch, backbone, guide, prior, objective
+):
     options = {"backbone": backbone, "guide": guide, "prior": prior, "objective": objective}
     if guide == "point" and prior in ("mixture", "flow"):
         with pytest.raises(InputError, match="collapse"):
@@ -43,9 +47,12 @@ def test_every_combination_trains_every_parameter_or_is_refused(graph, backbone,
         return
     # Without weight decay, a parameter moves only if it gets a gradient.
     gsnn, states = quick(epochs=2, samples=1, patience=0, weight_decay=0, **options), []
-    gsnn.fit(
-        graph, on_epoch=lambda *_: states.append({n: p.clone() for n, p in gsnn._program.named_parameters()})
+    programs = []
+    monkeypatch.setattr(
+        "pyro_gsnn.estimators.gsnn.build_program",
+        lambda *a: programs.append(build_program(*a)) or programs[0],
     )
+    gsnn.fit(graph, on_epoch=lambda *_: states.append(copy.deepcopy(dict(programs[0].named_parameters()))))
     idle = {name for name, before in states[0].items() if torch.equal(before, states[1][name])}
     unused_by_a_point = {"networks.q_net2.scale.weight", "networks.q_net2.scale.bias"}
     assert idle <= (unused_by_a_point if guide == "point" else set())

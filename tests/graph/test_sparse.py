@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyro_gsnn.graph.sparse import SparseMatrix
-from pyro_gsnn.nn.adam import Adam
 from pyro_gsnn.nn.functional import drop_features
+from pyro_gsnn.training.optimiser import adam
 
 
 @given(rows=st.integers(1, 6), columns=st.integers(1, 6), density=st.floats(0.2, 1), seed=st.integers(0, 9))
@@ -35,7 +35,7 @@ def test_dropout_keeps_each_entry_independently_at_its_rate(rate):
 
 def test_adam_equals_its_formula():
     weight = torch.tensor([1.0, -2.0], requires_grad=True)
-    optimiser, expected, mean, square = Adam([weight], lr=0.1, weight_decay=0.3), np.array([1.0, -2.0]), 0, 0
+    optimiser, expected, mean, square = adam([weight], lr=0.1, weight_decay=0.3), np.array([1.0, -2.0]), 0, 0
     for step in range(1, 6):
         optimiser.zero_grad()
         (weight**4).sum().backward()

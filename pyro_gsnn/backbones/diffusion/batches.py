@@ -45,6 +45,7 @@ def inputs_around(whole: DiffusionInputs, walker: Walker, rows: Tensor) -> Diffu
         own=whole.own[rows],
         votes=whole.votes[rows],
         gain=whole.gain[rows],
+        typical=whole.typical,
         beliefs=None if whole.beliefs is None else whole.beliefs[rows],
     )
 

@@ -16,7 +16,7 @@ def feature_agreement(candidates: CandidateEdges, embedding: Tensor) -> float:
     return float(torch.cosine_similarity(own, candidates.neighbour_mean(own), dim=0).max())
 
 
-def tampering_evidence(candidates: CandidateEdges, labelled: Tensor) -> float:
+def tampering_evidence(candidates: CandidateEdges, embedding: Tensor, labelled: Tensor) -> float:
     """The log Bayes factor for junk among the edges at labelled nodes, where poisoning attacks put it.
 
     Junk joins nodes that are as unlike as a random pair. The hypotheses are that a share of those edges

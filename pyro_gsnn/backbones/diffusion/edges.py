@@ -35,9 +35,13 @@ def _leaves(points: Tensor, rows: Tensor, generator: torch.Generator) -> list[Te
     return [leaf for half in halves for leaf in _leaves(points, half, generator)]
 
 
-def _lookalike_edges(points: Tensor, degrees: np.ndarray) -> sp.csr_array:
-    """Symmetric edges from each poorly linked node to its (approximately) most similar nodes."""
-    size, device = len(points), points.device
+def _directions(embedding: Tensor) -> Tensor:
+    return normalize(embedding[:, :_SIMILARITY_WIDTH], dim=1)
+
+
+def find_lookalikes(embedding: Tensor, degrees: np.ndarray) -> np.ndarray:
+    """The (2, pairs) rows of each poorly linked node and its (approximately) most similar nodes."""
+    points, size, device = _directions(embedding), len(embedding), embedding.device
     wanted = torch.tensor(degrees < _WELL_LINKED, device=device) & points.any(1)
     sources, targets = [], []
     for leaf in _leaves(points, torch.arange(size, device=device), torch.Generator().manual_seed(0)):
@@ -47,9 +51,7 @@ def _lookalike_edges(points: Tensor, degrees: np.ndarray) -> sp.csr_array:
         nearest = similarity.topk(min(_LOOKALIKES, len(leaf) - 1)).indices
         sources.append(leaf[at].repeat_interleave(nearest.shape[1]))
         targets.append(leaf[nearest.flatten()])
-    ends = [torch.cat(part).int().cpu().numpy() for part in (sources, targets)]
-    edges = sp.csr_array((np.full(len(ends[0]), 0.5, np.float32), ends), shape=(size, size))
-    return edges + edges.T
+    return torch.stack([torch.cat(sources), torch.cat(targets)]).int().cpu().numpy()
 
 
 def _cosines(points: Tensor, first: Tensor, second: Tensor) -> Tensor:
@@ -60,13 +62,17 @@ def _cosines(points: Tensor, first: Tensor, second: Tensor) -> Tensor:
     return result
 
 
-def _unlikeness(points: Tensor, first: Tensor, second: Tensor) -> Tensor:
-    """The share of random pairs that are more alike than each given pair."""
+def random_pair_cosines(embedding: Tensor) -> Tensor:
+    """255 quantiles of the similarity of two nodes picked at random."""
     generator = torch.Generator().manual_seed(0)
-    pairs = torch.randint(len(points), (2, _RANDOM_PAIRS), generator=generator, device="cpu")
-    levels = torch.linspace(0, 1, 257, device=points.device)[1:-1]
-    reference = _cosines(points, *pairs.to(points.device)).quantile(levels)
-    return torch.bucketize(_cosines(points, first, second), reference, out_int32=True).div(-255).add_(1)
+    pairs = torch.randint(len(embedding), (2, _RANDOM_PAIRS), generator=generator, device="cpu")
+    levels = torch.linspace(0, 1, 257, device=embedding.device)[1:-1]
+    return _cosines(_directions(embedding), *pairs.to(embedding.device)).quantile(levels)
+
+
+def _unlikeness(points: Tensor, first: Tensor, second: Tensor, quantiles: Tensor) -> Tensor:
+    """The share of random pairs that are more alike than each given pair."""
+    return torch.bucketize(_cosines(points, first, second), quantiles, out_int32=True).div(-255).add_(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,11 +92,20 @@ class CandidateEdges:
     at_label: Tensor
 
     @classmethod
-    def build(cls, adjacency: sp.csr_array, embedding: Tensor, labelled: Tensor) -> Self:
-        points, device = normalize(embedding[:, :_SIMILARITY_WIDTH], dim=1), embedding.device
+    def build(
+        cls,
+        adjacency: sp.csr_array,
+        embedding: Tensor,
+        labelled: Tensor,
+        lookalikes: np.ndarray,
+        quantiles: Tensor,
+    ) -> Self:
+        """``lookalikes`` and ``quantiles`` are those of ``find_lookalikes`` and ``random_pair_cosines``."""
+        points, device = _directions(embedding), embedding.device
+        halves = np.full(lookalikes.shape[1], 0.5, np.float32)
+        added = sp.csr_array((halves, tuple(lookalikes)), shape=adjacency.shape)
         # As the imaginary part, the second kind of edge is aligned with the first by one sparse sum.
-        added = _lookalike_edges(points, np.diff(adjacency.indptr))
-        both = with_self_loops(adjacency) + added * np.complex64(1j)
+        both = with_self_loops(adjacency) + (added + added.T) * np.complex64(1j)
         pattern = SparseMatrix(
             sp.csr_array((both.data.real.copy(), both.indices, both.indptr), both.shape), device
         )
@@ -102,11 +117,15 @@ class CandidateEdges:
         at_label = is_labelled.index_select(0, rows) | is_labelled.index_select(0, pattern.indices)
         given = pattern.with_values(pattern.values.masked_fill_(loop, 0), symmetric=True)
         return cls(
-            given, lookalike, loop.float(), _unlikeness(points, rows, pattern.indices), at_label.float()
+            given,
+            lookalike,
+            loop.float(),
+            _unlikeness(points, rows, pattern.indices, quantiles),
+            at_label.float(),
         )
 
     def weighted(self, parameters: Filter) -> SparseMatrix:
-        """The graph that these parameters believe in."""
+        """The graph as this filter weighs it."""
         trust = (self.unlike * -parameters.distrust).addcmul_(self.at_label, -parameters.guard).exp_()
         values = trust.mul_(self.given.values).add_(self.loop).addcmul_(self.lookalike, parameters.lookalikes)
         return self.given.with_values(values, symmetric=True)

@@ -1,4 +1,4 @@
-"""What z means in the diffusion backbone: nine parameters of the classifier, then the classes' shares."""
+"""What z means in the diffusion backbone: the nine parameters of a graph filter, then the classes' shares."""
 
 from typing import NamedTuple
 
@@ -67,6 +67,11 @@ def settings_table(device: torch.device) -> Tensor:
 
 def filter_at(table: Tensor, z: Tensor) -> Filter:
     return Filter(*interpolate(table, z[:NUM_FILTER_PARAMETERS]).unbind())
+
+
+def is_guarded(parameters: Filter) -> bool:
+    """Whether the edges at training nodes are all but cut."""
+    return bool(parameters.guard > 1)
 
 
 def log_shares(z: Tensor) -> Tensor:

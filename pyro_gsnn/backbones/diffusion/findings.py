@@ -7,6 +7,11 @@ from pyro_gsnn.backbones.diffusion.shares import Shares
 _MOST_CLASSES_NAMED = 12
 
 
+def figures(parameters: Filter) -> dict[str, float]:
+    """The metrics z_depth, z_guard and so on."""
+    return {f"z_{name}": float(value) for name, value in parameters._asdict().items()}
+
+
 def describe(
     parameters: Filter, hops: int, clustering: float, shares: Shares, classes: list[str]
 ) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +19,9 @@ from pyro_gsnn.features.embedding import Embedding
 from pyro_gsnn.inference.networks import PNet, Sizes
 from pyro_gsnn.nn.functional import dropout
 
+EVIDENCE = ("settings", "profiles", "counts", "label_shift")
+"""What DiffusionPNet knows before it trains."""
+
 
 @dataclass(eq=False)
 class DiffusionInputs:
@@ -26,11 +29,12 @@ class DiffusionInputs:
 
     Attributes:
         embedding: (sources, width).
-        neighbours: the targets' ``CandidateEdges.surroundings``; None unless the contrast is on.
+        neighbours: the targets' ``surroundings``; None unless the contrast is on.
         diffusion: gives the (targets, sources) operator for some parameters.
         own: the targets' embedding.
         votes: (targets, classes) shares of the training labels that reach each node.
         gain: (targets,) factors that even out how much the diffusion shrinks each node's logits.
+        typical: rows of the fit's embedding, whose mean logits are taken out of what is sent; may be none.
         beliefs: q_net1's (targets, classes) log-probabilities; only the guide reads them.
     """
 
@@ -40,6 +44,7 @@ class DiffusionInputs:
     own: Tensor
     votes: Tensor
     gain: Tensor
+    typical: Tensor
     beliefs: Tensor | None = None
 
 
@@ -57,8 +62,56 @@ class Perceptron(nn.Module):
         return dropout(hidden, self.dropout_rate, self.training) @ self.second
 
 
-class DiffusionPNet(PNet):
-    """logits = gain * diffusion_z(perceptron_z(embedding)) + contrast_z + votes_z + log shares_z.
+class Perceptrons(NamedTuple):
+    """One that reads a node's own embedding and, if the contrast is on, one that reads its surroundings."""
+
+    of_own: Perceptron
+    of_neighbours: Perceptron | None
+
+    @classmethod
+    def new(cls, width: int, sizes: Sizes, settings: Tensor, dropout_rate: float) -> Self:
+        with torch.device(settings.device):
+            own, contrast = Perceptron(width, sizes, dropout_rate), Filter(*settings).contrast.any()
+            return cls(own, Perceptron(2 * width, sizes, dropout_rate) if contrast else None)
+
+
+class FilterNetwork(nn.Module):
+    """gain * diffusion(perceptron(embedding)) + contrast + votes, before and after the diffusion."""
+
+    def __init__(self, perceptrons: Perceptrons, node_dropout: float) -> None:
+        super().__init__()
+        self.of_own, self.of_neighbours = perceptrons
+        self.bias = nn.Parameter(torch.zeros_like(self.of_own.second[0]))
+        self.node_dropout = node_dropout
+
+    def sent(self, inputs: DiffusionInputs, factors: Tensor) -> Tensor:
+        """Each source's own logits. A dropped node sends none, and they are never computed."""
+        embedding, size = inputs.embedding, len(inputs.embedding)
+        if not self.training or self.node_dropout == 0:
+            return self._centred(self.of_own(embedding, factors), inputs, factors)
+        kept = torch.randperm(size, device=embedding.device)[: max(1, round(size * (1 - self.node_dropout)))]
+        logits = self.of_own(embedding.index_select(0, kept), factors)
+        logits = self._centred(logits, inputs, factors) * (size / len(kept))
+        return logits.new_zeros(size, logits.shape[1]).index_copy(0, kept, logits)
+
+    def _centred(self, logits: Tensor, inputs: DiffusionInputs, factors: Tensor) -> Tensor:
+        if not len(inputs.typical):
+            return logits
+        return logits - (logits if self.training else self.of_own(inputs.typical, factors)).mean(0)
+
+    def received(
+        self, inputs: DiffusionInputs, arrived: Tensor, parameters: Filter, factors: Tensor, offset: Tensor
+    ) -> Tensor:
+        """The targets' logits, from the diffused ``sent`` and an ``offset`` for each class."""
+        by_class = arrived.T.contiguous() * inputs.gain
+        if self.of_neighbours is not None:
+            around = self.of_neighbours(inputs.neighbours, factors.repeat(2))
+            by_class = by_class.addcmul(around.T, parameters.contrast)
+        return by_class.addcmul_(inputs.votes.T, parameters.votes).add_((self.bias + offset)[:, None]).T
+
+
+class DiffusionPNet(FilterNetwork, PNet):
+    """The network under the filter that z sets, plus the log shares that z sets.
 
     z is detached here. The training labels, which the perceptron can memorise, would always ask for no
     diffusion at all, so z answers to ``held_out_likelihood`` instead.
@@ -67,30 +120,21 @@ class DiffusionPNet(PNet):
         settings: what each parameter is at each knot of z. It is saved, so a model's z keeps its meaning.
         profiles: the log-likelihood of held-out labels at those knots.
         counts: the evidence for the classes' shares; all zero holds them even.
-        centring: 1 where the sources' mean logits are taken out of what they send, else 0.
         label_shift: the log ratio of each class's share among the training labels to its share of all nodes.
     """
 
     settings: Tensor
     profiles: Tensor
     counts: Tensor
-    centring: Tensor
     label_shift: Tensor
 
     def __init__(
-        self, embedding: Embedding, sizes: Sizes, settings: Tensor, node_dropout: float, hidden_dropout: float
+        self, embedding: Embedding, perceptrons: Perceptrons, node_dropout: float, **evidence: Tensor
     ) -> None:
-        super().__init__()
-        self.embedding, self.node_dropout = embedding, node_dropout
-        self.of_own = Perceptron(embedding.width, sizes, hidden_dropout)
-        contrast = bool(Filter(*settings).contrast.any())
-        self.of_neighbours = Perceptron(2 * embedding.width, sizes, hidden_dropout) if contrast else None
-        self.bias = nn.Parameter(torch.zeros(sizes.classes))
-        self.register_buffer("settings", settings.clone())
-        self.register_buffer("profiles", torch.zeros_like(settings))
-        self.register_buffer("counts", torch.zeros(sizes.classes))
-        self.register_buffer("centring", torch.zeros(()))
-        self.register_buffer("label_shift", torch.zeros(sizes.classes))
+        super().__init__(perceptrons, node_dropout)
+        self.embedding = embedding
+        for name in EVIDENCE:
+            self.register_buffer(name, evidence[name].clone())
 
     def encode(self, inputs: DiffusionInputs) -> None:
         return None
@@ -101,28 +145,9 @@ class DiffusionPNet(PNet):
     def forward(self, inputs: DiffusionInputs, encoded: None, z: Tensor) -> Tensor:
         z = z.detach()
         parameters = filter_at(self.settings, z)
-        by_class = (
-            inputs.diffusion(parameters) @ self.sent(inputs.embedding, parameters)
-        ).T.contiguous() * inputs.gain
-        if self.of_neighbours is not None:
-            around = self.of_neighbours(
-                inputs.neighbours, column_factors(self.embedding.spread, parameters).repeat(2)
-            )
-            by_class = by_class.addcmul(around.T, parameters.contrast)
-        offset = self.bias + log_shares(z * self.counts.any())
-        return by_class.addcmul_(inputs.votes.T, parameters.votes).add_(offset[:, None]).T
-
-    def sent(self, embedding: Tensor, parameters: Filter) -> Tensor:
-        """Each source's own logits. A dropped node sends none, and they are never computed."""
-        factors, size = column_factors(self.embedding.spread, parameters), len(embedding)
-        if not self.training or self.node_dropout == 0:
-            return self._centred(self.of_own(embedding, factors))
-        kept = torch.randperm(size, device=embedding.device)[: max(1, round(size * (1 - self.node_dropout)))]
-        logits = self._centred(self.of_own(embedding.index_select(0, kept), factors)) * (size / len(kept))
-        return logits.new_zeros(size, logits.shape[1]).index_copy(0, kept, logits)
-
-    def _centred(self, logits: Tensor) -> Tensor:
-        return logits - self.centring * logits.mean(0)
+        factors = column_factors(self.embedding.spread, parameters)
+        arrived = inputs.diffusion(parameters) @ self.sent(inputs, factors)
+        return self.received(inputs, arrived, parameters, factors, log_shares(z * self.counts.any()))
 
     def as_picked(self, log_probs: Tensor) -> Tensor:
         return (log_probs + self.label_shift).log_softmax(-1)
@@ -138,7 +163,7 @@ class DiffusionPNet(PNet):
 
 
 class DiffusionQNet1(nn.Module):
-    """It has no weights of its own: its beliefs are the labeller's, which follow p_net."""
+    """It has no weights of its own: its beliefs are the pseudo-labels, which follow p_net."""
 
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
@@ -158,13 +183,18 @@ class DiffusionQNet2(nn.Module):
     scale: Tensor
     _DAMPING = 0.1  # Adam's steps suit the perceptron, and would shake z
 
-    def __init__(self, sizes: Sizes) -> None:
+    def __init__(self, correction: nn.Linear, loc: Tensor, scale: Tensor) -> None:
         super().__init__()
-        self.register_buffer("loc", torch.zeros(sizes.latent))
-        self.register_buffer("scale", torch.ones(sizes.latent))
-        self.correction = nn.Linear(sizes.classes, 2 * sizes.latent)
-        for parameter in self.correction.parameters():
+        self.correction = correction
+        self.register_buffer("loc", loc)
+        self.register_buffer("scale", scale)
+
+    @staticmethod
+    def no_correction(sizes: Sizes, device: torch.device) -> nn.Linear:
+        correction = nn.Linear(sizes.classes, 2 * sizes.latent, device=device)
+        for parameter in correction.parameters():
             nn.init.zeros_(parameter)
+        return correction
 
     def forward(self, hidden: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         shift, stretch = (self._DAMPING * self.correction(labels.mean(0))).chunk(2)

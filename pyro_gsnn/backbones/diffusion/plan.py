@@ -1,4 +1,4 @@
-"""How a fit of the diffusion backbone proceeds: batches, the labeller's turns, and validation."""
+"""How a fit of the diffusion backbone proceeds: batches, pseudo-labels, and validation."""
 
 import torch
 from torch import Tensor
@@ -35,9 +35,10 @@ class DiffusionPlan(TrainingPlan):
         labeller: PseudoLabeller,
         val: Tensor,
         batch_size: int,
+        decay_factor: float,
     ) -> None:
         self._whole, self._p_net, self._mean_z, self._labeller = whole, p_net, mean_z, labeller
-        self.batch_size, self.validation_nodes = batch_size, val
+        self.batch_size, self.validation_nodes, self.decay_factor = batch_size, val, decay_factor
         self._validation_inputs, self._walker = whole.inputs, None
         whole.inputs.beliefs = labeller.beliefs()
         if batch_size:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot, pad
 
-from pyro_gsnn.graph import Graph, stratified_folds
+from pyro_gsnn.graph import Graph
 
 _MOST_LABELS = 2000  # of each role; more would only slow the profile
 _INTERCEPT = 0.7
@@ -61,16 +61,15 @@ class Probe:
     penalty: float = 1.0
 
     @classmethod
-    def of(cls, graph: Graph, device: torch.device, seed: int, most_folds: int) -> Self:
-        """With ``most_folds`` 0, only validation nodes are judged."""
+    def of(cls, graph: Graph, device: torch.device, seed: int, folds: list[np.ndarray]) -> Self:
+        """``folds`` hold training nodes. Without any, only validation nodes are judged."""
         rng = np.random.default_rng(seed)
         train, val = (
             _at_most(nodes, graph.labels, rng) for nodes in (graph.known_split.train, graph.known_split.val)
         )
         rows = np.concatenate([train, val])
         labels = graph.labels[rows]
-        count = min(max(len(train) // graph.num_classes, 2), most_folds)
-        folds = stratified_folds(labels, np.arange(len(train)), count, seed)
+        folds = [np.flatnonzero(np.isin(train, fold)) for fold in folds]
         member = np.tile(np.arange(len(rows)) < len(train), (len(folds) + 1, 1))
         judge = np.full(len(rows), len(folds))
         for index, fold in enumerate(folds):

@@ -1,8 +1,10 @@
-"""The evidence for z: how well held-out labels are predicted as each parameter is turned."""
+"""How well held-out labels are predicted as each of the filter's parameters varies."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,11 +16,12 @@ from pyro_gsnn.backbones.diffusion.filters import (
     column_factors,
     filter_at,
     interpolate,
+    is_guarded,
     settings_table,
 )
 from pyro_gsnn.backbones.diffusion.operator import Diffusion, hop_weights
 from pyro_gsnn.backbones.diffusion.probe import Probe, as_table
-from pyro_gsnn.backbones.diffusion.votes import spread_votes
+from pyro_gsnn.backbones.diffusion.votes import cross_fitted_votes
 from pyro_gsnn.backbones.diffusion.walks import Walker
 from pyro_gsnn.core.options.gsnn import GSNNOptions
 from pyro_gsnn.core.runtime import isolated
@@ -26,23 +29,56 @@ from pyro_gsnn.graph import Graph
 
 _CENTRING_ROWS = 1024
 _WALKS = 128
-_FOLDS = {False: 10, True: 3}  # fewer on a large graph, where each costs a diffusion of the labels
 _CONTRAST_NEEDS = 3.0  # nats; the parameter costs a second perceptron, so it is off unless it clearly helps
 _UNRELATED_EDGES = (5.0, 2.5, 0.0, 0.0, 0.0)  # nats for each depth when neighbours' features are unrelated
 
 
-class ProfileLikelihood:
-    """Profiles one parameter after another, each with the earlier ones at their posterior means.
-
-    With ``sampled``, the probe reads rows that random walks estimate.
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """The filter's profile likelihood, and its posterior under a standard Normal prior.
 
     Attributes:
         settings: (parameters, knots); a pinned parameter has its prior mean's setting at every knot.
         profiles: (parameters, knots), the log-likelihood of held-out labels, up to a constant.
-        loc, scale: each coordinate's posterior mean and spread under a standard Normal prior.
+        loc, scale: each coordinate's posterior mean and spread.
         hops: the longest diffusion that is worth computing.
-        held_out_votes: votes at the probe's rows, from folds that leave the row out.
+        probe: with its penalty tuned.
+        held_out_votes: (training nodes, classes), from folds that leave the node out; even where none does.
+        probe_votes: the same at the probe's rows.
     """
+
+    settings: Tensor
+    profiles: Tensor
+    loc: Tensor
+    scale: Tensor
+    hops: int
+    probe: Probe
+    held_out_votes: Tensor
+    probe_votes: Tensor
+
+    @property
+    def parameters(self) -> Filter:
+        return filter_at(self.settings, self.loc)
+
+
+def profile_likelihood(
+    graph: Graph,
+    embedding: Tensor,
+    spread: Tensor,
+    candidates: CandidateEdges,
+    folds: list[np.ndarray],
+    options: GSNNOptions,
+    sampled: bool,
+) -> Profile:
+    """Profile one parameter after another, each with the earlier ones at their posterior means.
+
+    ``folds`` divide the training nodes. With ``sampled``, the probe reads rows that random walks estimate.
+    """
+    return _Search(graph, embedding, spread, candidates, options.hops, sampled).run(folds, options)
+
+
+class _Search:
+    """The tables that the search fills in."""
 
     def __init__(
         self,
@@ -50,37 +86,44 @@ class ProfileLikelihood:
         embedding: Tensor,
         spread: Tensor,
         candidates: CandidateEdges,
-        options: GSNNOptions,
+        hops: int,
         sampled: bool,
     ) -> None:
-        self._embedding, self._spread, self._candidates, self._sampled = (
-            embedding,
-            spread,
-            candidates,
-            sampled,
-        )
-        self.hops = options.hops
-        device = embedding.device
-        self.settings = settings_table(device)
+        self._graph, self._embedding, self._spread, self._candidates = graph, embedding, spread, candidates
+        self.hops, self._sampled = hops, sampled
+        self.settings = settings_table(embedding.device)
         self.profiles = torch.zeros_like(self.settings)
         self._pinned: set[str] = set()
+
+    def run(self, folds: list[np.ndarray], options: GSNNOptions) -> Profile:
+        graph, device = self._graph, self._embedding.device
         for name in set(options.pin) & set(Filter._fields):
             self._pin(name)
         self._update_posterior()
         train = torch.tensor(graph.known_split.train, device=device)
-        self._add("guard", torch.tensor([0, 0, 0, 0, tampering_evidence(candidates, train)], device=device))
+        tampering = tampering_evidence(self._candidates, self._embedding, train)
+        self._add("guard", torch.tensor([0, 0, 0, 0, tampering], device=device))
         # Once their edges are cut, training nodes are no guide to how the other nodes are best classified.
-        self.guarded = bool(self.parameters.guard > 1)
-        self.probe = Probe.of(graph, device, options.seed, 0 if self.guarded else _FOLDS[sampled])
+        guarded = is_guarded(self.parameters)
+        folds = [] if guarded else folds
+        self.probe = Probe.of(graph, device, options.seed, folds)
         others = torch.randperm(graph.num_nodes, device=device)[:_CENTRING_ROWS]
         self._rows = torch.cat([self.probe.rows, others])
-        self._profile_all()
+        table = self._profile_features()
+        if guarded and not self.probe.judged.any():
+            self._pin("votes", knot=0)
+        votes = cross_fitted_votes(self._candidates, self.parameters, self.hops, graph, folds)
+        scores, at_probe = self.probe.scores(table), votes[self.probe.rows]
+        self._profile("votes", lambda parameters: self.probe.evidence(scores, parameters.votes * at_probe)[0])
+        posterior = self.settings, self.profiles, self.loc, self.scale
+        return Profile(*posterior, self.hops, self.probe, votes[train], at_probe)
 
     @property
     def parameters(self) -> Filter:
         return filter_at(self.settings, self.loc)
 
-    def _profile_all(self) -> None:
+    def _profile_features(self) -> Tensor:
+        """All but the guard and the votes. Returns the probe's table at the result."""
         unrelated = min(max((0.3 - feature_agreement(self._candidates, self._embedding)) / 0.15, 0), 1)
         self._add("depth", unrelated * self.loc.new_tensor(_UNRELATED_EDGES))
         powers = self._powers(self.parameters)
@@ -106,13 +149,7 @@ class ProfileLikelihood:
         contrast = self.profiles[Filter._fields.index("contrast")]
         if contrast.max() - contrast[0] < _CONTRAST_NEEDS:
             self._pin("contrast")
-        if self.guarded and not self.probe.judged.any():
-            self._pin("votes", knot=0)
-        self.held_out_votes = self._cross_fitted_votes()
-        scores = self.probe.scores(table)
-        self._profile(
-            "votes", lambda parameters: self.probe.evidence(scores, parameters.votes * self.held_out_votes)[0]
-        )
+        return table
 
     def _powers(self, parameters: Filter) -> Tensor:
         diffusion = Diffusion(self._candidates, parameters, self.hops)
@@ -147,12 +184,6 @@ class ProfileLikelihood:
         return (torch.stack(evidence) + self.profiles[index] - self.loc.new_tensor(KNOTS) ** 2 / 2).logsumexp(
             0
         )
-
-    def _cross_fitted_votes(self) -> Tensor:
-        probe = self.probe
-        votes = partial(spread_votes, self._candidates, self.parameters, self.hops, probe.rows)
-        per_fit = [votes(probe.targets * member[:, None])[probe.rows] for member in probe.member]
-        return probe.held_out(torch.stack(per_fit))
 
     def _profile(self, name: str, evidence_of: Callable[[Filter], Tensor], coarse: bool = False) -> None:
         """Evaluate each distinct setting once; ``coarse`` interpolates the second and the fourth."""

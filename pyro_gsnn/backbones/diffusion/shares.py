@@ -43,7 +43,7 @@ class Shares:
         return float(1 - self.mean.square().sum()) / (1 - 1 / len(self.mean))
 
     def with_drawn_labels(self, nodes: int) -> Tensor:
-        """The counts that z answers to. q(z) is given Y_U, whose draws the labeller holds near the mean."""
+        """The counts that z answers to. q(z) is given Y_U, whose draws are held near the mean."""
         return self.counts + min(nodes, _MOST_DRAWN) * self.mean
 
     def normal(self, nodes: int) -> tuple[Tensor, Tensor]:
@@ -65,6 +65,14 @@ def stated_shares(stated: Mapping[str, float], graph: Graph, device: torch.devic
         )
     shares = torch.tensor([stated.get(name, left / max(unnamed, 1)) for name in names], device=device)
     return Shares(_CERTAIN * shares / shares.sum(), torch.zeros_like(shares))
+
+
+def label_shift(shares: Shares, graph: Graph) -> Tensor:
+    """The log ratio of each class's share among the training labels to its share of all nodes."""
+    counts = np.bincount(graph.labels[graph.known_split.train], minlength=graph.num_classes)
+    picked = shares.counted.new_tensor(counts / counts.sum()).clamp_min(1e-6)
+    # Correcting for shares that the model itself estimated would feed its errors back to it.
+    return (picked / shares.mean).log() * shares.reliability
 
 
 def estimate_shares(graph: Graph, logits: Tensor, skill: float) -> Shares:

@@ -1,11 +1,14 @@
 """Training labels spread along the edges."""
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from pyro_gsnn.backbones.diffusion.edges import CandidateEdges
 from pyro_gsnn.backbones.diffusion.filters import Filter
 from pyro_gsnn.backbones.diffusion.operator import Diffusion
+from pyro_gsnn.graph import Graph
 
 _FAINT = 1e-7
 
@@ -18,3 +21,26 @@ def spread_votes(
     sources = labels.new_zeros(candidates.given.shape[0], labels.shape[1]).index_copy_(0, rows, labels)
     arrived = (Diffusion(candidates, parameters._replace(depth=one), hops) @ sources).add_(_FAINT)
     return arrived.div_(arrived.sum(1, keepdim=True))
+
+
+def votes_of(
+    candidates: CandidateEdges, parameters: Filter, hops: int, graph: Graph, voters: np.ndarray
+) -> Tensor:
+    """``spread_votes`` for these nodes' labels."""
+    rows, labels = (
+        torch.tensor(part, device=candidates.loop.device) for part in (voters, graph.labels[voters])
+    )
+    return spread_votes(candidates, parameters, hops, rows, one_hot(labels, graph.num_classes).float())
+
+
+def cross_fitted_votes(
+    candidates: CandidateEdges, parameters: Filter, hops: int, graph: Graph, folds: list[np.ndarray]
+) -> Tensor:
+    """Votes for every node, in which no training node hears its own fold. One in no fold hears nothing."""
+    train = graph.known_split.train
+    votes = votes_of(candidates, parameters, hops, graph, train)
+    votes[train.tolist()] = 1 / graph.num_classes
+    for fold in folds:
+        rows = fold.tolist()
+        votes[rows] = votes_of(candidates, parameters, hops, graph, np.setdiff1d(train, fold))[rows]
+    return votes

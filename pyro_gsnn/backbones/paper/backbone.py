@@ -1,11 +1,15 @@
 """The paper's two-layer networks: ``gcn`` and ``gat``. They always train on the whole graph."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import torch
 from torch import Tensor
 
-from pyro_gsnn.backbones.base import Backbone
+from pyro_gsnn.backbones.base import Backbone, Start
 from pyro_gsnn.backbones.paper.gat import GATPNet, GATQNet1
 from pyro_gsnn.backbones.paper.gcn import GCNPNet, GCNQNet1, GraphInputs
+from pyro_gsnn.core.options.gsnn import GSNNOptions
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.networks import Networks, PNet, Sizes
@@ -33,24 +37,35 @@ class PaperPlan(TrainingPlan):
         return logits if self._around else logits[self.validation_nodes]
 
 
+def _networks(options: GSNNOptions, device: torch.device, features: int, classes: int) -> Networks:
+    sizes = Sizes(classes, options.hidden, options.latent)
+    q_kind, p_kind = (GATQNet1, GATPNet) if options.backbone == "gat" else (GCNQNet1, GCNPNet)
+    heads = (options.heads,) if options.backbone == "gat" else ()
+    with torch.device(device):
+        q_net1 = q_kind(features, sizes, options.q_dropout, *heads)
+        p_net = p_kind(features, sizes, options.p_dropout, *heads)
+        return Networks(sizes, q_net1, QNet2(sizes), p_net)
+
+
+@dataclass(frozen=True, eq=False)
 class PaperBackbone(Backbone):
-    def _build(self, features: int, classes: int) -> None:
-        options = self.options
-        sizes = Sizes(classes, options.hidden, options.latent)
-        q_kind, p_kind = (GATQNet1, GATPNet) if options.backbone == "gat" else (GCNQNet1, GCNPNet)
-        heads = (options.heads,) if options.backbone == "gat" else ()
-        with torch.device(self.device):
-            q_net1 = q_kind(features, sizes, options.q_dropout, *heads)
-            p_net = p_kind(features, sizes, options.p_dropout, *heads)
-            self.networks = Networks(sizes, q_net1, QNet2(sizes), p_net)
+    networks: Networks
+    normalise_features: bool
+    device: torch.device
 
-    def start(self, graph: Graph, structural: bool, parallel: bool) -> TrainingPlan:
-        self._build(graph.num_features, graph.num_classes)
-        return PaperPlan(graph, self.batch(graph), self.networks.p_net)
+    @classmethod
+    def start(cls, graph: Graph, options: GSNNOptions, device: torch.device, parallel: bool) -> Start:
+        networks = _networks(options, device, graph.num_features, graph.num_classes)
+        backbone = cls(networks, options.normalise_features, device)
+        return Start(backbone, PaperPlan(graph, backbone.batch(graph, graph), networks.p_net))
 
-    def restore(self, state: dict[str, Tensor], features: int, classes: int) -> None:
-        self._build(features, classes)
+    @classmethod
+    def restore(
+        cls, state: dict[str, Tensor], options: GSNNOptions, device: torch.device, features: int, classes: int
+    ) -> Self:
+        networks = _networks(options, device, features, classes)
+        networks.load_state_dict(state)
+        return cls(networks, options.normalise_features, device)
 
-    def batch(self, graph: Graph) -> Batch:
-        inputs = GraphInputs.whole(graph, self.device, self.options.normalise_features)
-        return Batch.whole(inputs, graph, self.device)
+    def batch(self, graph: Graph, taught: Graph) -> Batch:
+        return Batch.whole(GraphInputs.whole(graph, self.device, self.normalise_features), graph, self.device)

@@ -1,10 +1,11 @@
 """How options are declared, checked and listed. Flags, tracked and saved settings derive from it."""
 
 import difflib
+import inspect
 import math
 import numbers
 from collections.abc import Mapping
-from dataclasses import Field, dataclass, field, fields
+from dataclasses import MISSING, Field, dataclass, field, fields
 from typing import Any, Self
 
 from pyro_gsnn.errors import InputError
@@ -75,6 +76,31 @@ class Options:
                 f"{flag(name)} is not an option of {cls.__name__.removesuffix('Options')}. {cure}"
             )
         return cls(**given)
+
+    @classmethod
+    def signature(cls) -> inspect.Signature:
+        """The options as keyword arguments, with their defaults."""
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        return inspect.Signature(
+            [
+                inspect.Parameter(
+                    f.name, keyword, default={} if f.default is MISSING else f.default, annotation=f.type
+                )
+                for f in fields(cls)
+            ]
+        )
+
+    def stated(self) -> dict[str, Any]:
+        """The fewest arguments from which ``resolve`` makes these options."""
+        return self._beyond({})
+
+    def _beyond(self, given: dict[str, Any]) -> dict[str, Any]:
+        usual = vars(self.resolve(**given))
+        return given | {name: value for name, value in vars(self).items() if value != usual[name]}
+
+    def kept_under(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """What a copy with these changes keeps."""
+        return self.stated()
 
     def to_dict(self) -> dict[str, Any]:
         """Every setting as JSON data. A class or object is given as ``module:name``."""

@@ -128,6 +128,22 @@ class GSNNOptions(ModelOptions):
     def to_dict(self) -> dict[str, Any]:
         return {name: value for name, value in super().to_dict().items() if name not in self._idle}
 
+    def stated(self) -> dict[str, Any]:
+        preset = {} if self.preset == "default" else {"preset": self.preset}
+        usual = self.resolve(**preset).backbone
+        return self._beyond(preset | ({} if self.backbone == usual else {"backbone": self.backbone}))
+
+    def kept_under(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """A new preset or backbone brings its own settings, and drops those that it has no use for."""
+        kept = self.stated()
+        chosen = {name: changes[name] for name in ("preset", "backbone") if name in changes}
+        if chosen.get("preset", self.preset) != self.preset:
+            kept.pop("backbone", None)
+        if any(value != getattr(self, name) for name, value in chosen.items()):
+            idle = self.resolve(**chosen)._idle
+            return {name: value for name, value in kept.items() if name not in idle}
+        return kept
+
     def _refuse_idle_options(self) -> None:
         diffusion = self.backbone == "diffusion"
         for spec in fields(self):

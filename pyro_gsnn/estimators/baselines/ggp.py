@@ -14,9 +14,9 @@ from pyro_gsnn.evaluation.prediction import Prediction
 from pyro_gsnn.features.scaling import FeatureScaler
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.normalise import unit_sum_rows, with_self_loops
-from pyro_gsnn.nn.adam import Adam
 from pyro_gsnn.nn.state import under_prefix
 from pyro_gsnn.training.loop import EpochCallback, History, Record, train
+from pyro_gsnn.training.optimiser import adam
 
 LABEL_NOISE = 1e-3
 _START_OFFSET = 5.0
@@ -115,7 +115,7 @@ class GGP(Classifier[GGPOptions]):
         self.process_ = process = VariationalProcess(len(chosen), graph.num_classes).to(self.device_)
         # The covariances have many more entries than the means, and each should move less.
         slow = {"params": [process.upper], "lr": options.lr / 10}
-        optimiser = Adam(
+        optimiser = adam(
             [{"params": [process.log_offset, process.mean, process.log_diagonal]}, slow], options.lr
         )
         right, wrong = math.log(1 - LABEL_NOISE), math.log(LABEL_NOISE / (graph.num_classes - 1))

@@ -17,7 +17,6 @@ from pyro_gsnn.evaluation.prediction import Prediction
 from pyro_gsnn.features.scaling import FeatureScaler
 from pyro_gsnn.graph import Features, Graph
 from pyro_gsnn.graph.normalise import symmetric_normalised
-from pyro_gsnn.nn.adam import Adam
 from pyro_gsnn.nn.functional import log_softmax, softmax
 from pyro_gsnn.nn.state import under_prefix
 from pyro_gsnn.training.loop import (
@@ -29,6 +28,7 @@ from pyro_gsnn.training.loop import (
     train,
     validation_scores,
 )
+from pyro_gsnn.training.optimiser import adam
 
 NetworkOptionsT = TypeVar("NetworkOptionsT", bound=NetworkOptions)
 Objective = Callable[[int], Tensor]
@@ -93,7 +93,7 @@ class NetworkClassifier(Classifier[NetworkOptionsT]):
         self._scaler = FeatureScaler.for_network(graph.features, options.normalise_features)
         features, operator = self._scaler.transform(graph.features), self._operator(graph.adjacency)
         self.network_ = self._build().to(self.device_)
-        optimiser = Adam(self._parameter_groups(), lr=options.lr, weight_decay=options.weight_decay)
+        optimiser = adam(self._parameter_groups(), lr=options.lr, weight_decay=options.weight_decay)
         objective = self._objective(graph, features, operator)
 
         def step(epoch: int) -> Record:

@@ -14,13 +14,14 @@ from sklearn.metrics import f1_score
 
 from pyro_gsnn import GSNN, Graph, draw_split
 from pyro_gsnn.backbones.diffusion import batches
-from pyro_gsnn.backbones.diffusion.edges import CandidateEdges
+from pyro_gsnn.backbones.diffusion.edges import CandidateEdges, find_lookalikes, random_pair_cosines
 from pyro_gsnn.backbones.diffusion.filters import Filter
 from pyro_gsnn.backbones.diffusion.operator import Diffusion
 from pyro_gsnn.backbones.diffusion.probe import Probe
 from pyro_gsnn.backbones.diffusion.walks import SampledRows, Walker
 from pyro_gsnn.core.options.gsnn import GSNNOptions
 from pyro_gsnn.features.embedding import Embedding
+from pyro_gsnn.graph import stratified_folds
 from tests.graphs import planted_graph
 
 CPU = torch.device("cpu")
@@ -33,7 +34,9 @@ def parameters(**values):
 def small_links(seed, nodes=12):
     torch.manual_seed(seed)
     graph = Graph(sp.random_array((nodes, nodes), density=0.15, rng=seed))
-    return graph, CandidateEdges.build(graph.adjacency, torch.randn(nodes, 4), torch.tensor([0, 1]))
+    points, edges = torch.randn(nodes, 4), graph.adjacency
+    fitted = find_lookalikes(points, np.diff(edges.indptr)), random_pair_cosines(points)
+    return graph, CandidateEdges.build(edges, points, torch.tensor([0, 1]), *fitted)
 
 
 def as_dense(candidates, values):
@@ -51,7 +54,7 @@ def test_diffusion_and_its_gradient_equal_dense_matrix_powers(seed, depth, band,
     graph, candidates = small_links(seed)
     touches = np.add.outer(np.arange(12) < 2, np.arange(12) < 2)
     trust = np.exp(-guard * touches - distrust * as_dense(candidates, candidates.unlike))
-    adjacency = graph.adjacency.toarray() / graph.adjacency.data.mean()
+    adjacency = graph.adjacency.toarray()
     weighted = adjacency * trust + 0.3 * as_dense(candidates, candidates.lookalike) + np.eye(12)
     s = weighted / np.sqrt(np.outer(weighted.sum(1), weighted.sum(1)))
     weights = [depth**k * (2.5**k / math.factorial(k)) ** band for k in range(5)]
@@ -90,7 +93,7 @@ def test_the_embedding_is_the_principal_components():
 
 @pytest.mark.parametrize("width", [4, 40])
 def test_the_probe_is_ridge_regression_that_never_saw_the_label(graph, width):
-    probe = Probe.of(graph, CPU, seed=0, most_folds=10)
+    probe = Probe.of(graph, CPU, seed=0, folds=stratified_folds(graph.labels, graph.split.train, 5, 0))
     table = torch.randn(len(probe.rows), width, generator=torch.Generator().manual_seed(0))
     scores = probe.scores(table)
     for row in (0, 7, 20):
@@ -102,7 +105,7 @@ def test_the_probe_is_ridge_regression_that_never_saw_the_label(graph, width):
 
 
 def fit(graph, **options):
-    gsnn = GSNN(samples=4, device="cpu", **options).fit(graph)
+    gsnn = GSNN(backbone="diffusion", samples=4, device="cpu", **options).fit(graph)
     return gsnn, (gsnn.predict(graph) == graph.labels)[graph.split.test].mean()
 
 
@@ -124,7 +127,7 @@ def test_a_faint_signal_survives_on_a_graph_that_mixes_fast():
     gsnn, accuracy = fit(
         Graph.from_edges(sources, targets, 2000, features=features, labels=labels, split=split)
     )
-    assert gsnn.program.networks.p_net.centring
+    assert len(gsnn.program.networks.statistics.typical)
     assert accuracy > 0.9
 
 

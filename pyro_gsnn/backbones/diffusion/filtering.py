@@ -1,0 +1,124 @@
+"""All that is worked out from a graph before a network trains: the filter, its inputs and the first guess."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pyro_gsnn.backbones.diffusion.edges import CandidateEdges, find_lookalikes, random_pair_cosines
+from pyro_gsnn.backbones.diffusion.filters import Filter, column_factors
+from pyro_gsnn.backbones.diffusion.first_guess import Guess, first_guess
+from pyro_gsnn.backbones.diffusion.networks import DiffusionInputs
+from pyro_gsnn.backbones.diffusion.operator import Diffusion, hop_weights
+from pyro_gsnn.backbones.diffusion.probe import Probe, as_table
+from pyro_gsnn.backbones.diffusion.profile_likelihood import Profile, profile_likelihood
+from pyro_gsnn.backbones.diffusion.shares import Shares, estimate_shares, stated_shares
+from pyro_gsnn.backbones.diffusion.statistics import GraphStatistics, typical_rows
+from pyro_gsnn.backbones.diffusion.votes import votes_of
+from pyro_gsnn.core.options.gsnn import GSNNOptions
+from pyro_gsnn.graph import Graph
+
+_DROPOUT_FADES_OVER = (0.35, 0.6)  # the shares' evenness; with two classes, a minority of 10% to 18%
+
+
+def diffused_embedding(
+    points: Tensor, spread: Tensor, candidates: CandidateEdges, parameters: Filter, hops: int
+) -> Tensor:
+    return (Diffusion(candidates, parameters, hops) @ points).mul_(column_factors(spread, parameters))
+
+
+def whole_inputs(
+    graph: Graph,
+    points: Tensor,
+    diffused: Tensor,
+    candidates: CandidateEdges,
+    statistics: GraphStatistics,
+    parameters: Filter,
+    hops: int,
+    contrast: bool,
+) -> DiffusionInputs:
+    """For every node of a graph, whose training labels vote."""
+    votes = votes_of(candidates, parameters, hops, graph, graph.known_split.train)
+    return DiffusionInputs(
+        embedding=points,
+        neighbours=candidates.surroundings(points) if contrast else None,
+        diffusion=partial(Diffusion, candidates, hops=hops),
+        own=points,
+        votes=votes.T.contiguous().T,
+        gain=0.5 / (diffused.norm(dim=1) + 0.1 * statistics.mean_length).clamp_min(1e-3),
+        typical=statistics.typical,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class FittedFilter:
+    """The filter's posterior, and the graph as it looks at that posterior's mean."""
+
+    graph: Graph
+    options: GSNNOptions
+    profile: Profile
+    candidates: CandidateEdges
+    statistics: GraphStatistics
+    inputs: DiffusionInputs
+    diffused: Tensor
+
+    def training_votes(self, votes: Tensor) -> Tensor:
+        """A training node must not see its own vote, or the perceptron would have nothing to learn."""
+        votes = votes.T.clone(memory_format=torch.contiguous_format).T
+        votes[self.graph.known_split.train.tolist()] = self.profile.held_out_votes
+        return votes
+
+    def guess(self, probe: Probe, votes: Tensor) -> Guess:
+        """The first guess of a probe, with these votes added."""
+        parameters, neighbours = self.profile.parameters, self.inputs.neighbours
+        blocks = [(1.0, self.diffused)]
+        blocks += [] if neighbours is None else [(float(parameters.contrast), neighbours)]
+        centred = [(weight, values, values.mean(0)) for weight, values in blocks]
+
+        def table_of(rows: Tensor | slice) -> Tensor:
+            parts = [weight * as_table(values[rows], centre) for weight, values, centre in centred]
+            return torch.cat(parts, dim=1)
+
+        nodes = self.graph.num_nodes
+        mean_degree = None if "clusters" in self.options.pin else self.graph.adjacency.nnz / nodes
+        guess = first_guess(table_of, nodes, probe, parameters.votes * self.profile.probe_votes, mean_degree)
+        return guess._replace(logits=guess.logits + parameters.votes * votes)
+
+    def shares(self, guess: Guess) -> Shares:
+        """Stated, estimated, or even if they are pinned."""
+        if self.options.class_prior:
+            return stated_shares(self.options.class_prior, self.graph, guess.logits.device)
+        if "shares" in self.options.pin:
+            return Shares(torch.zeros_like(guess.logits[0]), torch.zeros_like(guess.logits[0]))
+        return estimate_shares(self.graph, guess.logits, self.profile.probe.skill(guess.held_out))
+
+    def node_dropout(self, shares: Shares) -> float:
+        """Dropping a node is noise worth having only where other nodes speak for it, and no class is rare."""
+        from_others = 1 - float(hop_weights(self.profile.parameters, self.profile.hops)[0])
+        rate = self.options.node_dropout * min(from_others / 0.8, 1)
+        return rate * float(np.interp(shares.evenness, _DROPOUT_FADES_OVER, (0, 1)))
+
+    def decay_factor(self, shares: Shares) -> float:
+        """A rare class adds little to the loss, and the usual decay would silence it."""
+        return len(self.graph.known_split.train) ** -0.5 * shares.evenness**2
+
+
+def fit_filter(
+    graph: Graph, points: Tensor, spread: Tensor, folds: list[np.ndarray], options: GSNNOptions, sampled: bool
+) -> FittedFilter:
+    """``points`` is the embedding and ``spread`` that of its columns; ``folds`` hold training nodes."""
+    train = torch.tensor(graph.known_split.train, device=points.device)
+    lookalikes, quantiles = (
+        find_lookalikes(points, np.diff(graph.adjacency.indptr)),
+        random_pair_cosines(points),
+    )
+    candidates = CandidateEdges.build(graph.adjacency, points, train, lookalikes, quantiles)
+    profile = profile_likelihood(graph, points, spread, candidates, folds, options, sampled)
+    parameters, contrast = profile.parameters, bool(Filter(*profile.settings).contrast.any())
+    diffused = diffused_embedding(points, spread, candidates, parameters, profile.hops)
+    keys = torch.tensor(graph.keys[lookalikes], device=points.device)
+    statistics = GraphStatistics(keys, quantiles, diffused.norm(dim=1).mean(), typical_rows(points, diffused))
+    inputs = whole_inputs(graph, points, diffused, candidates, statistics, parameters, profile.hops, contrast)
+    return FittedFilter(graph, options, profile, candidates, statistics, inputs, diffused)
