@@ -12,8 +12,8 @@ import pyarrow.parquet
 
 from pyro_gsnn.reporting.outcome import Outcome
 
-_FORMULA = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
-_SIGNED_NUMBER = r"^[+\-](?:\d+[.,]?\d*|\.\d+)(?:[eE][+\-]?\d+)?$"
+FORMULA = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
+SIGNED_NUMBER = r"^[+\-](?:\d+[.,]?\d*|\.\d+)(?:[eE][+\-]?\d+)?$"
 
 
 def _texts(values: np.ndarray | list[str]) -> pa.Array:
@@ -80,7 +80,7 @@ def predictions_table(outcome: Outcome) -> pa.Table:
 def neutralised(texts: pa.Array) -> pa.Array:
     """Put an apostrophe before text that a spreadsheet would run as a formula. Numbers stay as typed."""
     risky = pc.and_not(
-        pc.match_substring_regex(texts, _FORMULA), pc.match_substring_regex(texts, _SIGNED_NUMBER)
+        pc.match_substring_regex(texts, FORMULA), pc.match_substring_regex(texts, SIGNED_NUMBER)
     )
     if not pc.any(risky).as_py():
         return texts

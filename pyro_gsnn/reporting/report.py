@@ -1,135 +1,35 @@
-"""report.html: one file, with no script or outside resource. Each section is a template and its figures."""
+"""report.html: one file that needs no network, and stays under ``MOST_BYTES`` by listing fewer nodes."""
 
+import base64
+import hashlib
 from functools import cache
+from importlib.resources import files
 from typing import Any
 
 import jinja2
 import numpy as np
+from markupsafe import Markup
 
 from pyro_gsnn import __version__
-from pyro_gsnn.core.metrics import confusion_matrix, reliability
-from pyro_gsnn.reporting.charts import Axis, class_colour, learning_curves
 from pyro_gsnn.reporting.outcome import Outcome
-from pyro_gsnn.reporting.picture import draw
-from pyro_gsnn.uncertainty.novel import USUAL_SHARE
-from pyro_gsnn.uncertainty.review import FIRST_QUERIES
+from pyro_gsnn.reporting.page.columns import node_table
+from pyro_gsnn.reporting.page.label_file import label_file
+from pyro_gsnn.reporting.page.libraries import packed_libraries
+from pyro_gsnn.reporting.page.names import class_colour, distinct_names, shortened
+from pyro_gsnn.reporting.page.sections import NAME_WIDTH, SECTIONS
+from pyro_gsnn.reporting.page.training import defining_settings
 
-_MOST_CLASSES, _MOST_IN_MATRIX, _LEAST_CERTAIN = 100, 20, 20
-_MOST_NOVEL, _MOST_SUSPECTS, _LARGEST_SET = 10, 20, 5
-
-
-def _ids(outcome: Outcome, rows: np.ndarray) -> np.ndarray:
-    return rows if outcome.graph.node_ids is None else outcome.graph.node_ids[rows]
-
-
-def _largest(sizes: np.ndarray, count: int) -> np.ndarray:
-    """The positions of the ``count`` largest, in their own order."""
-    return np.sort(np.argsort(-sizes, kind="stable")[:count])
+MOST_BYTES = 9_500_000
+# A graph up to the first size is listed whole. In a larger one, most neighbours add an id of their own.
+_WHOLE_UP_TO, _LISTED_OF_MORE = 40_000, 12_000
+_FEWEST_BESIDE_LABELS = 1000  # rather than list fewer nodes, leave the given labels out
+_LONGEST_TEXT = 2000
+_SCRIPTS = ("common", "libraries", "charts", "labels", "card", "table", "main")
 
 
-def _classes(outcome: Outcome) -> dict[str, Any]:
-    shares, given = np.array(list(outcome.class_shares.values())), outcome.given_labels
-    figures = {
-        "shown": _largest(shares, _MOST_CLASSES),
-        "shares": shares,
-        "given": np.bincount(given[given >= 0], minlength=len(shares)),
-    }
-    if outcome.verdict:
-        evidence = outcome.verdict.evidence
-        confusion = confusion_matrix(evidence.probabilities.argmax(axis=1), evidence.labels, len(shares))
-        actual, guessed = confusion.sum(axis=1), confusion.sum(axis=0)
-        figures |= {"confusion": confusion, "actual": actual, "guessed": guessed}
-        figures["in_matrix"] = _largest(actual, _MOST_IN_MATRIX)
-    return figures
-
-
-def _reliability(outcome: Outcome) -> dict[str, Any] | None:
-    if not outcome.verdict:
-        return None
-    evidence = outcome.verdict.evidence
-    return {"bins": reliability(evidence.probabilities, evidence.labels), "unit": Axis(0, 1)}
-
-
-def _picture(outcome: Outcome) -> dict[str, Any]:
-    picture = draw(outcome.graph, outcome.prediction.probabilities)
-    rows = picture.rows
-    places = np.rint(picture.places * (860, 500) + 20).astype(int)
-    columns = _ids(outcome, rows), *places.T, outcome.predicted[rows], outcome.confidence[rows]
-    nodes = sorted(zip(*(column.tolist() for column in columns), strict=True), key=lambda node: -node[-1])
-    return {"nodes": nodes, "edges": places[picture.edges].reshape(-1, 4).tolist()}
-
-
-def _least_certain(outcome: Outcome) -> dict[str, Any] | None:
-    unlabelled = np.flatnonzero(outcome.given_labels < 0)
-    rows = unlabelled[np.argsort(outcome.confidence[unlabelled], kind="stable")[:_LEAST_CERTAIN]]
-    probabilities = outcome.prediction.probabilities[rows]
-    best_two = np.argsort(-probabilities, axis=1, kind="stable")[:, :2]
-    columns = _ids(outcome, rows), best_two, probabilities, np.diff(outcome.graph.adjacency.indptr)[rows]
-    return {"nodes": list(zip(*columns, strict=True))} if len(rows) else None
-
-
-def _sets(outcome: Outcome) -> dict[str, Any] | None:
-    review = outcome.review
-    if not review.sets:
-        return None
-    counts = np.bincount(review.set_sizes.clip(max=_LARGEST_SET))
-    titles = ["none", *range(1, _LARGEST_SET), f"{_LARGEST_SET} or more"]
-    return {
-        "sizes": list(zip(titles, counts / counts.sum(), strict=False)),
-        "classes": _largest(review.check.labels, _MOST_CLASSES) if review.check else (),
-    }
-
-
-def _listed(outcome: Outcome, rows: np.ndarray, values: Any) -> dict[str, Any] | None:
-    """For the node_table macro."""
-    degrees = np.diff(outcome.graph.adjacency.indptr)[rows]
-    columns = values, _ids(outcome, rows), outcome.predicted[rows], outcome.confidence[rows], degrees
-    return {"nodes": list(zip(*columns, strict=True))} if len(rows) else None
-
-
-def _label_next(outcome: Outcome) -> dict[str, Any] | None:
-    rows = outcome.review.queries.rows[:FIRST_QUERIES]
-    return _listed(outcome, rows, range(1, len(rows) + 1))
-
-
-def _novelty(outcome: Outcome) -> dict[str, Any] | None:
-    scores, unlabelled = outcome.review.novelty.scores, outcome.review.queries.rows
-    rows = unlabelled[np.argsort(-scores[unlabelled], kind="stable")[:_MOST_NOVEL]]
-    listed = _listed(outcome, rows, [f"{score:.2f}" for score in scores[rows]])
-    return listed and listed | {"usual": USUAL_SHARE}
-
-
-def _suspects(outcome: Outcome) -> dict[str, Any] | None:
-    suspects = outcome.review.suspects
-    top = np.flatnonzero(suspects.given != suspects.suggested)[:_MOST_SUSPECTS]
-    columns = (
-        _ids(outcome, suspects.rows[top]),
-        suspects.given[top],
-        suspects.suggested[top],
-        suspects.doubt[top],
-    )
-    return {"labels": list(zip(*columns, strict=True))} if len(suspects.rows) else None
-
-
-def _training(outcome: Outcome) -> dict[str, Any]:
-    history = outcome.classifier.history_
-    return {"curves": learning_curves(history.records, history.kept_epoch)}
-
-
-# In page order: templates/<name>.html, and what it needs beside the outcome. None leaves the section out.
-SECTIONS = {
-    "verdict": lambda outcome: {},
-    "classes": _classes,
-    "reliability": _reliability,
-    "sets": _sets,
-    "picture": _picture,
-    "least_certain": _least_certain,
-    "label_next": _label_next,
-    "novelty": _novelty,
-    "suspects": _suspects,
-    "reading": lambda outcome: {"reading": outcome.loaded.reading},
-    "training": _training,
-}
+def _bounded(value: Any) -> Any:
+    is_text = isinstance(value, str) and not isinstance(value, Markup)
+    return shortened(value, _LONGEST_TEXT) if is_text else value
 
 
 @cache
@@ -137,17 +37,50 @@ def _page() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("pyro_gsnn.reporting"),
         autoescape=True,
+        finalize=_bounded,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters |= {"percent": "{:.1%}".format, "commas": "{:,}".format}
-    environment.globals |= {"colour": class_colour, "zip": zip, "version": __version__}
+    folder = files("pyro_gsnn.reporting") / "scripts"
+    script = "\n".join((folder / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS)
+    environment.globals |= {
+        "colour": class_colour,
+        "zip": zip,
+        "version": __version__,
+        "libraries": {name: Markup(packed) for name, packed in packed_libraries().items()},
+        "script": Markup(script),
+        # The page's policy lets no other inline script run.
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    }
     return environment.get_template("report.html")
 
 
 def render_report(outcome: Outcome) -> str:
     """The page. Every value is escaped, so users' text stays text."""
-    shared = {"outcome": outcome, "names": outcome.class_names, "verdict": outcome.verdict}
-    sections = [(name, figures) for name, make in SECTIONS.items() if (figures := make(outcome)) is not None]
-    return _page().render(shared, sections=sections)
+    graph, names = outcome.graph, distinct_names(outcome.class_names, NAME_WIDTH)
+    shared = {
+        "outcome": outcome,
+        "names": names,
+        "verdict": outcome.verdict,
+        "defining": defining_settings(outcome.classifier.options),
+        "sections": [(each, figures) for each in SECTIONS if (figures := each.figures(outcome)) is not None],
+    }
+    table, with_given = node_table(outcome), True
+    count = graph.num_nodes if graph.num_nodes <= _WHOLE_UP_TO else _LISTED_OF_MORE
+    while True:
+        data = table.as_json(count, np.empty(0, np.int64)) | {
+            "classes": outcome.class_names if with_given else names,
+            "names": names,
+            "colours": list(map(class_colour, range(len(names)))),
+            "file": label_file(graph, with_given=with_given),
+        }
+        page = _page().render(shared, data=data)
+        if len(page.encode()) <= MOST_BYTES or not (count or with_given):
+            return page
+        if with_given and count <= _FEWEST_BESIDE_LABELS:
+            with_given = False
+        else:
+            count //= 2

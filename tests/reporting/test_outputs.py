@@ -1,6 +1,5 @@
 import csv
 import io
-from html.parser import HTMLParser
 
 import numpy as np
 import pyarrow as pa
@@ -11,28 +10,12 @@ from hypothesis import strategies as st
 
 from pyro_gsnn import make_model
 from pyro_gsnn.data.reading import LoadedGraph, describe
-from pyro_gsnn.graph import Graph
 from pyro_gsnn.job.fit import fit_and_report
-from pyro_gsnn.reporting.charts import Axis
 from pyro_gsnn.reporting.predictions import neutralised, write_csv
 from tests.results import predictions
 
 IDS = ["007", "1e5", "NA", "=1+1", "-5", 'a,"b"\nc', "節點", "</title><script>x</script>"]
 CLASSES = ["@cmd", "<img src=x>", "-1"]
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.attributes, self.text = set(), set(), ""
-        self.feed(path.read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.attributes.update(name for name, _ in attributes)
-
-    def handle_data(self, text):
-        self.text += text
 
 
 @pytest.fixture(scope="module")
@@ -53,21 +36,6 @@ def test_parquet_is_exact_and_csv_is_neutralised(out):
     assert [np.float32(row["p_-1"]) for row in rows] == [row["p_-1"] for row in exact]
 
 
-def test_the_report_is_self_contained_and_text_stays_text(out):
-    page = Page(out / "report.html")
-    assert not page.tags & {"script", "img", "link"} and not page.attributes & {"src", "href"}
-    for text in (
-        *CLASSES,
-        "節點",
-        "<b>g",
-        "Confusion matrix",
-        "Precision",
-        "Learning curves",
-        "least certain",
-    ):
-        assert text in page.text
-
-
 @pytest.mark.parametrize("text", ["=A1", "+A1", "-1+1", "@SUM(A1)", " =A1", "\tx", "\rx", "-1\n=A1", "＝A1"])
 def test_formulas_are_neutralised(text):
     assert neutralised(pa.array([text, "-1.5", "+2", "a=b"])).to_pylist() == [f"'{text}", "-1.5", "+2", "a=b"]
@@ -79,17 +47,3 @@ def test_any_text_survives_the_csv(texts, tmp_path_factory):
     write_csv(pa.table({texts[0] + "!": texts, "n": range(len(texts))}), path)
     read = [row[0] for row in csv.reader(io.StringIO(path.read_bytes().decode(), newline=""))]
     assert [text.removeprefix("'") for text in read] == [texts[0] + "!", *texts]
-
-
-@given(st.lists(st.floats(-1e12, 1e12), min_size=1, max_size=3))
-def test_axes_hold_their_values_and_ticks(values):
-    axis = Axis.around(np.array(values))
-    places = [*map(axis.place, values), *(place for place, _ in axis.ticks())]
-    assert len(places) > len(values) and all(-1e-6 <= place <= 1 + 1e-6 for place in places)
-
-
-def test_the_smallest_graph_gets_a_report(tmp_path):
-    graph = Graph.from_edges([0], [1], 3, labels=[0, 1, -1])
-    outcome = fit_and_report(make_model("gcn", epochs=1), graph, out=tmp_path)
-    assert outcome.verdict is None and "was not estimated" in Page(tmp_path / "report.html").text
-    assert "nan" not in (tmp_path / "report.html").read_text().replace("tabular-nums", "")

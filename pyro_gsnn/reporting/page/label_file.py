@@ -1,0 +1,45 @@
+"""What the page needs to write a file that ``--labels`` reads."""
+
+import numpy as np
+
+from pyro_gsnn.graph import Graph
+from pyro_gsnn.reporting.page.charts import Json
+from pyro_gsnn.reporting.predictions import FORMULA, SIGNED_NUMBER
+
+_MOST_LABELS = 100_000  # more would not fit in the page
+
+
+def _column_name(graph: Graph, option: str, default: str) -> str:
+    """The name in the user's table, so that the fit's --id-column and --label-column still hold."""
+    place = (graph.encoding or {}).get("columns", {}).get(option)
+    return place["name"] if place else default
+
+
+def _cells(graph: Graph, rows: np.ndarray) -> list[object]:
+    """A class's position, a list of them, or a number."""
+    labels = graph.labels[rows]
+    return [np.flatnonzero(row).tolist() for row in labels] if labels.ndim == 2 else labels.tolist()
+
+
+def label_file(graph: Graph, *, with_given: bool) -> Json:
+    """The header, and the labels so far. Those have roles if a fit would otherwise train on them all."""
+    parts = {role: rows[graph.known[rows]] for role, rows in graph.known_split.parts().items() if len(rows)}
+    header = [_column_name(graph, "id_column", "node"), _column_name(graph, "label_column", "label")]
+    rows = np.concatenate([np.empty(0, np.int64), *parts.values()])
+    given = None
+    if with_given and 0 < len(rows) <= _MOST_LABELS:
+        given = [
+            {
+                "role": role,
+                "ids": (rows.astype(str) if graph.node_ids is None else graph.node_ids[rows]).tolist(),
+                "labels": _cells(graph, rows),
+            }
+            for role, rows in parts.items()
+        ]
+    return {
+        "header": header + ["split"] * bool(parts.keys() - {"train"}),
+        "classes": graph.class_names if given else [],
+        "given": given,
+        "formula": FORMULA,
+        "number": SIGNED_NUMBER,
+    }
