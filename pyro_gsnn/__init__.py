@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from pyro_gsnn.data.named import load_dataset
     from pyro_gsnn.data.npz import read_npz, write_npz
     from pyro_gsnn.data.tables import read_tables
-    from pyro_gsnn.errors import InputError
+    from pyro_gsnn.errors import InputError, ReadingWarning
     from pyro_gsnn.estimators.classifier import Classifier
     from pyro_gsnn.estimators.gsnn import GSNN
     from pyro_gsnn.estimators.registry import load_model, make_model
@@ -41,6 +41,7 @@ _HOMES = {
     "Guide": "inference.guides",
     "Prior": "inference.priors",
     "InputError": "errors",
+    "ReadingWarning": "errors",
     "Split": "graph",
     "as_graph": "data.convert",
     "draw_split": "graph",
@@ -67,6 +68,7 @@ __all__ = [
     "Guide",
     "InputError",
     "Prior",
+    "ReadingWarning",
     "Split",
     "as_graph",
     "draw_split",

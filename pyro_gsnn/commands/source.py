@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from pyro_gsnn.commands.flags import add_options, given
@@ -16,6 +17,17 @@ if TYPE_CHECKING:
     from pyro_gsnn.data.reading import LoadedGraph
 
 
+class _Repeated(argparse.Action):
+    """One value stays as it is and several make a list, so that a second never replaces the first."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, option_string: str | None = None) -> None:
+        if before := getattr(namespace, self.dest, None):
+            if self.dest in ("features", "labels"):
+                parser.error(f"{option_string} was given twice, but takes one table; join the two")
+            value = [*before, value] if isinstance(before, list) else [before, value]
+        setattr(namespace, self.dest, value)
+
+
 def add_source_flags(parser: argparse.ArgumentParser, *, split: bool = True) -> None:
     """Add the flags of data sets, npz files and tables, and with ``split`` those that draw one."""
     group = parser.add_argument_group("source (give --dataset, --graph or tables)")
@@ -24,7 +36,13 @@ def add_source_flags(parser: argparse.ArgumentParser, *, split: bool = True) -> 
         "--attack-rate", type=float, metavar="X", help="The data set's published poisoned graph at this rate."
     )
     group.add_argument("--graph", metavar="FILE.npz", help="CSR parts, labels and an optional split.")
-    add_options(parser.add_argument_group("tables"), TableOptions)
+    tables = parser.add_argument_group("tables")
+    for spec in fields(TableOptions):
+        if spec.name in (*TABLES, "id_column"):
+            metavar = "FILE" if spec.name in TABLES else "COLUMN"
+            settings = {"metavar": metavar, "default": argparse.SUPPRESS, "help": spec.metadata["help"]}
+            tables.add_argument(flag(spec.name), action=_Repeated, **settings)
+    add_options(tables, TableOptions)
     if split:
         add_options(parser.add_argument_group("drawing a split"), SplitOptions)
 

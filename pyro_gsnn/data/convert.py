@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import UNKNOWN, Graph, Split
 
@@ -154,9 +155,9 @@ def as_graph(source: Any, *, encoding: Mapping[str, Any] | None = None, **hints:
         return read_network(source, encoding, **{name: _as_array(hint) for name, hint in hints.items()})
     if _comes_from(source, "pandas") and source.ndim == 2:
         if not (len(source) > 2 and source.index.equals(source.columns)):
-            from pyro_gsnn.data.tables.load import read_unlabelled
+            from pyro_gsnn.data.tables.load import load_tables
 
-            return read_unlabelled(source, encoding=encoding, **hints)
+            return load_tables(TableOptions.resolve(edges=source, **hints), encoding, need_labels=False).graph
         return Graph(source.to_numpy(), **_fields({"node_ids": source.index} | hints))
     adjacency = _as_array(source)
     if sp.issparse(adjacency) or (isinstance(adjacency, np.ndarray) and adjacency.dtype.kind in "biuf"):

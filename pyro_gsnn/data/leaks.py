@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import gammaln
 
-from pyro_gsnn.graph import UNKNOWN, Graph
+from pyro_gsnn.graph import Block, Graph
 
 _MOST_ROWS = 2000
 _FEWEST_MISSES = 5  # of always guessing the commonest class; below that, anything can look perfect
@@ -14,9 +14,13 @@ _FEWEST_IN_CLASS = 10
 _TOLERANCE = 0.03
 _MOST_WARNINGS = 3
 _FALSE_ALARMS = 0.02
+# A column that errs on one node in 20 often lines up a few dozen labels without error. So with fewer misses
+# to avoid than this, the classes must also lie far apart: within them is at most this share of its variance.
+_MISSES_THAT_CONVINCE = 60
+_MOST_VARIANCE_WITHIN = 0.05
 
 
-def _columns_that_sort(features: sp.csc_array, labels: np.ndarray) -> Iterator[int]:
+def _columns_that_sort(features: sp.csc_array, labels: np.ndarray, misses: int) -> Iterator[int]:
     """Columns by whose values the classes line up in runs. The rows are shuffled, so ties don't."""
     shares = np.bincount(labels) / len(labels)
     allowed = np.count_nonzero(shares) - 1 + _TOLERANCE * len(labels) * (1 - (shares**2).sum())
@@ -30,7 +34,11 @@ def _columns_that_sort(features: sp.csc_array, labels: np.ndarray) -> Iterator[i
         values = np.zeros(len(labels))
         stored = slice(*features.indptr[column : column + 2])
         values[features.indices[stored]] = features.data[stored]
-        if np.count_nonzero(np.diff(labels[np.argsort(values, kind="stable")])) <= allowed:
+        if np.count_nonzero(np.diff(labels[np.argsort(values, kind="stable")])) > allowed:
+            continue
+        means = np.bincount(labels, values) / np.maximum(np.bincount(labels), 1)
+        within = np.var(values - means[labels])
+        if misses >= _MISSES_THAT_CONVINCE or within <= _MOST_VARIANCE_WITHIN * values.var():
             yield int(column)
 
 
@@ -43,38 +51,40 @@ def _columns_that_mark_a_class(features: sp.csc_array, members: sp.csr_array) ->
 
 def _categories_tell(indicators: sp.csc_array, members: sp.csr_array, misses: int) -> bool:
     """Whether a node's class is that of the other nodes in its category."""
+    if (indicators != 0).sum(axis=1).max() > 1:  # tags, of which a node has several
+        return False
     largest = (members @ (indicators != 0)).max(axis=0).toarray()
     return bool(members.shape[1] - largest[largest > 1].sum() <= _TOLERANCE * misses)
 
 
-def leak_warnings(graph: Graph, labels: np.ndarray) -> list[str]:
-    """Judged on ``labels``, which the caller limits to those that a fit may see."""
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(labels != UNKNOWN))[:_MOST_ROWS]
-    labels = labels[rows]
-    misses = len(rows) - int(np.bincount(labels, minlength=1).max())
-    if graph.features is None or misses < _FEWEST_MISSES:
+def _title(block: Block, at: int) -> str:
+    if block.names is None:
+        return f"Feature {at}"
+    whole_columns = block.kind == "numbers" or block.name.startswith(f"{block.names[0]} ... ")
+    return f"Column {block.names[at].removesuffix(' is missing') if whole_columns else block.name!r}"
+
+
+def leak_warnings(graph: Graph) -> list[str]:
+    """By all the graph's classes, so the caller leaves it only the labels that a fit may see."""
+    if graph.features is None or graph.task != "class":
+        return []
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(graph.known))[:_MOST_ROWS]
+    labels = graph.labels[rows]
+    if (misses := len(rows) - int(np.bincount(labels, minlength=1).max())) < _FEWEST_MISSES:
         return []
     features = sp.csc_array(graph.features[rows])
     members = sp.csr_array((np.ones(len(rows)), (labels, np.arange(len(rows)))))
-    columns = {*_columns_that_sort(features, labels), *_columns_that_mark_a_class(features, members)}
-    blocks = (graph.encoding or {}).get("blocks") or [{"kind": "matrix", "width": graph.num_features}]
-    names, start = [], 0
-    for block in blocks:
-        stop = start + block["width"]
-        inside = sorted(column - start for column in columns if start <= column < stop)
-        if block["kind"] == "matrix":
-            names += [f"Feature {at}" for at in inside]
-        elif block["kind"] == "numbers":
-            owners = [*range(len(block["columns"])), *block["scaling"].get("flagged", ())]
-            names += [f"Column {block['columns'][owners[at]]['name']!r}" for at in inside]
-        elif inside or (
-            block["kind"] == "category" and _categories_tell(features[:, start:stop], members, misses)
+    columns = {*_columns_that_sort(features, labels, misses), *_columns_that_mark_a_class(features, members)}
+    names = []
+    for block in graph.blocks:
+        names += [_title(block, at - block.start) for at in sorted(columns) if block.start <= at < block.stop]
+        if block.kind == "categories" and _categories_tell(
+            features[:, block.start : block.stop], members, misses
         ):
-            names.append(f"Column {block['columns'][0]['name']!r}")
-        start = stop
-    cure = "leave it out with --ignore-columns" if graph.encoding else "leave it out"
+            names.append(f"Column {block.name!r}")
     return [
-        f"{name} gives the label away: alone, it picks out a class almost without error. "
-        f"If it is made from the label, or isn't known for unlabelled nodes, {cure}."
+        f"{name} gives the label away: alone, it picks out a class almost without error among {len(rows):,} "
+        "labels. If it is made from the label, or isn't known for unlabelled nodes, leave it out"
+        + (" with --ignore-columns." if name.startswith("Column") else ".")
         for name in list(dict.fromkeys(names))[:_MOST_WARNINGS]
     ]

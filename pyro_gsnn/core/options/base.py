@@ -62,7 +62,7 @@ class Options:
             for kind in (int, float):
                 if spec.type == kind or (spec.type == kind | None and value is not None):
                     object.__setattr__(self, spec.name, _checked_number(spec, value, kind))
-            if (choices := spec.metadata.get("choices")) and value not in choices:
+            if (choices := spec.metadata.get("choices")) and value not in (*choices, spec.default):
                 raise InputError(f"{flag(spec.name)} is {value!r}; choose from {', '.join(choices)}.")
 
     @classmethod

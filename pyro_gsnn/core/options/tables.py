@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from numbers import Real
 from typing import Any
 
 from pyro_gsnn.core.options.base import Options, option
@@ -18,20 +19,40 @@ class TableOptions(Options):
     In Python, a list-valued option also takes a single value, and a dict in place of ``KEY=VALUE`` items.
     """
 
-    edges: Any = option(None, "Table of edges: source, target and an optional weight.")
-    nodes: Any = option(None, "Table with a row for each node: its id, features and label.")
+    edges: Any = option(
+        None,
+        "Table of edges: source, target and an optional weight. Repeat it for several relations; "
+        "KIND:KIND=FILE links two kinds of node.",
+    )
+    nodes: Any = option(
+        None,
+        "Table with a row for each node: its id, features and label. For several kinds, repeat KIND=FILE.",
+    )
     features: Any = option(None, "More features: a table with ids, .npy, sparse .npz, or JSON by id.")
     labels: Any = option(None, "Table of ids and labels. A blank label means unknown.")
     knn: int | None = option(
         None, "Link each node to its K nearest neighbours by features.", low=1, high=1000
     )
 
-    id_column: str | None = option(None, "Column of node ids, or 'none' to number the rows from 0.")
+    link_columns: tuple[str, ...] = option(
+        (), "Link the rows that share a value in such a column. 'actor_*' is one relation."
+    )
+    task: str | None = option(
+        None,
+        "What a label is: one class, several classes joined by |, or a number. [class]",
+        choices=("class", "multi-label", "number"),
+    )
+
+    label_kind: str | None = option(None, "The kind of node to label. [that of the first --nodes]")
+    id_column: tuple[str, ...] = option(
+        (), "Column of node ids, or 'none' to number the rows from 0. For another kind, write KIND=COLUMN."
+    )
     label_column: str | None = option(None, "Column of labels, in --labels if given, else in --nodes.")
     split_column: str | None = option(None, "Column that says train, val, test or calibration, or 'none'.")
     source_column: str | None = option(None, "Column of --edges where an edge starts.")
     target_column: str | None = option(None, "Column of --edges where an edge ends.")
     weight_column: str | None = option(None, "Column of --edges with the weights, or 'none'.")
+    edge_type_column: str | None = option(None, "Column of --edges whose values are relations of their own.")
     ignore_columns: tuple[str, ...] = option((), "Columns that are not features; * stands for any text.")
     keep_columns: tuple[str, ...] = option((), "Columns to copy to the predictions; they are not features.")
     column_types: tuple[str, ...] = option((), f"COLUMN=TYPE, where TYPE is {', '.join(COLUMN_TYPES)}.")
@@ -63,7 +84,7 @@ class TableOptions(Options):
             if spec.type == tuple[str, ...]:
                 object.__setattr__(self, spec.name, _as_items(value))
             elif spec.name.endswith("_column") and value is not None:
-                object.__setattr__(self, spec.name, str(value))
+                object.__setattr__(self, spec.name, "|".join(_as_items(value)))
         super().__post_init__()
 
 
@@ -76,4 +97,4 @@ def _as_items(value: Any) -> tuple[str, ...]:
         return ()
     if isinstance(value, Mapping):
         return tuple(f"{key}={_as_text(item)}" for key, item in value.items())
-    return (_as_text(value),) if isinstance(value, str | int) else tuple(map(_as_text, value))
+    return (_as_text(value),) if isinstance(value, str | Real) else tuple(map(_as_text, value))

@@ -1,48 +1,22 @@
 """Puts the blocks of features side by side, with a row for each node."""
 
+import itertools
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import scipy.sparse as sp
 
 from pyro_gsnn.data.reading import Reading
-from pyro_gsnn.data.tables.blocks import Block, balancing_weight
-from pyro_gsnn.data.tables.cells import TEXT, listed, matches, shown, to_numpy
+from pyro_gsnn.data.tables.blocks import SavedBlock, balancing_weight, described_block
+from pyro_gsnn.data.tables.cells import listed, to_numpy
 from pyro_gsnn.data.tables.features import Part, apply_block, fit_array, fit_columns
 from pyro_gsnn.data.tables.ids import Nodes
 from pyro_gsnn.data.tables.roles import Roles
 from pyro_gsnn.data.tables.sources import Sources
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.graph import Features
+from pyro_gsnn.graph import Features, Kind
 from pyro_gsnn.graph.limits import check_size
-
-
-def rows_of_array(source: str, count: int, nodes: Nodes, listed_nodes: int, how: str) -> np.ndarray:
-    """The node of each row of an array. Its rows have no ids, so two possible orders are refused."""
-    if not len(nodes):
-        nodes.ids = pa.array(np.arange(count)).cast(TEXT)
-    numbered = matches(nodes.ids, r"0|[1-9]\d{0,17}").all()
-    numbers = to_numpy(nodes.ids.cast("int64")) if numbered else np.array([count])
-    by_id = np.full(count, -1)
-    if numbered and numbers.max() < count:
-        by_id[numbers] = np.arange(len(nodes))
-    in_order = np.arange(count)
-    if how == "auto" and count == listed_nodes and (by_id >= 0).all() and (by_id != in_order).any():
-        raise InputError(
-            f"The rows of {source} may follow the node table's order or the ids, which are the numbers "
-            f"0 to {count - 1:,} in another order. Give --feature-rows order or --feature-rows ids."
-        )
-    if how != "ids" and count == listed_nodes:
-        return in_order
-    if (by_id >= 0).any() and (how == "ids" or (how == "auto" and nodes.column is None)):
-        return by_id
-    raise InputError(
-        f"{source} has {count:,} rows, but there are {len(nodes):,} nodes, such as "
-        f"{shown(nodes.ids[0].as_py())}. Give --nodes a row for each row of the array, in the same order; "
-        "or, if the ids are the array's row numbers, give --feature-rows ids."
-    )
+from pyro_gsnn.graph.parts import NODE
 
 
 def _aligned(matrix: Features, rows: np.ndarray, num_nodes: int) -> Features:
@@ -69,7 +43,7 @@ def _side_by_side(matrices: list[Features]) -> Features:
 
 def _fitted_parts(sources: Sources, roles: Roles, reading: Reading) -> list[Part]:
     parts = []
-    for table in sources.of_nodes:
+    for table in sources.tables:
         declared = {column: kind for column, kind in roles.features.items() if column.table is table}
         parts += fit_columns(declared, reading)
     if sources.matrix:
@@ -80,8 +54,8 @@ def _fitted_parts(sources: Sources, roles: Roles, reading: Reading) -> list[Part
     return parts
 
 
-def _saved_parts(sources: Sources, roles: Roles, blocks: list[Block], reading: Reading) -> list[Part]:
-    tables = [table for table in sources.of_nodes if table.role != "labels"]
+def _saved_parts(sources: Sources, roles: Roles, blocks: list[SavedBlock], reading: Reading) -> list[Part]:
+    tables = [table for table in sources.tables if table.role != "labels"]
     parts = [apply_block(block, tables, sources.matrix, roles.features, reading) for block in blocks]
     used = {
         part.table.named(entry["name"]) for part in parts if part.table for entry in part.block["columns"]
@@ -94,29 +68,40 @@ def _saved_parts(sources: Sources, roles: Roles, blocks: list[Block], reading: R
     return parts
 
 
-def build_features(
+def build_kind(
+    name: str,
+    nodes: Nodes,
     sources: Sources,
     roles: Roles,
     rows: Mapping[str, np.ndarray],
-    num_nodes: int,
-    encoding: Mapping[str, Any] | None,
+    fitted: list[SavedBlock] | None,
     reading: Reading,
-) -> tuple[Features | None, list[Block]]:
-    """``rows`` gives the node of each row of each table."""
-    if encoding is None:
+) -> tuple[Kind, list[SavedBlock]]:
+    """The nodes with their features, and how those were made. ``rows`` has the node of each table row."""
+    size, matrices, roles_used = len(nodes), [], set()
+    if fitted and not sources.tables and not sources.matrix and name != NODE:
+        if size:
+            raise InputError(f"The model was fitted on columns of {name!r}. Give --nodes {name}=FILE too.")
+        parts, matrices = [], [sp.csr_array((0, block["width"])) for block in fitted]
+    elif fitted is None:
         parts = _fitted_parts(sources, roles, reading)
     else:
-        parts = _saved_parts(sources, roles, encoding["blocks"], reading)
-    matrices, roles_used = [], set()
+        parts = _saved_parts(sources, roles, fitted, reading)
     for part in parts:
         role = "features" if part.table is None else part.table.role
-        if role not in roles_used and (lacking := num_nodes - (rows[role] >= 0).sum()):
+        if role not in roles_used and (lacking := size - (rows[role] >= 0).sum()):
+            table = f"--{role} {part.table.name if part.table else ''}".strip()
             reading.warnings.append(
-                f"{lacking:,} of {num_nodes:,} nodes have no row in --{role}, so they lack its features."
+                f"{lacking:,} of {size:,} nodes have no row in {table}, so they lack its features."
             )
         roles_used.add(role)
-        weighted = (
-            part.matrix if part.block["weight"] == 1 else part.matrix * np.float32(part.block["weight"])
+        weight = part.block["weight"]
+        matrices.append(
+            _aligned(part.matrix if weight == 1 else part.matrix * np.float32(weight), rows[role], size)
         )
-        matrices.append(_aligned(weighted, rows[role], num_nodes))
-    return _side_by_side(matrices) if matrices else None, [part.block for part in parts]
+    blocks = fitted or [part.block for part in parts]
+    starts = itertools.accumulate((block["width"] for block in blocks), initial=0)
+    features = _side_by_side(matrices) if matrices else None
+    return Kind(
+        name, size, features, tuple(map(described_block, blocks, starts)), to_numpy(nodes.ids)
+    ), blocks

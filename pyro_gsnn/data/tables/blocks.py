@@ -12,12 +12,19 @@ from pyro_gsnn.data.tables.items import Items
 from pyro_gsnn.data.tables.numbers import read_numbers
 from pyro_gsnn.data.tables.scaling import FEWEST_COUNT_COLUMNS, MOST_COUNT_DENSITY
 from pyro_gsnn.data.tables.table import Column
-from pyro_gsnn.graph import Features
+from pyro_gsnn.graph import Block, Features
 
-Block: TypeAlias = dict[str, Any]
+SavedBlock: TypeAlias = dict[str, Any]
 _MOST_VALUES = 20_000
 _FEW_VALUES = 50
 _MOST_ENERGY = 16.0
+_MOST_IN_TITLE = 3
+_ITEM_KINDS: dict[str, Any] = {
+    "category": "categories",
+    "tags": "categories",
+    "text": "text",
+    "indices": "matrix",
+}
 
 
 def column_numbers(column: Column, kind: str, before: str | None = None) -> tuple[np.ndarray, str]:
@@ -62,6 +69,21 @@ def indicators(items: Items, values: list[Any], num_rows: int) -> tuple[sp.csr_a
     matrix = sp.csr_array((ones, (items.rows[known], found[known])), shape=(num_rows, len(values)))
     matrix.data[:] = 1
     return matrix, ~known
+
+
+def described_block(block: SavedBlock, start: int) -> Block:
+    """The block in the user's own words, for a graph in which its features begin at ``start``."""
+    kind, columns = block["kind"], [entry["name"] for entry in block.get("columns", ())]
+    stop = start + block["width"]
+    if "values" in block:
+        return Block(columns[0], _ITEM_KINDS[kind], start, stop, tuple(map(str, block["values"])))
+    if kind == "matrix":
+        return Block("features", "matrix", start, stop)
+    names = columns if kind == "numbers" else [f"{columns[0]}[{at}]" for at in range(block["length"])]
+    names = [*names, *(f"{names[at]} is missing" for at in block["scaling"].get("flagged", ()))]
+    counts = block["scaling"]["method"] != "standard" and len(columns) >= FEWEST_COUNT_COLUMNS
+    title = ", ".join(columns) if len(columns) <= _MOST_IN_TITLE else f"{columns[0]} ... {columns[-1]}"
+    return Block(title, "matrix" if counts or kind == "vector" else "numbers", start, stop, tuple(names))
 
 
 def balancing_weight(matrix: Features) -> float:

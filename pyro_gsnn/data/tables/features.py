@@ -1,5 +1,7 @@
 """From columns to features: choosing the blocks for a fit, and applying saved ones to later tables."""
 
+import string
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -7,10 +9,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from pyro_gsnn.data.reading import Reading
-from pyro_gsnn.data.tables.blocks import Block, column_numbers, fit_values, indicators, sparse_columns
-from pyro_gsnn.data.tables.cells import listed, matches, natural_order
+from pyro_gsnn.data.tables.blocks import SavedBlock, column_numbers, fit_values, indicators, sparse_columns
+from pyro_gsnn.data.tables.cells import is_blank, listed, matches, natural_order
+from pyro_gsnn.data.tables.guesses import guess_kind
 from pyro_gsnn.data.tables.items import ITEM_READERS, read_vectors
-from pyro_gsnn.data.tables.kinds import guess_kind
 from pyro_gsnn.data.tables.matrices import Matrix
 from pyro_gsnn.data.tables.scaling import apply_scaling, fit_scaling, is_sparse_by_nature
 from pyro_gsnn.data.tables.table import Column, Table
@@ -20,6 +22,7 @@ from pyro_gsnn.graph import Features
 _MOST_LISTED_ALONE = 12
 _FEWEST_TO_SUSPECT = 50
 _FEWEST_TO_COMPARE = 10
+_FEWEST_IN_SERIES = 16  # so many numbered columns, such as emb_0, emb_1, ..., are a block of their own
 _SAMPLE = 1000
 _FAR = 4.5  # on the compressed scale; about six robust standard deviations
 _UNITS = {"category": "categories", "tags": "tags", "text": "words", "indices": "indices"}
@@ -30,20 +33,16 @@ _METHODS = {"none": "as they are", "log": "on a log scale", "standard": "standar
 class Part:
     """A block's features, with a row for each row of its table (None stands for the feature array)."""
 
-    block: Block
+    block: SavedBlock
     table: Table | None
     matrix: Features
-
-
-def _title(column: Column) -> str:
-    return f"{column.name} ({column.table.role})"
 
 
 def _entry(column: Column, kind: str) -> dict[str, str]:
     return {"table": column.table.role, "name": column.name, "type": kind}
 
 
-def _scaled(block: Block, columns: list[Column], values: Features, reading: Reading) -> Part:
+def _scaled(block: SavedBlock, columns: list[Column], values: Features, reading: Reading) -> Part:
     stored = values.data if sp.issparse(values) else values
     gaps, method = ~np.isfinite(stored), _METHODS[block["scaling"]["method"]]
 
@@ -52,22 +51,22 @@ def _scaled(block: Block, columns: list[Column], values: Features, reading: Read
 
     if block["kind"] != "numbers":
         report(
-            _title(columns[0]) if columns else "the feature array", f"{values.shape[1]:,} numbers", gaps.sum()
+            columns[0].title if columns else "the feature array", f"{values.shape[1]:,} numbers", gaps.sum()
         )
     elif len(columns) > _MOST_LISTED_ALONE:
         report(
-            f"{columns[0].name} ... {_title(columns[-1])}", f"{len(columns):,} columns of numbers", gaps.sum()
+            f"{columns[0].name} ... {columns[-1].title}", f"{len(columns):,} columns of numbers", gaps.sum()
         )
     else:
         for column, entry, missing in zip(columns, block["columns"], gaps.sum(axis=0), strict=True):
-            report(_title(column), "numbers" if entry["type"] == "number" else "dates", missing)
+            report(column.title, "numbers" if entry["type"] == "number" else "dates", missing)
     if infinite := np.isinf(stored).sum():
         reading.warnings.append(f"{infinite:,} infinite feature value(s) are treated as missing.")
     return Part(block, columns[0].table if columns else None, apply_scaling(values, block["scaling"]))
 
 
 def _leave_out(column: Column, reason: str, reading: Reading) -> None:
-    reading.columns.append((_title(column), f"left out: {reason}"))
+    reading.columns.append((column.title, f"left out: {reason}"))
 
 
 def _fit_items(column: Column, kind: str, reading: Reading) -> Iterator[Part]:
@@ -75,11 +74,10 @@ def _fit_items(column: Column, kind: str, reading: Reading) -> Iterator[Part]:
     values = fit_values(items, kind)
     matrix, _ = indicators(items, values, len(column.values))
     if not values or matrix.nnz == matrix.shape[0] * matrix.shape[1]:
-        _leave_out(
-            column, "the same in every row" if values else f"no {_UNITS[kind]} that nodes share", reading
-        )
+        reason = f"no {_UNITS[kind]} that some nodes share and others lack"
+        _leave_out(column, "the same in every row" if len(column.text.unique()) == 1 else reason, reading)
         return
-    reading.columns.append((_title(column), f"{kind}: {len(values):,} {_UNITS[kind]}"))
+    reading.columns.append((column.title, f"{kind}: {len(values):,} {_UNITS[kind]}"))
     yield Part({"kind": kind, "columns": [_entry(column, kind)], "values": values}, column.table, matrix)
 
 
@@ -87,24 +85,32 @@ def _fit_numbers(
     numbers: dict[Column, np.ndarray], kinds: dict[Column, str], reading: Reading
 ) -> Iterator[Part]:
     sparse = sparse_columns(numbers)
-    groups: dict[bool, list[Column]] = {False: [], True: []}
+    stems = {column: column.name.rstrip(string.digits) for column in numbers if column not in sparse}
+    series = Counter(stems.values())
+    groups: dict[tuple[bool, str], list[Column]] = {}
     for column, values in numbers.items():
         # A word that no node has keeps its place in a bag of words.
         if (values == values[0]).all() and not (column in sparse and len(sparse) > _MOST_LISTED_ALONE):
             _leave_out(column, "the same in every row", reading)
         else:
-            groups[column in sparse].append(column)
-    for is_sparse, columns in groups.items():
-        if columns:
-            values = np.stack([numbers[column] for column in columns]).T
-            entries = [_entry(column, kinds[column]) for column in columns]
-            block = {"kind": "numbers", "columns": entries, "scaling": fit_scaling(values, is_sparse)}
-            yield _scaled(block, columns, values, reading)
+            stem = (
+                stems[column]
+                if series[stems.get(column, "")] >= _FEWEST_IN_SERIES and column in stems
+                else ""
+            )
+            groups.setdefault((column in sparse, stem), []).append(column)
+    for (is_sparse, _), columns in sorted(groups.items()):
+        values = np.stack([numbers[column] for column in columns]).T
+        entries = [_entry(column, kinds[column]) for column in columns]
+        block = {"kind": "numbers", "columns": entries, "scaling": fit_scaling(values, is_sparse)}
+        yield _scaled(block, columns, values, reading)
 
 
 def fit_array(values: Features, column: Column | None, reading: Reading) -> Part:
     """The block of a column of vectors, or of the feature array."""
-    block: Block = {"kind": "vector", "columns": [_entry(column, "vector")]} if column else {"kind": "matrix"}
+    block: SavedBlock = (
+        {"kind": "vector", "columns": [_entry(column, "vector")]} if column else {"kind": "matrix"}
+    )
     block |= {"length": values.shape[1], "scaling": fit_scaling(values, is_sparse_by_nature(values))}
     return _scaled(block, [column] if column else [], values, reading)
 
@@ -144,8 +150,9 @@ def fit_columns(declared: dict[Column, str | None], reading: Reading) -> list[Pa
             _leave_out(column, "looks like an id", reading)
             reading.warnings.append(
                 f"Column {column.name!r} looks like an id: nearly every node has its own value, such as "
-                f"{listed([column.cell(0)])}. It is not used as a feature. To use it, give it a type with "
-                "--column-types; to copy it to the output, give --keep-columns."
+                f"{listed([column.cell(int(np.argmin(is_blank(column.text))))])}. It is not used as a "
+                "feature. To use it, give it a type with --column-types; to copy it to the output, "
+                "give --keep-columns."
             )
         elif kind in ITEM_READERS:
             parts += _fit_items(column, kind, reading)
@@ -163,14 +170,15 @@ def fit_columns(declared: dict[Column, str | None], reading: Reading) -> list[Pa
     return [*_fit_numbers(numbers, kinds, reading), *parts]
 
 
-def _saved_columns(block: Block, tables: list[Table]) -> list[Column]:
-    role, names = block["columns"][0]["table"], [entry["name"] for entry in block["columns"]]
+def saved_columns(entries: list[dict[str, str]], tables: list[Table]) -> list[Column]:
+    """The columns that a fit read, in later tables."""
+    role, names = entries[0]["table"], [entry["name"] for entry in entries]
     tables = sorted(tables, key=lambda table: table.role != role)
     for table in tables:
         if len(columns := [column for name in names if (column := table.named(name))]) == len(names):
             return columns
     if not tables or tables[0].role != role:
-        raise InputError(f"The model's features include {listed(names)}, from --{role}. Give that table too.")
+        raise InputError(f"The model was fitted on {listed(names)}, from --{role}. Give that table too.")
     absent = [name for name in names if not tables[0].named(name)]
     raise InputError(
         f"{tables[0].source} lacks the column(s) {listed(absent)}, which the model was fitted on. "
@@ -178,11 +186,11 @@ def _saved_columns(block: Block, tables: list[Table]) -> list[Column]:
     )
 
 
-def _apply_items(block: Block, column: Column, reading: Reading) -> Part:
+def _apply_items(block: SavedBlock, column: Column, reading: Reading) -> Part:
     kind, unit = block["kind"], _UNITS[block["kind"]]
     items = ITEM_READERS[kind](column)
     matrix, unseen = indicators(items, block["values"], len(column.values))
-    reading.columns.append((_title(column), f"{kind}: {len(block['values']):,} {unit}"))
+    reading.columns.append((column.title, f"{kind}: {len(block['values']):,} {unit}"))
     if unseen.any():
         alarming = unseen.mean() > 0.5 and kind != "text"
         (reading.warnings if alarming else reading.notes).append(
@@ -211,7 +219,7 @@ def _warn_of_shifts(part: Part, columns: list[Column], values: np.ndarray, readi
 
 
 def apply_block(
-    block: Block,
+    block: SavedBlock,
     tables: list[Table],
     array: Matrix | None,
     declared: dict[Column, str | None],
@@ -226,7 +234,7 @@ def apply_block(
                 "Give --features an array of the same width."
             )
         return _scaled(block, [], array.values, reading)
-    columns = _saved_columns(block, tables)
+    columns = saved_columns(block["columns"], tables)
     if block["kind"] in ITEM_READERS:
         return _apply_items(block, columns[0], reading)
     if block["kind"] == "vector":

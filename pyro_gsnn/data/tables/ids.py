@@ -96,13 +96,36 @@ def require_distinct(column: Column, cure: str) -> None:
         column.refuse(again, f"is a duplicate id: it is also on {column.table.place(codes[again])}. {cure}")
 
 
+def one_for_each_node(
+    column: Column,
+    ids: Column,
+    codes: np.ndarray,
+    rows: np.ndarray,
+    num_nodes: int,
+    what: str,
+    cure: str = "Keep one of them.",
+) -> np.ndarray:
+    """Each node's code, or -1, from those of the table's ``rows``. A node's filled rows must agree."""
+    given = np.flatnonzero((codes >= 0) & (rows >= 0))
+    first = np.full(num_nodes, len(rows))
+    np.minimum.at(first, rows[given], given)
+    if (clash := given[codes[given] != codes[first[rows[given]]]]).size:
+        earlier = first[rows[clash[0]]]
+        column.refuse(
+            clash[0],
+            f"conflicts with the {what} {shown(column.cell(earlier))} on {column.table.place(earlier)} "
+            f"for the same id, {shown(ids.cell(clash[0]))}. {cure}",
+        )
+    return np.append(codes, -1)[first]
+
+
 def _loosened(ids: pa.Array) -> pa.Array:
     """Without the differences that spreadsheets and typing bring in."""
     return pc.replace_substring_regex(folded(ids), r"^0*(\d+?)(?:\.0+)?$", r"\1")
 
 
 class Nodes:
-    """The graph's ids, in input order. Without an id column, the ids of the other tables make it up."""
+    """One kind's ids, in input order. Without an id column, the ids of the other tables make it up."""
 
     def __init__(self, column: Column | None, unknown: str, reading: Reading) -> None:
         self.column, self.unknown, self.reading = column, unknown, reading
@@ -111,12 +134,22 @@ class Nodes:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def rows_of(self, columns: Sequence[Column], what: str) -> list[np.ndarray]:
-        """The node of each cell, or -1 for one that is dropped. ``what`` names the table's rows."""
+    def rows_of(self, columns: Sequence[Column], what: str, defining: bool = False) -> list[np.ndarray]:
+        """The node of each cell, or -1 for one that is dropped. ``what`` names the table's rows.
+
+        Without a node table, every id of the ``defining`` columns is a node.
+        """
         codes, distinct = coded(pa.concat_arrays([id_cells(column) for column in columns]))
         codes = codes.reshape(len(columns), -1)
         found = positions(composed(distinct), composed(self.ids))
-        if (new := found < 0).any():
+        if (new := found < 0).any() and defining and self.column is None:
+            if len(self) and new.all() and what == "edges":
+                self.reading.warnings.append(
+                    f"{columns[0].table.source} names none of the nodes that the edges before it name. "
+                    + (self._respelling(distinct) or "Check that their ids are written alike.")
+                )
+            found = self._add(distinct, new, codes, None)
+        elif new.any():
             if len(self) and self.unknown == "auto":
                 self._refuse_wrong_ids(columns, what, distinct, new, new[codes])
             if self.unknown == "add" or (self.column is None and (self.unknown == "auto" or not len(self))):
@@ -129,13 +162,13 @@ class Nodes:
                 )
         return list(found.astype(np.int32)[codes])
 
-    def _add(self, distinct: pa.Array, new: np.ndarray, codes: np.ndarray, what: str) -> np.ndarray:
+    def _add(self, distinct: pa.Array, new: np.ndarray, codes: np.ndarray, what: str | None) -> np.ndarray:
         first_seen = np.full(len(distinct), codes.size)
         np.minimum.at(first_seen, codes.T.ravel(), np.arange(codes.size))
         added = distinct.take(np.flatnonzero(new)[np.argsort(first_seen[new])])
         spellings = composed(added)
         added = added.take(positions(pc.unique(spellings), spellings))
-        if len(self):
+        if len(self) and what:
             (self.reading.notes if self.unknown == "add" else self.reading.warnings).append(
                 f"Added {len(added):,} node(s) that only the {what} name: {listed(added[:3].to_pylist())}."
             )
@@ -158,6 +191,10 @@ class Nodes:
         )
         flags = "--source-column and --target-column" if what == "edges" else "--header and --skip-rows"
         check = f"Check --id-column (none numbers the rows from 0), {flags}."
+        if len(columns) > 1 and not cells.all(axis=1).all() and cells.all(axis=1).any():
+            check = (
+                "If this column names another kind of node, give --nodes KIND=FILE --edges KIND:KIND=FILE."
+            )
         columns[int(np.argmax(cells[:, row]))].refuse(
             row,
             f"is not an id in {home}; {lost.sum():,} of {lost.size:,} {what} name an unknown node. "
@@ -172,7 +209,8 @@ class Nodes:
         needed = max(0.99, _share_found(wanted, self.column))
         for other in _candidates(self.column.table):
             if other in other.table.columns and _share_found(wanted, other) > needed and _is_distinct(other):
-                return f"They match another column: give --id-column {other.spelling}."
+                kind = f"{other.table.name}=" if other.table.name else ""
+                return f"They match another column: give --id-column {kind}{other.spelling}."
         return ""
 
     def _shift(self, distinct: pa.Array, new: np.ndarray) -> str:

@@ -95,6 +95,14 @@ def tag_items(column: Column) -> Items:
     return _flattened(pc.split_pattern_regex(cells, r"""['"]? ?[,;|] ?['"]?"""))
 
 
+def joined_items(column: Column) -> Items:
+    """Labels or linking values as they are spelt, from lists or from cells that join them by "|"."""
+    lists = column.values if is_list(column.values) else pc.split_pattern(column.text, "|")
+    items = _flattened(lists)
+    cells = Column(column.table, column.name, items.values).text
+    return Items(items.rows, pc.utf8_trim_whitespace(cells))
+
+
 def word_items(column: Column) -> Items:
     """Runs of letters and digits; in scripts without spaces, single characters."""
     cells = pc.replace_substring_regex(folded(column.text), _UNSPACED_SCRIPTS, r" \1 ")

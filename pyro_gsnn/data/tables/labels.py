@@ -1,165 +1,161 @@
-"""Labels and the split, from their columns."""
+"""Labels from their columns: a class, several classes or a number for each node."""
 
-import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables import words
 from pyro_gsnn.data.tables.cells import (
-    MISSING_WORDS,
+    TEXT,
     coded,
     composed,
     folded,
     is_among,
+    is_blank,
     listed,
-    name_key,
     natural_order,
     positions,
-    shown,
-    texts,
+    to_numpy,
 )
+from pyro_gsnn.data.tables.class_checks import other_task
+from pyro_gsnn.data.tables.ids import one_for_each_node
+from pyro_gsnn.data.tables.items import joined_items
+from pyro_gsnn.data.tables.numbers import read_numbers
 from pyro_gsnn.data.tables.table import Column, Table
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.graph import UNKNOWN, Split
-from pyro_gsnn.graph.limits import check_size
+from pyro_gsnn.graph import UNKNOWN
+from pyro_gsnn.graph.limits import LIMITS, check_size
 
-_ROLES = {
-    "train": ("train", "training"),
-    "val": ("val", "valid", "validation", "dev"),
-    "test": ("test", "testing"),
-    "calibration": ("calibration",),
-    "": (*MISSING_WORDS, "unlabelled", "unlabeled"),
-}
+_NO_CLASS = "none"
 
 
-def find_label_column(table: Table, free: list[Column], required: bool) -> Column | None:
+@dataclass(frozen=True, eq=False)
+class LabelCells:
+    """The label columns of one table, and the node of each of its rows (-1 for a dropped one)."""
+
+    columns: Sequence[Column]
+    ids: Column
+    rows: np.ndarray
+    num_nodes: int
+    blanks: Sequence[str]
+
+    def is_unknown(self, column: Column) -> np.ndarray:
+        return is_among(composed(column.text), ("", *self.blanks))
+
+
+def _are_indicators(columns: Sequence[Column]) -> bool:
+    marks = (*words.YES, *words.NO, "")
+    return len(columns) > 1 and all(is_among(folded(column.text), marks).all() for column in columns)
+
+
+def find_label_columns(table: Table, free: list[Column], task: str, required: bool) -> list[Column]:
     """By a usual name; else the only column left, or the last of a node table without names."""
     named = [column for column in free if column.key in words.LABEL]
     if len(named) > 1 or table.named("x"):  # beside x, y is a coordinate
         named = [column for column in named if column.key != "y"]
-    if len(named) == 1:
-        return named[0]
-    if not required:
-        return None
+    if len(named) == 1 or not required:
+        return named if len(named) == 1 else []
     if free and (len(free) == 1 or (not table.header and table.role != "labels")):
-        return free[-1]
+        return free[-1:]
+    if table.role == "labels" and (_are_indicators(free) or (free and not table.header)):
+        if task == "multi-label":
+            return free
+        several = np.sum(
+            [~is_among(folded(c.text), ("", *words.NO * _are_indicators(free))) for c in free], 0
+        )
+        if task == "class" and (several > 1).any():
+            raise InputError(
+                f"{table.source} gives {(several > 1).sum():,} of its {len(table):,} rows more than one "
+                f"label, from {table.place(int(np.argmax(several > 1)))}, but the task is one class a node. "
+                "Give --task multi-label, or name one column with --label-column."
+            )
     raise InputError(
         f"It isn't clear which column of {table.source} holds the labels. Give --label-column, or a table "
         f"of ids and labels as --labels. {table.choices()}"
     )
 
 
-def find_split_column(tables: list[Table]) -> Column | None:
-    """A column with a usual name that holds nothing but roles, one of them train."""
-    spellings = [word for role in _ROLES.values() for word in role]
-    for column in (table.named(word) for table in tables for word in words.SPLIT):
-        if column is None or not is_among(cells := folded(column.text), _ROLES["train"]).any():
-            continue
-        if column.key == "split" or is_among(cells, spellings).all():
-            return column
-    return None
-
-
-def _for_nodes(
-    column: Column, ids: Column, codes: np.ndarray, rows: np.ndarray, num_nodes: int, what: str
-) -> np.ndarray:
-    """Each node's code, or -1. Rows of one node must agree, unless blank."""
-    given = np.flatnonzero((codes >= 0) & (rows >= 0))
-    first = np.full(num_nodes, len(rows))
-    np.minimum.at(first, rows[given], given)
-    if (clash := given[codes[given] != codes[first[rows[given]]]]).size:
-        earlier = first[rows[clash[0]]]
-        column.refuse(
-            clash[0],
-            f"conflicts with the {what} {shown(column.cell(earlier))} on {column.table.place(earlier)} "
-            f"for the same id, {shown(ids.cell(clash[0]))}. Keep one of them.",
-        )
-    return np.append(codes, UNKNOWN)[first]
-
-
-def read_labels(
-    column: Column, ids: Column, rows: np.ndarray, num_nodes: int, blanks: tuple[str, ...]
-) -> tuple[np.ndarray, list[str]]:
-    """Each node's class, and the class names in natural order. ``rows`` is the node of each table row."""
-    cells = composed(column.text)
-    codes, distinct = coded(cells)
-    codes = np.where(is_among(distinct, ("", *blanks))[codes], UNKNOWN, codes)
-    codes = _for_nodes(column, ids, codes, rows, num_nodes, "label")
+def _in_natural_order(codes: np.ndarray, distinct: pa.Array, cells: pa.Array) -> tuple[np.ndarray, list[str]]:
+    """The codes as positions among the classes that they use, and those classes as ``cells`` spell them."""
     used = np.unique(codes[codes >= 0])
-    check_size("classes", len(used), f"{column.table.source}, column {column.name!r},")
-    names = column.text.take(positions(distinct.take(used), cells)).to_pylist()
-    if len(names) > num_nodes / 2 and len(names) >= (5 if len(names) == num_nodes else 20):
-        raise InputError(
-            f"{column.table.source}, column {column.name!r}, has {len(names):,} classes for "
-            f"{num_nodes:,} nodes ({listed(names[:3])}, ...): these look like ids or measurements. "
-            f"Give --label-column a column of classes. {column.table.choices()}"
-        )
+    names = cells.take(positions(distinct.take(used), composed(cells))).to_pylist()
     order = sorted(range(len(names)), key=lambda at: natural_order(names[at]))
     ranks = np.full(len(distinct) + 1, UNKNOWN)
     ranks[used[order]] = np.arange(len(order))
     return ranks[codes], [names[at] for at in order]
 
 
-def warn_of_measurements(column: Column, labels: np.ndarray, classes: list[str], reading: Reading) -> None:
-    """Not refused, because one label for each of many classes is a fair input too."""
-    labelled = int((labels != UNKNOWN).sum())
-    if len(classes) >= 10 and len(classes) > labelled / 2:
-        reading.warnings.append(
-            f"Column {column.name!r} has {len(classes):,} classes in {labelled:,} labels "
-            f"({listed(classes[:3])}, ...). If these are measurements or ids, group them into classes, "
-            "or give another --label-column."
+def read_classes(given: LabelCells) -> tuple[np.ndarray, list[str]]:
+    [column] = given.columns
+    codes, distinct = coded(composed(column.text))
+    codes = np.where(given.is_unknown(column), UNKNOWN, codes)
+    cure = "Keep one of them, or give --task multi-label."
+    codes = one_for_each_node(column, given.ids, codes, given.rows, given.num_nodes, "label", cure)
+    count, where = len(np.unique(codes[codes >= 0])), f"{column.table.source}, column {column.name!r},"
+    most_nodes = count > given.num_nodes / 2 and count >= (5 if count == given.num_nodes else 20)
+    if most_nodes or count > LIMITS["classes"]:
+        names = distinct.take(np.unique(codes[codes >= 0])[: LIMITS["classes"]]).to_pylist()
+        fault = "these look like ids or measurements" if most_nodes else f"the limit is {LIMITS['classes']:,}"
+        raise InputError(
+            f"{where} has {count:,} classes for {given.num_nodes:,} nodes ({listed(names[:3])}, ...): "
+            f"{fault}. {other_task(names, sure=True) or 'Give --label-column a column of classes.'} "
+            f"{column.table.choices()}"
         )
+    return _in_natural_order(codes, distinct, column.text)
 
 
-def warn_of_spellings(column: Column, classes: list[str], reading: Reading) -> None:
-    groups: dict[str, list[str]] = {}
-    for name in classes:
-        number = re.fullmatch(r"([-+]?)0*(\d+(?:\.\d*[1-9])?)(?:\.?0*)", name) if "." in name else None
-        key = "".join(number.groups()) if number else name if re.match(r"[-+]?\d", name) else name_key(name)
-        groups.setdefault("".join(key.casefold().split()), []).append(name)
-    for alike in [group for group in groups.values() if len(group) > 1][:5]:
-        reading.warnings.append(
-            f"The labels {listed(alike)} differ only by case, spaces or punctuation, and are separate "
-            "classes. Write them alike if they are one."
+def _marked_classes(given: LabelCells) -> tuple[np.ndarray, pa.Array, np.ndarray]:
+    """A column for each class. Every class is named once for no row, so that one without a node stays."""
+    unknown = np.stack([given.is_unknown(column) for column in given.columns], axis=1)
+    if (partial := unknown & ~unknown.all(axis=1, keepdims=True)).any():
+        row, at = np.argwhere(partial)[0]
+        given.columns[at].refuse(
+            row, "is blank beside other labels of its row. Write 0 for no, or leave the whole row blank."
         )
-    for name in classes:
-        if name.lower() in MISSING_WORDS or name.lower() in _ROLES[""] or (name == "-1" and len(classes) > 2):
-            reading.warnings.append(
-                f"The label {name!r} is read as a class. If it means unknown, give --blank-labels={name!r}."
-            )
-    table = column.table
-    if (
-        table.unterminated
-        and column is table.columns[-1]
-        and len(table)
-        and (last := column.cell(len(table) - 1))
-    ):
-        longer = [name for name in classes if name != last and name.startswith(last)]
-        if longer and is_among(column.text, [last]).sum() == 1:
-            reading.warnings.append(
-                f"{table.source} may be truncated: it ends in the label {shown(last)}, which no other row "
-                f"has and which is the start of {shown(longer[0])}."
-            )
+    marks = np.stack([is_among(folded(column.text), words.YES) for column in given.columns], axis=1)
+    rows, which = np.nonzero(marks)
+    names = pa.array([column.name for column in given.columns], TEXT)
+    return np.append(rows, np.full(len(names), -1)), pa.concat_arrays([names.take(which), names]), unknown
 
 
-def read_split(column: Column, ids: Column, rows: np.ndarray, labels: np.ndarray, reading: Reading) -> Split:
-    spellings = {word: at for at, role in enumerate(_ROLES.values()) for word in role}
-    found = positions(folded(column.text), texts(spellings))
-    if (found < 0).any():
-        column.refuse(
-            found < 0,
-            "is not train, val, test, calibration or blank. Correct it, or give --split-column none.",
-        )
-    codes = np.array(list(spellings.values()))[found]
-    codes[codes == len(_ROLES) - 1] = UNKNOWN
-    roles = _for_nodes(column, ids, codes, rows, len(labels), "role")
-    if unlabelled := ((roles >= 0) & (labels == UNKNOWN)).sum():
-        reading.notes.append(
-            f"{unlabelled:,} node(s) have a role in {column.name!r} but no label, so no role."
-        )
-    if unused := ((roles < 0) & (labels != UNKNOWN)).sum():
-        reading.notes.append(
-            f"{unused:,} labelled node(s) have no role in {column.name!r}; their labels are not used."
-        )
-    return Split(*((roles == at) & (labels != UNKNOWN) for at in range(len(_ROLES) - 1)))
+def _named_classes(given: LabelCells) -> tuple[np.ndarray, pa.Array, np.ndarray]:
+    unknown = np.stack([given.is_unknown(column) for column in given.columns], axis=1)
+    items = [joined_items(column) for column in given.columns]
+    rows, names = np.concatenate([each.rows for each in items]), pa.concat_arrays([e.values for e in items])
+    real = ~(is_blank(names) | is_among(pc.ascii_lower(names), [_NO_CLASS]) | is_among(names, given.blanks))
+    return rows[real], names.filter(real), unknown
+
+
+def read_sets(given: LabelCells) -> tuple[np.ndarray, list[str]]:
+    """A node has every class that any of its rows or columns gives it."""
+    rows, names, unknown = (_marked_classes if _are_indicators(given.columns) else _named_classes)(given)
+    nodes = np.append(given.rows, -1)[rows]
+    codes, distinct = coded(composed(names))
+    check_size(
+        "classes", len(distinct), f"{given.columns[0].table.source}, column {given.columns[0].name!r},"
+    )
+    codes, classes = _in_natural_order(np.where((nodes >= 0) | (rows < 0), codes, UNKNOWN), distinct, names)
+    labels = np.full((given.num_nodes, len(classes)), np.nan, np.float32)
+    labels[given.rows[(given.rows >= 0) & ~unknown.all(axis=1)]] = 0
+    labels[nodes[nodes >= 0], codes[nodes >= 0]] = 1
+    return labels, classes
+
+
+def read_values(given: LabelCells) -> tuple[np.ndarray, list[str]]:
+    [column] = given.columns
+    blanked = pc.if_else(given.is_unknown(column), pa.scalar(None, column.values.type), column.values)
+    blanked = blanked.fill_null("") if blanked.type == TEXT else blanked
+    cure = "Correct or blank it, name it in --blank-labels, or give another --task."
+    values = read_numbers(Column(column.table, column.name, blanked, column.named), cure)
+    if np.isinf(values).any():
+        column.refuse(np.isinf(values), f"is not a finite number. {cure}")
+    codes, distinct = coded(pa.array(values))
+    codes = np.where(np.isnan(values), UNKNOWN, codes)
+    codes = one_for_each_node(column, given.ids, codes, given.rows, given.num_nodes, "label")
+    return np.append(to_numpy(distinct), np.nan)[codes], []
+
+
+LABEL_READERS = {"class": read_classes, "multi-label": read_sets, "number": read_values}

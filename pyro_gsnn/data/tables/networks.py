@@ -5,8 +5,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.data.tables.cells import listed, texts
-from pyro_gsnn.data.tables.load import read_unlabelled
+from pyro_gsnn.data.tables.load import load_tables
 from pyro_gsnn.data.tables.typed import as_arrow
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Graph, Split
@@ -66,5 +67,6 @@ def read_network(
     }
     if any(edge[2] is not None for edge in edges):
         edge_columns["weight"] = as_arrow([1 if edge[2] is None else edge[2] for edge in edges])
-    graph = read_unlabelled(pa.table(edge_columns), node_table, encoding=encoding, id_column=_ID, **options)
+    tables = TableOptions.resolve(edges=pa.table(edge_columns), nodes=node_table, id_column=_ID, **options)
+    graph = load_tables(tables, encoding, need_labels=False, directed=network.is_directed()).graph
     return graph.replace(name=name or str(network.name) or "graph", split=split or graph.split)

@@ -1,6 +1,7 @@
 """What each column of the node, feature and label tables is for."""
 
 import fnmatch
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -8,54 +9,78 @@ import pyarrow as pa
 from pyro_gsnn.core.options.tables import COLUMN_TYPES, TableOptions
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables import words
+from pyro_gsnn.data.tables.cells import listed
 from pyro_gsnn.data.tables.ids import find_id_column, require_distinct, row_numbers
-from pyro_gsnn.data.tables.labels import find_label_column, find_split_column
-from pyro_gsnn.data.tables.sources import Sources
+from pyro_gsnn.data.tables.labels import find_label_columns
+from pyro_gsnn.data.tables.links import Link
+from pyro_gsnn.data.tables.splits import find_split_columns, split_columns
 from pyro_gsnn.data.tables.table import Column, Table
 from pyro_gsnn.errors import InputError
 
 
+@dataclass(frozen=True)
+class Declared:
+    """What the flags say of columns, in the tables of any kind."""
+
+    ignored: list[Column]
+    kept: list[Column]
+    types: dict[Column, str]
+    links: list[Link]
+
+    @property
+    def linking(self) -> dict[Column, str]:
+        return {column: link.target for link in self.links for column in link.columns}
+
+
 @dataclass
 class Roles:
-    """``features`` maps each column that is left to its declared type, or to None for a guess."""
+    """One kind's columns. ``features`` maps those left to their declared types; None is for a guess."""
 
     ids: dict[str, Column] = field(default_factory=dict)
-    label: Column | None = None
-    second_label: Column | None = None
-    split: Column | None = None
-    kept: list[Column] = field(default_factory=list)
+    labels: list[Column] = field(default_factory=list)
+    second_labels: list[Column] = field(default_factory=list)
+    split: list[Column] = field(default_factory=list)
+    unused_split: list[Column] = field(default_factory=list)
     features: dict[Column, str | None] = field(default_factory=dict)
 
 
-def _matching(tables: list[Table], spec: str, flag: str) -> list[Column]:
+def matching(tables: Sequence[Table], spec: str, flag: str) -> list[Column]:
     """A name counts in every table, and a position in the first. ``features:3`` picks the table."""
     if not tables:
         raise InputError(f"{flag} names a column of --nodes, --features or --labels, but none is a table.")
     if named := [column for table in tables if (column := table.named(spec))]:
         return named
-    for table in tables:
-        if spec.startswith(f"{table.role}:"):
-            return _matching([table], spec.removeprefix(f"{table.role}:"), flag)
+    for table, prefix in [(t, f"{name}:") for t in tables for name in (t.name, t.role) if name]:
+        if spec.startswith(prefix):
+            return matching([table], spec.removeprefix(prefix), flag)
     pattern = spec.casefold().replace("[", "[[]")
     columns = (column for table in tables for column in table.columns)
     wild = [column for column in columns if fnmatch.fnmatchcase(column.name.casefold(), pattern)]
     return wild or [tables[0].require(spec, flag)]
 
 
-def _declared_types(tables: list[Table], items: tuple[str, ...]) -> dict[Column, str]:
+def _all_matching(tables: Sequence[Table], specs: Sequence[str], flag: str) -> list[Column]:
+    return list(dict.fromkeys(column for spec in specs for column in matching(tables, spec, flag)))
+
+
+def declared_columns(
+    tables: Sequence[Table], own: Sequence[Table], options: TableOptions, links: list[Link]
+) -> Declared:
+    """``own`` are the tables of the kind to label, whose columns alone can be copied to the output."""
     types: dict[Column, str] = {}
-    for item in items:
+    for item in options.column_types:
         spec, _, kind = item.rpartition("=")
         if not spec or kind.strip().lower() not in COLUMN_TYPES:
             raise InputError(
                 f"--column-types has {item!r}; write COLUMN=TYPE with one of {', '.join(COLUMN_TYPES)}."
             )
-        types |= dict.fromkeys(_matching(tables, spec, "--column-types"), kind.strip().lower())
-    return types
+        types |= dict.fromkeys(matching(tables, spec, "--column-types"), kind.strip().lower())
+    ignored = _all_matching(tables, options.ignore_columns, "--ignore-columns")
+    return Declared(ignored, _all_matching(own, options.keep_columns, "--keep-columns"), types, links)
 
 
-def _find_ids(
-    tables: list[Table], spec: str | None, known: pa.Array | None, taken: list[Column | None]
+def find_ids(
+    tables: Sequence[Table], spec: str | None, known: pa.Array | None, taken: list[Column]
 ) -> dict[str, Column]:
     """The flag is for the first table; the others follow its name where they can."""
     ids: dict[str, Column] = {}
@@ -67,82 +92,94 @@ def _find_ids(
             same_name = table.named(main.name) if main and main.named else None
             column = same_name or find_id_column(table, known, taken)
         if table.role != "labels":
-            require_distinct(column, "Give each node one row, or name the ids with --id-column.")
+            flag = f"--id-column {table.name}=COLUMN" if table.name else "--id-column"
+            require_distinct(column, f"Give each node one row, or name the ids with {flag}.")
         if main is None and (table.role == "nodes" or known is None):
             known = column.text
         ids[table.role] = column
     return ids
 
 
-def _is_labels_again(column: Column, label: Column | None) -> bool:
-    """A second copy of the labels, in a table of features, would give them away."""
-    if label is None or column.table is label.table or not column.named:
-        return False
-    return column.key == label.key or column.key in words.LABEL[:5]
-
-
-def assign_roles(
-    sources: Sources,
-    options: TableOptions,
-    edge_ends: pa.Array | None,
-    fitted: bool,
-    need_labels: bool,
-    reading: Reading,
-) -> Roles:
-    """For a ``fitted`` model, a split is read only on request."""
-    tables, roles = sources.of_nodes, Roles()
-    label_tables = sorted(tables, key=lambda table: table.role != "labels")
-    ignored = {c for spec in options.ignore_columns for c in _matching(tables, spec, "--ignore-columns")}
-    kept = (column for spec in options.keep_columns for column in _matching(tables, spec, "--keep-columns"))
-    roles.kept = list(dict.fromkeys(kept))
-    types = _declared_types(tables, options.column_types)
-    if options.label_column:
-        roles.label = _matching(label_tables, options.label_column, "--label-column")[0]
-        if sources.labels is not None and roles.label.table is not sources.labels:
-            roles.second_label, roles.label = roles.label, None
-    if options.split_column and options.split_column.lower() != "none":
-        roles.split = _matching(label_tables, options.split_column, "--split-column")[0]
-    elif (
-        not fitted
-        and (guess := find_split_column(label_tables))
-        and guess not in {*ignored, *types, roles.label}
-    ):
-        roles.split = None if options.split_column else guess
-        ignored.add(guess)
-    roles.ids = _find_ids(tables, options.id_column, edge_ends, [roles.label, roles.split])
-    if roles.label and roles.label in roles.ids.values():
+def _named_labels(tables: Sequence[Table], options: TableOptions) -> list[Column]:
+    spec = options.label_column or ""
+    specs = [spec] if any(table.named(spec) for table in tables) else spec.split("|")
+    columns = _all_matching(tables, specs, "--label-column")
+    columns = [column for column in columns if column.table is columns[0].table]
+    if len(columns) > 1 and options.task != "multi-label":
         raise InputError(
-            f"{roles.label.table.source}: {roles.label.name!r} cannot be both the id and the label. "
-            "Give --id-column and --label-column different columns."
+            f"--label-column names {listed([column.name for column in columns])}. "
+            "Name one column, or give --task multi-label."
         )
-    spoken_for = {*roles.ids.values(), roles.split, *ignored, *types}
-    if roles.label is None and tables:
-        free = [column for column in label_tables[0].columns if column not in spoken_for]
-        free = [column for column in free if column not in roles.kept or column.key in words.LABEL]
-        roles.label = find_label_column(label_tables[0], free, need_labels or sources.labels is not None)
+    return columns
 
-    uses: dict[Column | None, str] = dict.fromkeys(ignored, "ignored")
-    uses |= dict.fromkeys(roles.kept, "copied to the output")
-    uses |= {
-        roles.split: "split",
-        roles.second_label: "left out: the labels come from --labels",
-        roles.label: "label",
-    }
-    uses |= dict.fromkeys(roles.ids.values(), "node id")
+
+def label_roles(
+    tables: Sequence[Table],
+    options: TableOptions,
+    declared: Declared,
+    id_column: str | None,
+    known: pa.Array | None,
+    required: bool,
+) -> Roles:
+    """The ids, labels and split of the kind to label. ``known`` is a sample of the ids that edges name."""
+    roles, first = Roles(), sorted(tables, key=lambda table: table.role != "labels")
+    apart = bool(tables) and first[0].role == "labels"
+    if options.label_column:
+        roles.labels = _named_labels(first, options)
+        if apart and roles.labels[0].table is not first[0]:
+            roles.second_labels, roles.labels = roles.labels, []
+    spoken_for = {*declared.ignored, *declared.types, *declared.linking}
+    if options.split_column and options.split_column.lower() != "none":
+        roles.split = split_columns(matching(first, options.split_column, "--split-column")[0])
+    elif not {*(guess := find_split_columns(first))} & {*declared.types, *roles.labels}:
+        guess = [column for column in guess if column not in spoken_for]
+        roles.split, roles.unused_split = ([], guess) if options.split_column else (guess, [])
+    if apart and len(first[0].columns) == 1 and len(tables) > 1 and not options.label_column:
+        roles.labels = first[0].columns  # in the order of the node table's rows
+    roles.ids = find_ids(tables, id_column, known, [*roles.labels, *roles.split, *declared.linking])
+    for column in roles.labels:
+        if column in roles.ids.values() or column in declared.linking:
+            use, flag = (
+                ("a link", "--link-columns") if column in declared.linking else ("the id", "--id-column")
+            )
+            raise InputError(
+                f"{column.table.source}: {column.name!r} cannot be both {use} and the label. "
+                f"Give {flag} and --label-column different columns."
+            )
+    if tables and not roles.labels:
+        spoken_for |= {*roles.ids.values(), *roles.split, *roles.unused_split}
+        free = [column for column in first[0].columns if column not in spoken_for]
+        free = [column for column in free if column not in declared.kept or column.key in words.LABEL]
+        roles.labels = find_label_columns(first[0], free, options.task or "class", required or apart)
+    return roles
+
+
+def _labels_again(tables: Sequence[Table], labels: Sequence[Column]) -> list[Column]:
+    """A second copy of the labels, in a table of features, would give them away."""
+    keys = {*(label.key for label in labels), *words.LABEL[:5]}
+    others = [table for table in tables if labels and table is not labels[0].table]
+    return [column for table in others for column in table.columns if column.named and column.key in keys]
+
+
+def settle_features(
+    tables: Sequence[Table], roles: Roles, declared: Declared, fitted: bool, reading: Reading
+) -> None:
+    """The columns without another use become ``roles.features``; the reading lists the others."""
+    uses = dict.fromkeys([*declared.ignored, *roles.unused_split], "ignored")
+    uses |= dict.fromkeys(declared.kept, "copied to the output")
+    uses |= {column: f"links to {kind!r}" for column, kind in declared.linking.items()}
+    uses |= dict.fromkeys(roles.split, "split")
+    uses |= dict.fromkeys(roles.second_labels, "left out: the labels come from --labels")
+    uses |= dict.fromkeys(roles.labels, "label") | dict.fromkeys(roles.ids.values(), "node id")
+    for column in [] if fitted else _labels_again(tables, roles.labels):
+        if column not in uses and column not in declared.types:
+            uses[column] = f"left out: the labels come from {roles.labels[0].table.source}"
+            roles.second_labels.append(column)
     for table in tables:
         if roles.ids[table.role] not in table.columns:
-            reading.columns.append((f"{roles.ids[table.role].name} ({table.role})", "node id"))
+            reading.columns.append((roles.ids[table.role].title, "node id"))
         for column in table.columns:
-            if (
-                column not in uses
-                and column not in types
-                and not fitted
-                and _is_labels_again(column, roles.label)
-            ):
-                uses[column] = f"left out: the labels come from {roles.label.table.source}"  # type: ignore[union-attr]
-                roles.second_label = column
             if column in uses or table.role == "labels":
-                reading.columns.append((f"{column.name} ({table.role})", uses.get(column, "not used")))
+                reading.columns.append((column.title, uses.get(column, "not used")))
             else:
-                roles.features[column] = types.get(column)
-    return roles
+                roles.features[column] = declared.types.get(column)

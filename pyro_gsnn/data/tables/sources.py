@@ -1,8 +1,9 @@
 """Opens whatever was given for each table."""
 
 import hashlib
+import itertools
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,31 +13,40 @@ import pyarrow as pa
 from pyro_gsnn.core.options.tables import TABLES, TableOptions
 from pyro_gsnn.data.tables import typed
 from pyro_gsnn.data.tables.cells import listed, texts
-from pyro_gsnn.data.tables.formats import Format, format_of
+from pyro_gsnn.data.tables.formats import FORMAT_OPTIONS, Format, format_of
 from pyro_gsnn.data.tables.header import drop_titles, drop_totals, settle_header
 from pyro_gsnn.data.tables.layout import drop_blanks
 from pyro_gsnn.data.tables.matrices import Matrix, as_matrix
 from pyro_gsnn.data.tables.opening import open_file
+from pyro_gsnn.data.tables.specs import SOLE_RELATION, Specs, stem
 from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.errors import InputError
+from pyro_gsnn.graph.parts import NODE
 
 
 @dataclass(frozen=True)
 class Sources:
-    edges: Table | None = None
+    """What was given for one kind of node. Only the kind to label has more than ``nodes``."""
+
     nodes: Table | None = None
     features: Table | None = None
     labels: Table | None = None
     matrix: Matrix | None = None
 
     @property
-    def of_nodes(self) -> list[Table]:
-        """The tables whose rows are nodes."""
+    def tables(self) -> list[Table]:
         return [table for table in (self.nodes, self.features, self.labels) if table is not None]
 
-    @property
-    def tables(self) -> list[Table]:
-        return self.of_nodes + ([] if self.edges is None else [self.edges])
+
+@dataclass(frozen=True)
+class _Request:
+    """A table to open. ``kinds`` are those whose ids it holds; ``before`` is what it was like in a fit."""
+
+    given: Any
+    role: str
+    name: str
+    kinds: tuple[str, ...]
+    before: Mapping[str, Any]
 
 
 def _open(given: Any, role: str, form: Format) -> Table | Matrix:
@@ -54,59 +64,113 @@ def _open(given: Any, role: str, form: Format) -> Table | Matrix:
     raise InputError(f"{role} is a {type(given).__name__}; give a path or a DataFrame, or use as_graph.")
 
 
-def _asked_for(role: str, options: TableOptions) -> list[str]:
-    ends = (options.source_column, options.target_column, options.weight_column)
-    names = ends if role == "edges" else (options.id_column, options.label_column, options.split_column)
+def _asked_for(request: _Request, options: TableOptions) -> list[str]:
+    """Names that the flags expect in a header."""
+    if request.role == "edges":
+        kinds = request.kinds * (len(set(request.kinds)) > 1)
+        names = (options.source_column, options.target_column, options.weight_column, *kinds)
+        names += (options.edge_type_column,)
+    else:
+        names = (*options.id_column, options.label_column, options.split_column, *options.link_columns)
     return [name for name in names if name and name.lower() != "none"]
 
 
-def _check_sheets(tables: Mapping[str, Table], options: TableOptions) -> None:
+def _check_sheets(tables: Sequence[Table], options: TableOptions) -> None:
     """One sheet can hold both nodes and edges, but then flags say which columns are the edges."""
-    if (edges := tables.get("edges")) is None or options.source_column or options.target_column:
-        return
-    for other in tables.values():
-        same = other is not edges and (other.source, other.sheet) == (edges.source, edges.sheet)
-        if same and (sheets := edges.sheets or other.sheets):
+    for first, second in itertools.combinations(tables, 2):
+        if (first.role == "edges") != (second.role == "edges"):
+            apart = not (options.source_column or options.target_column)
+        else:
+            apart = first.role == second.role
+        same = (first.source, first.sheet) == (second.source, second.sheet)
+        if apart and same and (sheets := first.sheets or second.sheets):
+            one, other = first.name or first.role, second.name or second.role
             raise InputError(
-                f"{edges.source} has the sheets {listed(sheets)}, and it isn't clear which holds the edges "
-                f"and which the {other.role}. Give --sheet edges=NAME {other.role}=NAME."
+                f"{first.source} has the sheets {listed(sheets)}, and it isn't clear which holds the {one} "
+                f"and which the {other}. Give --sheet {one}=NAME {other}=NAME."
             )
 
 
-def open_sources(options: TableOptions, before: Mapping[str, Any], fitted: TableOptions | None) -> Sources:
-    """If a model was fitted, ``before`` holds what each table was like then, and ``fitted`` its flags."""
-    tables: dict[str, Table] = {}
-    matrix, unsettled = None, []
-    for role in TABLES:
-        form = replace(format_of(role, options), fitted=format_of(role, fitted) if fitted else None)
-        if (given := getattr(options, role)) is None:
-            continue
-        opened = _open(given, role, form)
+def _requests(specs: Specs, options: TableOptions, schema: Mapping[str, Any] | None) -> list[_Request]:
+    edges_before = {each["name"]: each["table"] for each in schema["edges"]} if schema else {}
+    requests = []
+    for spec in specs.edges:
+        name = "" if spec.name == SOLE_RELATION else spec.name
+        kinds = spec.source, spec.target
+        requests.append(_Request(spec.given, "edges", name, kinds, edges_before.get(spec.name, {})))
+    given = [(kind, "nodes", table) for kind, table in specs.nodes.items()]
+    given += [(specs.kind, role, getattr(options, role)) for role in ("features", "labels")]
+    for kind, role, table in given:
+        if table is not None:
+            name = kind if role == "nodes" and len(specs.nodes) > 1 and kind != NODE else ""
+            before = schema["kinds"][kind]["tables"].get(role, {}) if schema else {}
+            requests.append(_Request(table, role, name, (kind,), before))
+    return requests
+
+
+def _format(request: _Request, names: set[str], options: TableOptions) -> Format:
+    """A value given for a kind's or a relation's name overrides one for its role."""
+    chosen = {}
+    for option in FORMAT_OPTIONS:
+        items = [item.partition("=") for item in getattr(options, option)]
+        general = ["".join(item) for item in items if not (item[1] and item[0] in names)]
+        own = [
+            f"{request.role}={value}" for name, mark, value in items if mark and name == request.name != ""
+        ]
+        chosen[option] = (*general, *own)
+    return format_of(request.role, replace(options, **chosen))  # type: ignore[arg-type]
+
+
+def _settle(tables: Mapping[Table, tuple[_Request, Format]], options: TableOptions) -> None:
+    """Find where the data of each text table begins and ends, by the ids of the tables that share a kind."""
+    unsettled = {
+        table: [t for t, (other, _) in tables.items() if t is not table and {*other.kinds} & {*request.kinds}]
+        for table, (request, _) in tables.items()
+        if table.header is None
+    }
+    for table, others in unsettled.items():
+        drop_totals(table, others)
+        if tables[table][1].skip_rows is None:
+            drop_titles(table, others)
+    for table, others in reversed(unsettled.items()):  # edges last: the others show which ids exist
+        request, form = tables[table]
+        table.top = hashlib.sha256(repr(table.row(0)).encode()).hexdigest()[:16]
+        then = request.before
+        table.header = then["header"] if form.header is None and then.get("top") == table.top else form.header
+        settle_header(table, others, _asked_for(request, options), then.get("header"))
+
+
+def open_sources(
+    specs: Specs, options: TableOptions, schema: Mapping[str, Any] | None, fitted: TableOptions | None
+) -> tuple[dict[str, Sources], list[Table]]:
+    """Each kind's tables, and the edge tables. ``schema`` and ``fitted`` are a model's encoding and flags."""
+    requests = _requests(specs, options, schema)
+    names = {*specs.nodes, *(each.name for each in requests)}
+    names = (names | {each["name"] for each in schema["edges"]} if schema else names) - {"", *TABLES}
+    tables: dict[Table, tuple[_Request, Format]] = {}
+    found: dict[str, dict[str, Any]] = {kind: {} for kind in specs.nodes}
+    for request in requests:
+        form = _format(request, names, options)
+        form = replace(form, fitted=_format(request, names, fitted) if fitted else None)
+        opened = _open(request.given, request.role, form)
         if isinstance(opened, Matrix):
-            if role != "features":
+            if request.role != "features":
                 raise InputError(f"{opened.source} is an array, which only --features takes. Give a table.")
-            matrix = opened
+            found[specs.kind]["matrix"] = opened
             continue
         if opened.header is None:
             drop_blanks(opened)
-            unsettled.append((opened, form.header))
         elif not opened.columns:
             raise InputError(f"{opened.source} has no columns. Give it one of ids, at least.")
-        opened.decimal = form.decimal
-        tables[role] = opened
-    _check_sheets(tables, options)
-    for table, _ in unsettled:
-        others = [other for other in tables.values() if other is not table]
-        drop_totals(table, others)
-        if format_of(table.role, options).skip_rows is None:
-            drop_titles(table, others)
-    for table, header in reversed(unsettled):  # edges last: the others show which ids exist
-        table.top = hashlib.sha256(repr(table.row(0)).encode()).hexdigest()[:16]
-        then = before.get(table.role, {})
-        table.header = then["header"] if header is None and then.get("top") == table.top else header
-        others = [other for other in tables.values() if other is not table]
-        settle_header(table, others, _asked_for(table.role, options), then.get("header"))
-    for table in tables.values():
-        if not len(table) and table.role in ("nodes", "features"):
+        opened.decimal, opened.name = form.decimal, request.name
+        if request.name and not stem(request.given):
+            opened.source += f" {request.name!r}"
+        tables[opened] = request, form
+    _check_sheets(list(tables), options)
+    _settle(tables, options)
+    for table, (request, _) in tables.items():
+        if table.role != "edges" and (len(table) or table.role == "labels"):
+            found[request.kinds[0]][table.role] = table
+        elif table.role != "edges" and not (schema and request.kinds[0] != specs.kind):
             raise InputError(f"{table.source} has no rows of data. Export it again.")
-    return Sources(**tables, matrix=matrix)
+    return {kind: Sources(**each) for kind, each in found.items()}, [t for t in tables if t.role == "edges"]

@@ -6,6 +6,11 @@ ID = ("id", "nodeid", "node", "vertexid", "vertex", "nodeidx", "nodename", "node
 LABEL = ("label", "class", "labels", "classlabel", "nodelabel", "classname", "target", "y")
 SPLIT = ("split", "set", "subset", "partition", "role", "mask")
 WEIGHT = ("weight", "weights", "edgeweight", "w", "wt", "strength", "similarity", "count", "value", "score")
+EDGE_TYPE = ("type", "edgetype", "relation", "relationship", "reltype", "etype", "kind", "label")
+YES = ("1", "1.0", "true", "yes", "t", "y")
+NO = ("0", "0.0", "false", "no", "f", "n")
+UNLABELLED = ("unlabelled", "unlabeled")
+END_SUFFIXES = ("", "id", "node", "nodeid")
 ROW_NUMBER = ("id", "edgeid", "edge", "linkid", "index", "idx", "row", "no", "#")
 ENDS = (
     ("source", "target"),

@@ -52,7 +52,7 @@ def test_edge_columns_go_by_name_or_position(load):
             {"labels": "id,label\na,bad\nb,good\n"},
             "nodes.csv, line 2.*'good' conflicts.*'bad' in .*labels.csv",
         ),
-        ({"nodes": NODES.replace("bad", "good")}, "only the class 'good'"),
+        ({"blank_labels": ["good", "bad"]}, "column 'label', has no labels"),
         ({"nodes": None}, "no labels"),
         ({"label_column": "lable"}, "--label-column is 'lable'.*'id', 'income', 'city', 'label'"),
         ({"label_column": 0}, "both the id and the label"),

@@ -102,7 +102,7 @@ def test_version_1_keeps_its_meaning(load):
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [({"version": 2}, "Upgrade"), ({"blocks": [{"kind": "text"}]}, "damaged")]
+    ("change", "message"), [({"version": 99}, "Upgrade"), ({"blocks": [{"kind": "text"}]}, "damaged")]
 )
 def test_a_newer_or_damaged_encoding_is_refused(load, change, message):
     with pytest.raises(InputError, match=message):

@@ -27,6 +27,14 @@ class Guess:
     numbers: np.ndarray | None = None
 
 
+def is_numeric(column: Column) -> bool:
+    """Whether most of its filled cells are numbers."""
+    if plain_numbers(column) is not None:
+        return True
+    filled = ~is_blank(column.text)
+    return bool(numeric_cells(column)[filled].sum() > filled.sum() / 2)
+
+
 def _refuse_ambiguous(column: Column, rows: np.ndarray | int, kinds: list[str]) -> None:
     meanings = {"number": "one number", "indices": "a list of feature indices", "vector": "a vector"}
     column.refuse(

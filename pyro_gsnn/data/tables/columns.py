@@ -1,0 +1,139 @@
+"""Opens every table and decides what each of its columns is for, before any is read as data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from pyro_gsnn.core.options.tables import TableOptions
+from pyro_gsnn.data.reading import Reading
+from pyro_gsnn.data.tables import schema as saved
+from pyro_gsnn.data.tables.cells import listed
+from pyro_gsnn.data.tables.edges import EDGE_FLAGS, EdgeColumns, find_edge_columns, flags_for_each, sample
+from pyro_gsnn.data.tables.links import Link, find_links
+from pyro_gsnn.data.tables.roles import (
+    Declared,
+    Roles,
+    declared_columns,
+    find_ids,
+    label_roles,
+    matching,
+    settle_features,
+)
+from pyro_gsnn.data.tables.schema import Schema
+from pyro_gsnn.data.tables.sources import Sources, open_sources
+from pyro_gsnn.data.tables.specs import EdgeSpec, read_specs
+from pyro_gsnn.data.tables.table import Table
+from pyro_gsnn.errors import InputError
+
+
+@dataclass(frozen=True)
+class Columns:
+    """``sources`` and ``roles`` go by kind, the one to label first. ``options`` include a fit's."""
+
+    options: TableOptions
+    sources: dict[str, Sources]
+    roles: dict[str, Roles]
+    edges: list[EdgeColumns]
+    declared: Declared
+
+    @property
+    def kind(self) -> str:
+        return next(iter(self.sources))
+
+    @property
+    def tables(self) -> list[Table]:
+        of_nodes = [table for sources in self.sources.values() for table in sources.tables]
+        return of_nodes + [ends.source.table for ends in self.edges]
+
+
+def _edge_columns(
+    specs: Sequence[EdgeSpec],
+    tables: Sequence[Table],
+    options: TableOptions,
+    schema: Schema | None,
+    reading: Reading,
+) -> list[EdgeColumns]:
+    before = {each["name"]: each for each in schema["edges"]} if schema else {}
+    given, found = {name: getattr(options, name) for name in EDGE_FLAGS}, []
+    for spec, table, flags in zip(specs, tables, flags_for_each(tables, given), strict=True):
+        if then := before.get(spec.name):
+            flags = saved.with_saved_edge_flags(flags, table, then)
+        found.append(ends := find_edge_columns(table, spec, flags, reading))
+        if then and then["columns"]["weight_column"] and not (ends.weight or flags["weight_column"]):
+            reading.warnings.append(
+                f"The model was fitted on weighted edges, but {table.source} has no weights."
+            )
+    return found
+
+
+def _named_ids(kind: str, edges: Sequence[EdgeColumns], links: Sequence[Link]) -> pa.Array | None:
+    """A sample of the ids of this kind that edges and links name."""
+    columns = [ends.source for ends in edges if ends.spec.source == kind]
+    columns += [ends.target for ends in edges if ends.spec.target == kind]
+    columns += [column for link in links if link.target == kind for column in link.columns]
+    return pa.concat_arrays(list(map(sample, columns))).unique() if columns else None
+
+
+def _id_columns(items: Sequence[str], kinds: Sequence[str]) -> dict[str, str]:
+    """An item is KIND=COLUMN, or a column of the kind to label."""
+    pairs = (item.partition("=") for item in items)
+    return dict(
+        (kind, name) if name and kind in kinds else (kinds[0], kind + mark + name)
+        for kind, mark, name in pairs
+    )
+
+
+def _check_linked(
+    sources: Mapping[str, Sources], relations: Sequence[EdgeSpec | Link], knn: int | None
+) -> None:
+    """A misspelt kind would otherwise be a table without edges beside edges without a table."""
+    if not (relations or knn):
+        raise InputError(
+            "There are no edges. Give --edges FILE, --link-columns to link rows that share a value, "
+            "or --knn 10 to link nodes with like features."
+        )
+    linked = list(dict.fromkeys(kind for each in relations for kind in (each.source, each.target)))
+    for kind in list(sources)[bool(knn) :]:
+        if kind not in linked:
+            raise InputError(
+                f"No edges name the kind {kind!r}"
+                + (f"; they name {listed(linked)}. " if linked else ". ")
+                + "Give each table of edges its kinds, as --edges KIND:KIND=FILE, spelt as in --nodes."
+            )
+
+
+def find_columns(
+    options: TableOptions, schema: Schema | None, need_labels: bool, reading: Reading
+) -> Columns:
+    """With a fitted model's ``schema``, what the options leave open is as in the fit."""
+    specs = read_specs(options, schema, reading)
+    formats = saved.with_saved_formats(TableOptions(), schema) if schema else None
+    sources, edge_tables = open_sources(specs, options, schema, formats)
+    kinds = {table: kind for kind, each in sources.items() for table in each.tables}
+    reading.notes += [note for table in (*kinds, *edge_tables) for note in table.notes]
+    if schema:
+        options = saved.with_saved_columns(options, sources[specs.kind], schema)
+        links = saved.saved_links(sources, schema)
+    else:
+        matches = {spec: matching(list(kinds), spec, "--link-columns") for spec in options.link_columns}
+        links = find_links(matches, kinds, [spec.name for spec in specs.edges], reading)
+        sources |= {link.target: Sources() for link in links if link.target not in sources}
+    _check_linked({} if schema else sources, [*specs.edges, *links], options.knn)
+    if need_labels and not (options.knn or links or any(map(len, edge_tables))):
+        raise InputError(f"{edge_tables[0].source} has no edges. Export it again, or give --knn 10.")
+    edges = _edge_columns(specs.edges, edge_tables, options, schema, reading)
+    declared = declared_columns(list(kinds), sources[specs.kind].tables, options, links)
+
+    roles, id_columns = {}, _id_columns(options.id_column, list(sources))
+    for kind, each in sources.items():
+        id_column, known = id_columns.get(kind), _named_ids(kind, edges, links)
+        if schema:
+            saved.check_positions(each, schema["kinds"][kind])
+            id_column = id_column or saved.saved_id_column(each, schema["kinds"][kind])
+        if kind == specs.kind:
+            roles[kind] = label_roles(each.tables, options, declared, id_column, known, need_labels)
+        else:
+            roles[kind] = Roles(find_ids(each.tables, id_column, known, list(declared.linking)))
+        settle_features(each.tables, roles[kind], declared, schema is not None, reading)
+    return Columns(options, sources, roles, edges, declared)
