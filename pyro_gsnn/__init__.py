@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pyro_gsnn.estimators.classifier import Classifier
     from pyro_gsnn.estimators.gsnn import GSNN
     from pyro_gsnn.estimators.registry import load_model, make_model
+    from pyro_gsnn.estimators.sklearn import NodeClassifier, NodeRegressor
     from pyro_gsnn.graph import Graph, Split, draw_split
     from pyro_gsnn.inference.guides import Guide
     from pyro_gsnn.inference.priors import Prior
@@ -39,6 +40,8 @@ _HOMES = {
     "Checkpointing": "training.checkpoint",
     "Graph": "graph",
     "Guide": "inference.guides",
+    "NodeClassifier": "estimators.sklearn",
+    "NodeRegressor": "estimators.sklearn",
     "Prior": "inference.priors",
     "InputError": "errors",
     "ReadingWarning": "errors",
@@ -67,6 +70,8 @@ __all__ = [
     "Graph",
     "Guide",
     "InputError",
+    "NodeClassifier",
+    "NodeRegressor",
     "Prior",
     "ReadingWarning",
     "Split",
