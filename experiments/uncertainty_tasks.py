@@ -11,9 +11,10 @@ from scipy.special import entr, log_softmax, softmax
 from pyro_gsnn import label_next, novelty, suspect_labels
 from pyro_gsnn.core.metrics import auroc
 from pyro_gsnn.estimators.classifier import Classifier
+from pyro_gsnn.evaluation.prediction import Prediction
+from pyro_gsnn.evaluation.tasks import task_of
 from pyro_gsnn.graph import UNKNOWN, Graph, Split
 from pyro_gsnn.graph.normalise import unit_sum_rows
-from pyro_gsnn.job.assess import scores_named
 from pyro_gsnn.uncertainty.analysis import analyse
 from pyro_gsnn.uncertainty.review import SetCheck
 from pyro_gsnn.uncertainty.sets import beliefs_for_sets, conformal_members
@@ -74,12 +75,13 @@ def probabilities(
     predicted = np.mean([member.fit(graph).predict_proba(graph) for member in members], axis=0)
     if temperature:
         predicted = _temperature_scaled(predicted, graph)
-    metrics = scores_named("test", predicted[test], graph.labels[test])
+    prediction = Prediction(predicted, np.zeros(len(predicted)))
+    metrics = task_of(classifier).metrics("test", prediction.take(test), graph.labels[test])
     if sets:
         noise, rng = np.random.default_rng(seed).spawn(2)
         beliefs = {
             "aps": lambda: aps_beliefs(predicted, noise),
-            "graph": lambda: beliefs_for_sets(analyse(classifier, graph, predicted)),
+            "graph": lambda: beliefs_for_sets(analyse(classifier, graph, prediction)),
         }[sets]()
         metrics |= _over_splits(beliefs[test], graph.labels[test], splits, calibration_labels, rng)
     return metrics

@@ -24,8 +24,10 @@ if TYPE_CHECKING:
     from pyro_gsnn.job.predict import predict_and_report
     from pyro_gsnn.training.checkpoint import Checkpointing
     from pyro_gsnn.uncertainty.active_learning import label_next
+    from pyro_gsnn.uncertainty.conformal import set_aside
+    from pyro_gsnn.uncertainty.intervals import prediction_intervals
     from pyro_gsnn.uncertainty.novel import novelty
-    from pyro_gsnn.uncertainty.sets import prediction_sets, set_aside
+    from pyro_gsnn.uncertainty.sets import prediction_sets
     from pyro_gsnn.uncertainty.suspects import suspect_labels
 
 # Idle OpenMP threads spin by default, which slows a fit severalfold beside one busy process. OpenMP reads
@@ -55,10 +57,11 @@ _HOMES = {
     "make_model": "estimators.registry",
     "novelty": "uncertainty.novel",
     "predict_and_report": "job.predict",
+    "prediction_intervals": "uncertainty.intervals",
     "prediction_sets": "uncertainty.sets",
     "read_npz": "data.npz",
     "read_tables": "data.tables",
-    "set_aside": "uncertainty.sets",
+    "set_aside": "uncertainty.conformal",
     "suspect_labels": "uncertainty.suspects",
     "write_npz": "data.npz",
 }
@@ -84,6 +87,7 @@ __all__ = [
     "make_model",
     "novelty",
     "predict_and_report",
+    "prediction_intervals",
     "prediction_sets",
     "read_npz",
     "read_tables",

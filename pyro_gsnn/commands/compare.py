@@ -44,6 +44,6 @@ def main(argv: list[str] | None = None) -> int:
         help="The row to subtract, or words from its name. [gcn, or else the first]",
     )
     parser.add_argument(
-        "--metrics", default="", metavar="A,B", help="Such as test_macro_f1. [accuracy and nll]"
+        "--metrics", default="", metavar="A,B", help="Such as test_macro_f1. [two that suit the task]"
     )
     return run_command(lambda: _compare(parser.parse_args(argv)))

@@ -18,8 +18,9 @@ def _parser() -> Parser:
     parser.add_argument("--out", default="predicted", metavar="DIR", help="Folder for the files. [predicted]")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N. [auto]")
     parser.add_argument(
-        "--coverage", type=float, metavar="X", help="Level of the prediction sets. [the fit's]"
+        "--coverage", type=float, metavar="X", help="Level of the prediction sets or intervals. [the fit's]"
     )
+    parser.add_argument("--positive", metavar="CLASS", help="The class to rank the nodes by. [the fit's]")
     parser.add_argument("--dry-run", action="store_true", help="Print how the input was read, and stop.")
     add_source_flags(parser, split=False)
     return parser
@@ -36,7 +37,9 @@ def _predict(arguments: argparse.Namespace) -> None:
     if not arguments.dry_run:
         from pyro_gsnn.job.predict import predict_and_report
 
-        outcome = predict_and_report(classifier, source, out=arguments.out, coverage=arguments.coverage)
+        outcome = predict_and_report(
+            classifier, source, out=arguments.out, coverage=arguments.coverage, positive=arguments.positive
+        )
         print_summary(outcome, arguments.out)
 
 

@@ -8,8 +8,6 @@ from pyro_gsnn.core.files import PathLike
 if TYPE_CHECKING:
     from pyro_gsnn.reporting.outcome import Outcome
 
-_MOST_SHARES = 20
-
 
 def _aligned(rows: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -17,15 +15,12 @@ def _aligned(rows: list[list[str]]) -> list[str]:
 
 
 def print_summary(outcome: "Outcome", out: PathLike) -> None:
-    """The verdict, the predicted class shares, the warnings, and where the files are."""
+    """The verdict, a line on the predictions, the warnings, and where the files are."""
     lines = ["", *outcome.sentences]
     if verdict := outcome.verdict:
         lines += ["", verdict.headline, f"Scores with 95% intervals, on {verdict.evidence.description}:"]
         lines += _aligned(verdict.table())
-    shares = sorted(outcome.class_shares.items(), key=lambda item: -item[1])
-    listed = [f"{name} ({share:.1%})" for name, share in shares[:_MOST_SHARES]]
-    more = f" and {len(shares) - len(listed):,} more" if len(shares) > len(listed) else ""
-    lines += ["", f"Predicted class shares: {', '.join(listed)}{more}"]
+    lines += ["", outcome.overview]
     lines += [f"Warning: {warning}" for warning in outcome.warnings]
     model = ", model/" if outcome.seen else ""
     lines.append(f"Wrote predictions.csv, metrics.json{model} and report.html to {out}")

@@ -1,17 +1,14 @@
-"""Scores of class probabilities against known labels, and their intervals."""
+"""Scores of probabilities against known labels."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import binomtest, t
-from sklearn.metrics import f1_score, roc_auc_score
+from scipy.stats import binomtest
+from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
 ECE_BINS = 15
 _SMALLEST_PROBABILITY = 1e-12
-_JACKKNIFE_GROUPS = 20  # a bootstrap would call scikit-learn hundreds of times for each score
-_MOST_JACKKNIFED = 20_000
 Interval = tuple[float, float]
 
 
@@ -29,6 +26,23 @@ def macro_f1(predicted: np.ndarray, labels: np.ndarray) -> float:
 def auroc(scores: np.ndarray, positive: np.ndarray) -> float:
     """The chance that a positive outscores a negative, with ties as a half. NaN without both kinds."""
     return float(roc_auc_score(positive, scores)) if 0 < np.sum(positive) < len(positive) else math.nan
+
+
+def average_precision(scores: np.ndarray, positive: np.ndarray) -> float:
+    """The mean of the precisions at each positive's rank. NaN without one."""
+    return float(average_precision_score(positive, scores)) if positive.any() else math.nan
+
+
+def hits_in_top(scores: np.ndarray, positive: np.ndarray, k: int) -> float:
+    """The positives among the ``k`` highest scores, on average over the ways to break ties."""
+    last = np.partition(scores, -k)[-k]
+    above = scores > last
+    return float(positive[above].sum() + (k - above.sum()) * positive[scores == last].mean())
+
+
+def log_loss(likelihoods: np.ndarray) -> float:
+    """From the probabilities of what happened."""
+    return float(-np.log(np.maximum(likelihoods, _SMALLEST_PROBABILITY, dtype=np.float64)).mean())
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,16 +67,20 @@ class Reliability:
         return float(abs(hits - self.counts * self.confidence).sum(axis=1).mean() / self.counts.sum())
 
 
-def reliability(probabilities: np.ndarray, labels: np.ndarray, bins: int = ECE_BINS) -> Reliability:
+def binary_reliability(chances: np.ndarray, happened: np.ndarray, bins: int = ECE_BINS) -> Reliability:
     """Bins are open below and closed above."""
-    confidence = probabilities.max(axis=1).astype(np.float64)
-    index = np.clip(np.ceil(confidence * bins).astype(int) - 1, 0, bins - 1)
+    chances = chances.astype(np.float64)
+    index = np.clip(np.ceil(chances * bins).astype(int) - 1, 0, bins - 1)
     counts = np.bincount(index)
     used = counts > 0
-    hits = np.bincount(index, probabilities.argmax(axis=1) == labels)
     return Reliability(
-        counts[used], np.bincount(index, confidence)[used] / counts[used], hits[used] / counts[used]
+        counts[used], *(np.bincount(index, x)[used] / counts[used] for x in (chances, happened))
     )
+
+
+def reliability(probabilities: np.ndarray, labels: np.ndarray, bins: int = ECE_BINS) -> Reliability:
+    """Of the most probable classes."""
+    return binary_reliability(probabilities.max(axis=1), probabilities.argmax(axis=1) == labels, bins)
 
 
 def score(probabilities: np.ndarray, labels: np.ndarray) -> dict[str, float]:
@@ -75,11 +93,10 @@ def score(probabilities: np.ndarray, labels: np.ndarray) -> dict[str, float]:
     if not len(labels):
         return {}
     predicted = probabilities.argmax(axis=1)
-    likelihoods = probabilities[np.arange(len(labels)), labels].astype(np.float64)
     scores = {
         "accuracy": float(np.mean(predicted == labels)),
         "macro_f1": macro_f1(predicted, labels),
-        "nll": float(-np.log(np.maximum(likelihoods, _SMALLEST_PROBABILITY)).mean()),
+        "nll": log_loss(probabilities[np.arange(len(labels)), labels]),
         "ece": reliability(probabilities, labels).ece,
     }
     if probabilities.shape[1] == 2 and labels.min() != labels.max():
@@ -91,25 +108,3 @@ def wilson_interval(hits: int, trials: int) -> Interval:
     """The 95% Wilson score interval of a share."""
     low, high = binomtest(hits, trials).proportion_ci(method="wilson")
     return float(low), float(high)
-
-
-def jackknife_interval(statistic: Callable[[np.ndarray], float], size: int) -> Interval:
-    """The 95% interval of a share between 0 and 1, from leaving out each of some random groups of rows."""
-    rows = np.random.default_rng(0).permutation(size)[:_MOST_JACKKNIFED]
-    groups = min(_JACKKNIFE_GROUPS, size)
-    if groups < 2:
-        return 0.0, 1.0
-    values = [statistic(np.delete(rows, slice(group, None, groups))) for group in range(groups)]
-    margin = t.ppf(0.975, groups - 1) * math.sqrt((groups - 1) * np.nanvar(values) * len(rows) / size)
-    whole = statistic(np.arange(size))
-    return max(whole - margin, 0.0), min(whole + margin, 1.0)
-
-
-def intervals(probabilities: np.ndarray, labels: np.ndarray) -> dict[str, Interval]:
-    """95% intervals: Wilson's for accuracy, and the jackknife's for macro_f1 and auroc."""
-    predicted, size = probabilities.argmax(axis=1), len(labels)
-    statistics = {"macro_f1": lambda rows: macro_f1(predicted[rows], labels[rows])}
-    if probabilities.shape[1] == 2 and labels.min() != labels.max():
-        statistics["auroc"] = lambda rows: auroc(probabilities[rows, 1], labels[rows] == 1)
-    result = {"accuracy": wilson_interval(int((predicted == labels).sum()), size)}
-    return result | {name: jackknife_interval(statistic, size) for name, statistic in statistics.items()}

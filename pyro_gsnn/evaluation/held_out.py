@@ -1,4 +1,4 @@
-"""Probabilities for labelled nodes from fits that didn't train on them. No test label is ever used here."""
+"""Predictions for labelled nodes from fits that didn't train on them. No test label is ever used here."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from pyro_gsnn.graph import Graph, Split, hold_out, stratified_folds
+from pyro_gsnn.graph.labels import known_mask
 
 Method = Literal["cross-fitted", "refitted", "withheld", "validation", "test"]
 
@@ -35,15 +36,21 @@ class Plan:
             "test" is for scoring alone: ``plan_held_out`` never chooses it.
         split: what the main fit sees.
         folds: the held-out nodes, one array for each fit that predicts them.
+        within_fit: whether the model cross-fits by itself, so that the folds serve only its rivals.
     """
 
     method: Method
     split: Split
     folds: tuple[np.ndarray, ...]
+    within_fit: bool = False
+
+    @property
+    def nodes(self) -> np.ndarray:
+        return np.concatenate(self.folds)
 
     @property
     def refits(self) -> int:
-        return len(self.folds) if self.method in ("cross-fitted", "refitted") else 0
+        return len(self.folds) if self.method in ("cross-fitted", "refitted") and not self.within_fit else 0
 
     def training_nodes(self, fold: np.ndarray) -> np.ndarray:
         """The nodes that train the fit which predicts ``fold``."""
@@ -52,23 +59,30 @@ class Plan:
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """Probabilities and given labels of held-out nodes, in the order of the plan's folds."""
+    """The prediction and labels of the plan's nodes. Unlabelled ones are there to rank known cases among."""
 
     plan: Plan
-    nodes: np.ndarray
     labels: np.ndarray
-    probabilities: np.ndarray
+    prediction: Any
 
-    @classmethod
-    def of_main_fit(cls, plan: Plan, graph: Graph, probabilities: np.ndarray) -> "HeldOut":
-        """For a plan without refits; ``probabilities`` has a row for every node."""
-        (nodes,) = plan.folds
-        return cls(plan, nodes, graph.labels[nodes], probabilities[nodes])
+    @property
+    def nodes(self) -> np.ndarray:
+        return self.plan.nodes
+
+    @property
+    def count(self) -> int:
+        return int(known_mask(self.labels).sum())
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        return self.prediction.probabilities
 
     @property
     def description(self) -> str:
         """What the labels are and how far they can be believed, to follow "on" in a sentence."""
-        count = f"{len(self.nodes):,}"
+        count = f"{self.count:,}"
+        if self.plan.within_fit:
+            return f"{count} given labels, each predicted by a part of the fit that did not see it"
         return {
             "cross-fitted": f"{count} given labels, each predicted by one of {self.plan.refits} refits that "
             "did not see it",
@@ -83,7 +97,7 @@ class HeldOut:
 def labelled_test_nodes(graph: Graph) -> np.ndarray:
     """The test nodes that have a label to score against."""
     rows = graph.split.test if graph.split else np.empty(0, np.int64)
-    return rows[graph.labels[rows] >= 0]
+    return rows[graph.known[rows]]
 
 
 def _default_folds(graph: Graph, split: Split) -> int | None:
@@ -110,13 +124,19 @@ def plan_held_out(graph: Graph, folds: int | None = None, seed: int = 0) -> Plan
         folds = _default_folds(graph, split)
     if folds is None:
         share = min(_SHARE, _MANY_LABELS / max(len(split.train), 1))
-        kept, held = hold_out(graph.labels, split.train, share, seed)
+        kept, held = hold_out(graph.strata, split.train, share, seed)
         return Plan("withheld", Split(kept), (held,)) if len(held) else None
-    if folds == 1 and len(held := hold_out(graph.labels, split.train, _SHARE, seed)[1]):
+    if folds == 1 and len(held := hold_out(graph.strata, split.train, _SHARE, seed)[1]):
         return Plan("refitted", split, (held,))
-    if folds > 1 and (parts := stratified_folds(graph.labels, split.train, folds, seed)):
+    if folds > 1 and (parts := stratified_folds(graph.strata, split.train, folds, seed)):
         return Plan("cross-fitted", split, tuple(parts))
     return Plan("validation", split, (split.val,)) if len(split.val) else None
+
+
+def plan_within_fit(graph: Graph, rows: np.ndarray, seed: int) -> Plan | None:
+    """For the ``rows`` that a fit predicted out of fold."""
+    folds = stratified_folds(graph.strata, rows, max(_affordable_folds(graph), 3), seed)
+    return Plan("cross-fitted", graph.for_fitting().known_split, tuple(folds), True) if folds else None
 
 
 def plan_refits(graph: Graph, seed: int) -> Plan | None:
@@ -130,22 +150,20 @@ def cross_fit(
     graph: Graph,
     plan: Plan,
     on_progress: Callable[[int], object] | None = None,
-    *,
-    calibrate: bool | None = None,
+    **fit_arguments: Any,
 ) -> HeldOut:
     """Refit a clone without each fold and predict that fold. ``on_progress`` counts the epochs of all."""
     report = on_progress or (lambda done: None)
     epochs = classifier.options.epochs
-    parts: list[np.ndarray] = []
+    parts: list[Any] = []
     for fold in plan.folds:
         refit = classifier.clone().fit(
-            graph.replace(split=Split(plan.training_nodes(fold), plan.split.val)),
+            graph.replace(split=Split(plan.training_nodes(fold), np.setdiff1d(plan.split.val, fold))),
             on_epoch=lambda epoch, _: report(len(parts) * epochs + epoch - 1),
-            calibrate=calibrate,
+            **fit_arguments,
         )
         if refit.history_.stop_reason == "interrupted":
             raise KeyboardInterrupt  # A half-trained refit says nothing about the model.
-        parts.append(refit.predict_proba(graph)[fold])
+        parts.append(refit.predict_distribution(graph).take(fold))
     report(len(parts) * epochs)
-    nodes = np.concatenate(plan.folds)
-    return HeldOut(plan, nodes, graph.labels[nodes], np.concatenate(parts))
+    return HeldOut(plan, graph.for_fitting().labels[plan.nodes], parts[0].concatenate(parts))

@@ -1,107 +1,133 @@
-"""Whether to trust a result: its scores on labels it didn't train on, beside two simple rivals."""
+"""Whether to trust a result: its scores on labels that it didn't train on, beside those of its rivals."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.special import bdtrc
 
-from pyro_gsnn.core.metrics import Interval, intervals, score
 from pyro_gsnn.evaluation.held_out import HeldOut
-from pyro_gsnn.evaluation.rivals import commonest_class, logistic_regression
+from pyro_gsnn.evaluation.measures import Score
+from pyro_gsnn.evaluation.prediction import AnyPrediction
+from pyro_gsnn.evaluation.rivals import features_only
+from pyro_gsnn.evaluation.tasks.base import BaseTask, Contender
 from pyro_gsnn.graph import Graph
-from pyro_gsnn.graph.split import picked_evenly
 
-MEASURES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "auroc": "AUROC"}
+TREES = "trees", "trees on the graph"
 _FEW_LABELS = 30
 
 
 @dataclass(frozen=True, eq=False)
-class Contender:
-    """A classifier's scores, their 95% intervals, and which held-out labels it got right."""
-
-    key: str
-    title: str
-    scores: dict[str, float]
-    intervals: dict[str, Interval]
-    correct: np.ndarray
-
-    def cell(self, measure: str) -> str:
-        """A score with its interval, such as "81.5% (79.0 to 83.8)"."""
-        if measure not in self.intervals:
-            return "-"
-        low, high = self.intervals[measure]
-        if measure == "accuracy":
-            return f"{self.scores[measure]:.1%} ({100 * low:.1f} to {100 * high:.1f})"
-        return f"{self.scores[measure]:.3f} ({low:.3f} to {high:.3f})"
-
-
-@dataclass(frozen=True, eq=False)
 class Verdict:
-    """``doubts`` say where the model fails to beat a rival; ``caveats`` limit the estimate itself."""
+    """The scores of a model and its rivals on the same labels, and what follows from them.
 
+    Attributes:
+        task: whose measures they are.
+        doubts: where the model fails to beat a simple rival, or clearly loses to the trees.
+        caveats: what limits the estimate itself.
+        representative: False if the scored labels are plainly unlike the other nodes.
+    """
+
+    task: BaseTask[Any]
     evidence: HeldOut
     model: Contender
     rivals: list[Contender]
     doubts: list[str]
     caveats: list[str]
+    representative: bool
 
     @property
     def headline(self) -> str:
-        accuracy = f"{self.model.scores['accuracy']:.0%} of held-out labels are predicted correctly"
-        if self.doubts:
-            return f"Be careful: {accuracy}, but the model does not clearly beat every simpler method."
-        return f"{accuracy}, clearly more than by {' or by '.join(rival.title for rival in self.rivals)}."
+        claim = self.task.claim(self.model.scores)
+        buts = ["those labels don't represent the graph"] * (not self.representative)
+        buts += ["the model does not clearly beat every simpler method"] * bool(self.doubts)
+        if buts:
+            return f"Be careful: {claim}, but {', and '.join(buts)}."
+        beaten = " or by ".join(rival.title for rival in self.rivals if rival.key != TREES[0])
+        return f"{claim[0].upper()}{claim[1:]}, clearly better than by {beaten}."
 
     def table(self) -> list[list[str]]:
         """A header and a row for each contender."""
-        measures = [measure for measure in MEASURES if measure in self.model.intervals]
-        rows = [[entry.title, *map(entry.cell, measures)] for entry in (self.model, *self.rivals)]
-        return [["", *(MEASURES[measure] for measure in measures)], *rows]
+        rows = [[entry.title, *map(str, entry.by_key.values())] for entry in (self.model, *self.rivals)]
+        return [["", *(score.measure.title for score in self.model.by_key.values())], *rows]
 
 
-def _contender(key: str, title: str, probabilities: np.ndarray, labels: np.ndarray) -> Contender:
-    correct = probabilities.argmax(axis=1) == labels
-    return Contender(key, title, score(probabilities, labels), intervals(probabilities, labels), correct)
-
-
-def _rivals(graph: Graph, evidence: HeldOut) -> Iterator[Contender]:
+def _simple_rivals(
+    task: BaseTask[Any], graph: Graph, evidence: HeldOut
+) -> Iterator[tuple[str, str, AnyPrediction]]:
     """The regression learns from the same labels as the model did, fold by fold."""
     plan = evidence.plan
-    constant = commonest_class(graph, plan.split.train, evidence.nodes)
-    yield _contender("commonest_class", "guessing the commonest class", constant, evidence.labels)
+    yield *task.constant_rival, task.constant(graph.labels[plan.split.train], len(evidence.nodes))
     if graph.features is not None:
-        fitted = np.concatenate([logistic_regression(graph, plan.training_nodes(f), f) for f in plan.folds])
-        yield _contender("features_only", "logistic regression on the features", fitted, evidence.labels)
+        parts: list[Any] = [features_only(task, graph, plan.training_nodes(f), f) for f in plan.folds]
+        yield *task.linear_rival, parts[0].concatenate(parts)
 
 
-def _doubts(model: Contender, rival: Contender) -> Iterator[str]:
+def _against(task: BaseTask[Any], one: Contender, other: Contender) -> str:
+    return " against ".join(task.tested.show(each.scores[task.tested.key]) for each in (one, other))
+
+
+def _doubts(task: BaseTask[Any], model: Contender, rival: Contender, labels: np.ndarray) -> Iterator[str]:
+    if rival.key == TREES[0]:  # They are a strong model, so a tie with them is no reason for alarm.
+        if task.clearly_better(rival, model, labels):
+            yield (
+                f"Trees on the graph are clearly better in {task.tested.title}: "
+                f"{_against(task, rival, model)}. Try --model trees."
+            )
+        return
     behind = [
-        name for key, name in MEASURES.items() if model.scores.get(key, math.inf) <= rival.scores.get(key, 0)
+        score.measure.title
+        for key, score in model.by_key.items()
+        if score.measure.decides and score.measure.lead(score.value, rival.scores[key]) <= 0
     ]
-    wins, losses = (model.correct & ~rival.correct).sum(), (rival.correct & ~model.correct).sum()
     if behind:
         yield f"The model does not beat {rival.title} in {' or '.join(behind)}."
-    elif bdtrc(wins - 1, wins + losses, 0.5) > 0.05:  # The one-sided exact McNemar test.
-        yield f"The model's lead in accuracy over {rival.title} may be chance: {wins:,} labels to {losses:,}."
-
-
-def _caveats(graph: Graph, evidence: HeldOut) -> Iterator[str]:
-    if len(evidence.nodes) < _FEW_LABELS:
-        yield f"Only {len(evidence.nodes)} labels were held out, so the estimate is rough. Label more nodes."
-    even = picked_evenly(np.unique(evidence.labels, return_counts=True)[1])
-    if even and evidence.plan.method != "test" and (graph.labels < 0).mean() > 0.5:
+    elif not task.clearly_better(model, rival, labels):
         yield (
-            "The classes have about equally many labels, as if picked evenly. The estimate then weighs the "
-            "classes equally, and the accuracy on the other nodes will differ if their classes are uneven. "
-            "Labels picked at random would tell."
+            f"The model's lead in {task.tested.title} over {rival.title} may be chance: "
+            f"{_against(task, model, rival)}."
         )
 
 
-def judge(name: str, graph: Graph, evidence: HeldOut) -> Verdict:
-    """The verdict on the model called ``name``."""
-    model = _contender("model", name, evidence.probabilities, evidence.labels)
-    rivals = list(_rivals(graph, evidence))
-    doubts = [doubt for rival in rivals for doubt in _doubts(model, rival)]
-    return Verdict(evidence, model, rivals, doubts, list(_caveats(graph, evidence)))
+def _caveats(task: BaseTask[Any], graph: Graph, evidence: HeldOut, unlike: Sequence[str]) -> Iterator[str]:
+    if unlike:
+        yield (
+            f"The labels don't represent the graph: beside the other nodes, the scored ones "
+            f"{', and '.join(unlike)}. The scores hold for such nodes, and may be far too high for the "
+            "rest. Label a random sample of nodes to find out."
+        )
+    if evidence.count < _FEW_LABELS:
+        yield f"Only {evidence.count} labels were held out, so the estimate is rough. Label more nodes."
+    yield from task.caveats(evidence, graph)
+
+
+def judge(
+    task: BaseTask[Any],
+    name: str,
+    graph: Graph,
+    evidence: HeldOut,
+    trees: AnyPrediction | None = None,
+    unlike: Sequence[str] = (),
+) -> Verdict | None:
+    """The verdict on the model called ``name``; None if the labels are too alike to give a score.
+
+    Args:
+        graph: with the labels that the fit saw, in the task's terms.
+        trees: that rival's prediction for the evidence.
+        unlike: how the evidence differs from the other nodes, from ``selection_signs``.
+    """
+    scoring, labels = task.judging(evidence.labels), evidence.labels
+    prediction = evidence.prediction
+    measures = [each for each in scoring.measures(len(labels)) if not math.isnan(each.of(prediction, labels))]
+    if scoring.lead.key not in (measure.key for measure in measures):
+        return None
+    entries = [("model", name, prediction), *_simple_rivals(task, graph, evidence)]
+    model, *rivals = (
+        Contender(key, title, guess, {each.key: Score.of(each, guess, labels) for each in measures})
+        for key, title, guess in entries + ([(*TREES, trees)] if trees else [])
+    )
+    doubts = [doubt for rival in rivals for doubt in _doubts(scoring, model, rival, labels)]
+    return Verdict(
+        scoring, evidence, model, rivals, doubts, list(_caveats(scoring, graph, evidence, unlike)), not unlike
+    )

@@ -5,95 +5,162 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 
-from pyro_gsnn.core.metrics import reliability, score
+from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.data.reading import LoadedGraph
 from pyro_gsnn.estimators.classifier import Classifier
-from pyro_gsnn.evaluation.held_out import HeldOut, Plan, labelled_test_nodes
+from pyro_gsnn.evaluation.held_out import HeldOut, Plan, labelled_test_nodes, plan_within_fit
+from pyro_gsnn.evaluation.representative import selection_signs
+from pyro_gsnn.evaluation.tasks import BaseTask, PositiveUnlabelledTask
 from pyro_gsnn.evaluation.verdict import judge
-from pyro_gsnn.graph import Graph, Split
+from pyro_gsnn.graph import Graph, Kind
+from pyro_gsnn.graph.labels import only_at
+from pyro_gsnn.graph.split import picked_evenly
+from pyro_gsnn.job.trees import trees_rival
 from pyro_gsnn.reporting.outcome import Outcome
+from pyro_gsnn.uncertainty.analysis import Analysis, analyse
 from pyro_gsnn.uncertainty.review import Review
 
 
-def scores_named(prefix: str, probabilities: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    """``score`` under names such as test_accuracy, with the ECE's floor and the count; empty without any."""
-    scores, known = score(probabilities, labels), labels >= 0
-    if scores:
-        scores |= {
-            "ece_floor": reliability(probabilities[known], labels[known]).floor,
-            "labels": int(known.sum()),
-        }
-    return {f"{prefix}_{name}": value for name, value in scores.items()}
+def held_out_of(analysis: Analysis, plan: Plan, graph: Graph) -> HeldOut | None:
+    """The main fit's prediction for a plan's nodes, with their labels in ``graph``; None if it has none."""
+    if not len(plan.nodes):
+        return None
+    labels = only_at(graph.labels, plan.nodes)
+    plan = analysis.task.completed(plan, graph)
+    return HeldOut(plan, labels[plan.nodes], analysis.prediction.take(plan.nodes))
 
 
-def uncertainty_metrics(classifier: Classifier[Any], review: Review) -> dict[str, float]:
-    """The review's figures, and the calibration's."""
+def metrics_of(prefix: str, task: BaseTask[Any], held_out: HeldOut | None) -> dict[str, float]:
+    return (
+        task.judging(held_out.labels).metrics(prefix, held_out.prediction, held_out.labels)
+        if held_out
+        else {}
+    )
+
+
+def uncertainty_metrics(classifier: Classifier[Any], analysis: Analysis, review: Review) -> dict[str, float]:
+    """The review's figures, the calibration's, and what to expect of the unlabelled nodes."""
     calibration = classifier.calibration_
     scaling = {"logit_factor": calibration.factor, "logit_power": calibration.power} if calibration else {}
-    return scaling | review.metrics()
+    return scaling | review.metrics() | analysis.task.outlook(analysis.prediction, analysis.unlabelled)
 
 
-def _never_predicted(
-    graph: Graph, seen: Split, predicted: np.ndarray, held_out: HeldOut | None
-) -> Iterator[str]:
-    # Training nodes don't count: a model that only recalls a rare class's labels hasn't learnt it.
-    guesses = np.delete(predicted, seen.train)
-    if held_out:
-        guesses = np.concatenate([guesses, held_out.probabilities.argmax(axis=1)])
-    missing = np.setdiff1d(graph.labels[seen.train], guesses)
-    if len(missing) and len(guesses) >= graph.num_classes:
-        names = ", ".join(repr(graph.class_names[position]) for position in missing[:5])
-        more = f" and {len(missing) - 5:,} more classes" if len(missing) > 5 else ""
+def _has_features(kind: Kind) -> np.ndarray:
+    if sp.issparse(features := kind.features):
+        return np.diff(features.indptr) > 0  # type: ignore[union-attr]
+    return np.full(kind.size, features is not None)
+
+
+def out_of_reach(analysis: Analysis) -> Iterator[str]:
+    """A warning that counts the nodes whose part of the graph has neither a label nor a feature."""
+    graph = analysis.fitted
+    informed = np.concatenate([_has_features(kind) for kind in graph.kinds])
+    informed[graph.known_split.visible] = True
+    if informed[: graph.num_nodes].all() or not analysis.has_fit_nodes:
+        return
+    parts = connected_components(analysis.edges, connection="strong")[
+        1
+    ]  # as symmetric edges need no transpose
+    lost = np.flatnonzero(~np.isin(parts[: graph.num_nodes], parts[informed]))
+    if len(lost):
+        example = lost[0] if graph.node_ids is None else repr(graph.node_ids[lost[0]])
         yield (
-            f"The model never predicts {names}{more} for a node that it did not train on. "
-            "Label more such nodes, or rank the nodes by the class's p_ column."
+            f"{len(lost):,} node(s), such as {example}, have no path to a label and no features, so their "
+            "predictions are guesses. Label a node in each such part of the graph."
         )
 
 
+def _within_fit(classifier: Classifier[Any], analysis: Analysis, seed: int) -> HeldOut | None:
+    """The model's own out-of-fold prediction, which costs no refit."""
+    if classifier.held_out_ is None:
+        return None
+    graph, (rows, prediction) = analysis.fitted, classifier.held_out_
+    if not (plan := plan_within_fit(graph, rows[graph.known[rows]], seed)):
+        return None
+    plan = analysis.task.completed(plan, graph)
+    # Where it has none, a node is unlabelled, and the main prediction is as fair.
+    places = len(rows) + np.arange(len(plan.nodes))
+    _, found, slots = np.intersect1d(plan.nodes, rows, return_indices=True)
+    places[found] = slots
+    both = prediction.concatenate([prediction, analysis.prediction.take(plan.nodes)])
+    return HeldOut(plan, graph.labels[plan.nodes], both.take(places))
+
+
+def _unlike_the_rest(analysis: Analysis, evidence: HeldOut) -> list[str]:
+    if isinstance(analysis.task, PositiveUnlabelledTask):  # Known cases are meant to differ from the rest.
+        return []
+    graph, train = analysis.fitted, evidence.plan.split.train
+    rest = np.setdiff1d(analysis.unlabelled, evidence.nodes)
+    # Drawing evenly by class shapes both the labels that are drawn and those that are left.
+    even = picked_evenly(np.unique(graph.strata[train], return_counts=True)[1])
+    return list(selection_signs(analysis.edges, analysis.embedding.points, train, evidence.nodes, rest, even))
+
+
 def assess(
-    classifier: Classifier[Any], loaded: LoadedGraph, plan: Plan | None, refitted: HeldOut | None
+    classifier: Classifier[Any],
+    loaded: LoadedGraph,
+    options: RunOptions,
+    plan: Plan | None,
+    refitted: HeldOut | None,
 ) -> Outcome:
     """Predict and score. ``refitted`` is what the plan's refits gave, if it has any and they finished."""
-    graph, seen = loaded.graph, classifier.split_
+    seen = classifier.split_
     assert seen is not None
-    prediction = classifier.predict_distribution(graph)
-    probabilities = prediction.probabilities
-    held_out = HeldOut.of_main_fit(plan, graph, probabilities) if plan and not plan.refits else refitted
+    analysis = analyse(classifier, loaded.graph)
+    review = Review.of(analysis, loaded.graph, classifier.coverage_)
+    task, taught = analysis.task, analysis.fitted.for_fitting()
+    graph = task.relabelled(loaded.graph)
 
-    review = Review.of(classifier, graph, probabilities, classifier.coverage_)
-    test = labelled_test_nodes(graph)
-    metrics = scores_named("test", probabilities[test], graph.labels[test])
-    metrics |= scores_named("val", probabilities[seen.val], graph.labels[seen.val])
+    tested = held_out_of(analysis, Plan("test", seen, (labelled_test_nodes(graph),)), graph)
+    validated = held_out_of(analysis, Plan("validation", seen, (seen.val,)), graph)
+    held_out = (
+        _within_fit(classifier, analysis, options.seed_for(classifier.options.seed))
+        if options.folds is None
+        else None
+    )
+    if plan and not held_out:
+        held_out = refitted if plan.refits else held_out_of(analysis, plan, graph)
+    metrics = metrics_of("test", task, tested) | metrics_of("val", task, validated)
     if held_out and held_out.plan.method != "validation":
-        metrics |= scores_named("held_out", held_out.probabilities, held_out.labels)
+        metrics |= metrics_of("held_out", task, held_out)
     metrics |= {
         "train_labels": len(seen.train),
         "epochs": len(classifier.history_.records),
         "kept_epoch": classifier.history_.kept_epoch,
         "fit_seconds": classifier.fit_seconds_,
         **classifier.summary_,
-        **uncertainty_metrics(classifier, review),
+        **uncertainty_metrics(classifier, analysis, review),
     }
 
-    evidence = (
-        HeldOut.of_main_fit(Plan("test", seen, (test,)), graph, probabilities) if len(test) else held_out
-    )
-    verdict = judge(classifier.name, graph, evidence) if evidence else None
+    verdict = None
+    if evidence := tested or held_out:
+        trees = trees_rival(classifier, loaded.graph, evidence.plan, options)
+        verdict = judge(task, classifier.name, taught, evidence, trees, _unlike_the_rest(analysis, evidence))
     cause = "the refits did not finish" if plan else "it takes --folds above 0 and two labels in a class"
-    unjudged = f"The accuracy was not estimated: {cause}."
-    warnings = [*verdict.doubts, *verdict.caveats] if verdict else [unjudged]
-    warnings += _never_predicted(graph, seen, probabilities.argmax(axis=1), held_out)
-    warnings += review.sets.warnings if review.sets else []
+    cause = "the held-out labels are all alike" if evidence else cause
+    unjudged = f"The {task.lead.title} was not estimated: {cause}."
+    roles = dataclasses.replace(seen, calibration=graph.known_split.calibration)
     return Outcome(
         loaded=loaded,
         classifier=classifier,
-        prediction=prediction,
+        task=task,
+        prediction=analysis.prediction,
+        given_labels=only_at(graph.labels, np.union1d(roles.visible, roles.calibration)),
+        roles=roles,
         review=review,
         metrics=metrics,
         seeds=(classifier.options.seed,),
-        seen=dataclasses.replace(seen, calibration=graph.known_split.calibration),
+        seen=roles,
         held_out=held_out,
         verdict=verdict,
-        warnings=warnings,
+        warnings=[
+            *([*verdict.doubts, *verdict.caveats] if verdict else [unjudged]),
+            *classifier.notes_,
+            *task.warnings(analysis.prediction, taught, held_out),
+            *out_of_reach(analysis),
+            *review.warnings,
+        ],
     )

@@ -15,9 +15,10 @@ from pyro_gsnn.core.runtime import resolve_device
 from pyro_gsnn.data.reading import LoadedGraph
 from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.evaluation.held_out import cross_fit
+from pyro_gsnn.evaluation.tasks import task_of
 from pyro_gsnn.job.assess import assess
-from pyro_gsnn.job.inputs import as_loaded, with_split
-from pyro_gsnn.job.training import checkpoint_of, fit_arguments, planned
+from pyro_gsnn.job.inputs import as_loaded, check_task, with_split
+from pyro_gsnn.job.training import checkpoint_of, fit_arguments, planned, task_arguments
 from pyro_gsnn.reporting.folder import MODEL, ResultFolder, fit_entries, run_entry
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.write import write_outcome
@@ -57,8 +58,8 @@ class _Job:
         loaded = self._graph_for(classifier.options.seed)
         with self._record(classifier, loaded) as run:
             outcome = self._fit(classifier, loaded, run)
-            if "test_accuracy" in outcome.metrics:
-                outcome.metrics["test_accuracy_std"] = 0.0
+            if (lead := f"test_{outcome.task.lead.key}") in outcome.metrics:
+                outcome.metrics[f"{lead}_std"] = 0.0
             outcome = self._insist(lambda: self._publish(outcome))
             self._log(run, outcome, self.draft)
         return dataclasses.replace(outcome, interrupted=self.interrupted)
@@ -104,8 +105,9 @@ class _Job:
 
     def _fit(self, classifier: Classifier[Any], loaded: LoadedGraph, run: Run) -> Outcome:
         graph, seed = loaded.graph, classifier.options.seed
-        plan, fitted_on = planned(graph, self.options, seed)
-        arguments = fit_arguments(classifier, self.options, self.parallel)
+        plan, fitted_on = planned(graph, self.options, classifier)
+        shared = task_arguments(self.options)
+        arguments = shared | fit_arguments(classifier, self.options, self.parallel)
         title = f"Training {classifier.name}" + (f", seed {seed}" if self.options.runs > 1 else "")
         # Calibration that was asked for comes after the refits, so as to share them.
         asked = self.options.calibrate
@@ -123,20 +125,20 @@ class _Job:
                 trained, classifier.coverage_ = True, self.options.coverage
             self.interrupted = classifier.history_.stop_reason == "interrupted"
             if plan and plan.refits and not self.interrupted:
-                title = f"Estimating the accuracy with {plan.refits} refit{'s' * (plan.refits > 1)}"
+                title = f"Judging the model with {plan.refits} refit{'s' * (plan.refits > 1)}"
                 with self.progress(title, plan.refits * classifier.options.epochs) as update:
-                    refitted = cross_fit(classifier, graph, plan, update, calibrate=at_once)
+                    completed = task_of(classifier).completed(plan, graph)
+                    refitted = cross_fit(classifier, graph, completed, update, calibrate=at_once, **shared)
             if asked and not self.interrupted:
                 calibration = classifier.calibrate(fitted_on, refitted).calibration_
                 if refitted and calibration:
-                    refitted = dataclasses.replace(
-                        refitted, probabilities=calibration(refitted.probabilities)
-                    )
+                    rescaled = refitted.prediction.calibrated(calibration)
+                    refitted = dataclasses.replace(refitted, prediction=rescaled)
         except KeyboardInterrupt:
             if not trained:
                 raise
             self.interrupted = True
-        return self._insist(lambda: assess(classifier, loaded, plan, refitted))
+        return self._insist(lambda: assess(classifier, loaded, self.options, plan, refitted))
 
     def _insist(self, step: Callable[[], T]) -> T:
         """Start the step again after a Ctrl-C, which would lose a fitted model. A second gets through."""
@@ -187,7 +189,7 @@ def fit_and_report(
         tracker: from ``open_tracker``. Without one, nothing is recorded in MLflow.
         progress: ``progress(description, total)`` gives a context whose value takes ``(completed, note)``.
         parallel: this is the first of torch.distributed's processes, and the others train alongside it.
-        options: the fields of RunOptions, such as ``out``, ``runs``, ``folds`` and ``coverage``.
+        options: the fields of RunOptions, such as ``out``, ``runs``, ``coverage`` and ``positive``.
     """
     settings = RunOptions.resolve(**options)
     seeds = settings.seeds(classifier.options)
@@ -195,6 +197,7 @@ def fit_and_report(
     folder.check(fit_entries(seeds))
     resolve_device(classifier.options.device)
     source = as_loaded(graph)
+    check_task(source.graph, settings)
     with folder.draft() as draft:
         job = _Job(source, settings, tracker or Tracker(), progress, folder, draft, parallel)
         outcome = job.repeat(classifier, seeds) if len(seeds) > 1 else job.once(classifier)

@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.core.options.split import SplitOptions
 from pyro_gsnn.data.convert import as_graph
 from pyro_gsnn.data.reading import LoadedGraph, describe
+from pyro_gsnn.errors import InputError
+from pyro_gsnn.evaluation.tasks.base import listed
 from pyro_gsnn.graph import Graph, draw_split
-from pyro_gsnn.uncertainty.sets import set_aside
+from pyro_gsnn.uncertainty.conformal import set_aside
 
 
 def as_loaded(source: Any, encoding: Mapping[str, Any] | None = None) -> LoadedGraph:
@@ -21,8 +24,32 @@ def as_loaded(source: Any, encoding: Mapping[str, Any] | None = None) -> LoadedG
     return LoadedGraph(graph, describe(graph))
 
 
+def check_coverage(task: str, coverage: float | None) -> None:
+    if coverage and task in ("multi-label", "positive-unlabelled"):
+        given = "several labels a node" if task == "multi-label" else "labels of one class alone"
+        raise InputError(
+            "--coverage makes sets for one class of several, or intervals for a number, and can't serve "
+            f"{given}. Leave it out, and use the p_ columns."
+        )
+
+
+def check_task(graph: Graph, options: RunOptions) -> None:
+    """Refuse what the graph's labels can't serve, before any training."""
+    check_coverage(graph.task, options.coverage)
+    if options.positive is None:
+        return
+    if graph.task != "class":
+        raise InputError(f"--positive ranks by one class of --task class, and this is --task {graph.task}.")
+    given = [graph.class_names[at] for at in np.unique(graph.labels[graph.known_split.train])]
+    if options.positive not in given:
+        names = listed([repr(name) for name in given], 30) or "none"
+        raise InputError(f"--positive is {options.positive!r}, but the labels to train on are {names}.")
+    if len(given) == 1:
+        check_coverage("positive-unlabelled", options.coverage)
+
+
 def _shortfall(graph: Graph, wanted: int | None) -> Iterator[str]:
-    sizes = np.bincount(graph.labels[graph.labels >= 0])
+    sizes = np.bincount(graph.strata[graph.known])
     if wanted and len(small := np.flatnonzero((sizes > 0) & (sizes <= wanted))):
         yield (
             f"--labels-per-class {wanted} takes every label of {len(small):,} class(es), such as the "
@@ -36,9 +63,11 @@ def with_split(
 ) -> LoadedGraph:
     """Draw the split that the options ask for, if any, and describe the labels that it lets a fit see."""
     graph, seed = loaded.graph, options.seed_for(seed)
+    if options.labels_per_class and graph.task != "class":
+        raise InputError(f"--labels-per-class can't serve --task {graph.task}. Give --label-rate.")
     if options.draws:
         split = draw_split(
-            graph.labels,
+            graph.strata,
             labels_per_class=options.labels_per_class,
             label_rate=options.label_rate,
             val_size=options.val_size,

@@ -8,27 +8,49 @@ import numpy as np
 from pyro_gsnn.core.files import PathLike
 from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.estimators.classifier import Classifier
-from pyro_gsnn.evaluation.held_out import labelled_test_nodes
-from pyro_gsnn.graph import UNKNOWN, Graph
-from pyro_gsnn.graph.given_labels import labels_among
-from pyro_gsnn.job.assess import scores_named, uncertainty_metrics
-from pyro_gsnn.job.inputs import as_loaded
+from pyro_gsnn.evaluation.held_out import Plan, labelled_test_nodes
+from pyro_gsnn.evaluation.tasks import BaseTask, task_of
+from pyro_gsnn.graph import Graph, Split
+from pyro_gsnn.job.assess import held_out_of, metrics_of, out_of_reach, uncertainty_metrics
+from pyro_gsnn.job.inputs import as_loaded, check_coverage
 from pyro_gsnn.reporting.folder import ResultFolder
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.write import write_outcome
+from pyro_gsnn.uncertainty.analysis import Analysis, analyse
 from pyro_gsnn.uncertainty.review import Review
 
 _SAMPLE = 5000
 _FEWEST_EDGES = 100
 
 
-def _new_classes(classifier: Classifier[Any], graph: Graph) -> Iterator[str]:
-    given = graph.for_fitting().labels
-    new = given[(given != UNKNOWN) & (labels_among(classifier.classes_, graph) == UNKNOWN)]
-    if len(new):
+def _foreign_labels(task: BaseTask[Any], graph: Graph) -> Iterator[str]:
+    if graph.task != task.graph_task:
+        if graph.known.any():
+            yield f"The labels were ignored: they are of --task {graph.task}, not {task.graph_task}."
+        return
+    seen = graph.for_fitting()
+    if graph.task == "multi-label":
+        counts = np.where(np.isin(graph.class_names, task.classes), 0, seen.labels[seen.known].sum(axis=0))
+    else:
+        counts = np.bincount(seen.strata[seen.known & ~task.relabelled(seen).known])
+    if counts.any():
         yield (
-            f"{len(new):,} label(s) are of classes that the model doesn't have and never predicts, such as "
-            f"{graph.class_names[new[0]]!r}. Fit again to learn them."
+            f"{int(counts.sum()):,} label(s) are of classes that the model doesn't have and never predicts, "
+            f"such as {graph.class_names[counts.argmax()]!r}. Fit again to learn them."
+        )
+    if unscored := len(labelled_test_nodes(graph)) - len(labelled_test_nodes(task.relabelled(graph))):
+        yield f"{unscored:,} test labels are of classes that the model doesn't have, and were not scored."
+
+
+def _added_labels(classifier: Classifier[Any], analysis: Analysis) -> Iterator[str]:
+    rows = analysis.current.known_split.visible
+    if analysis.has_fit_nodes:
+        differs = analysis.current.labels[rows] != analysis.fitted.labels[rows]
+        rows = rows[differs if differs.ndim == 1 else differs.any(axis=1)]
+    if len(rows) and classifier.given_labels_:
+        yield (
+            f"{len(rows):,} label(s) were added or changed since the fit, and were not used: a saved model "
+            "predicts from the labels of its fit. A new fit would use them."
         )
 
 
@@ -60,37 +82,45 @@ def _strange_nodes(classifier: Classifier[Any], graph: Graph) -> Iterator[str]:
 
 
 def predict_and_report(
-    classifier: Classifier[Any], graph: Any, *, out: PathLike, coverage: float | None = None
+    classifier: Classifier[Any],
+    graph: Any,
+    *,
+    out: PathLike,
+    coverage: float | None = None,
+    positive: str | None = None,
 ) -> Outcome:
     """Do what the predict command does. The graph's labels change no probability; test labels are scored.
 
-    ``coverage`` is the level of the prediction sets, by default the fit's.
+    ``coverage`` is the level of the prediction sets or intervals, and ``positive`` the class to rank by.
+    Both are by default the fit's.
     """
-    classifier.require_fitted()
+    task = task_of(classifier, positive)
     coverage = RunOptions(coverage=coverage).coverage or classifier.coverage_
+    check_coverage(task.name, coverage)
     folder = ResultFolder(out)
     folder.check_for_prediction()
     loaded = as_loaded(graph, classifier.encoding_)
-    prediction = classifier.predict_distribution(loaded.graph)
-    review = Review.of(classifier, loaded.graph, prediction.probabilities, coverage)
-
-    test = labelled_test_nodes(loaded.graph)
-    labels = labels_among(classifier.classes_, loaded.graph)[test]
-    unscored = int((labels == UNKNOWN).sum())
-    warning = f"{unscored:,} test labels are of classes that the model doesn't have, and were not scored."
+    analysis = analyse(classifier, loaded.graph, task=task)
+    review = Review.of(analysis, loaded.graph, coverage)
+    scored = task.relabelled(loaded.graph)
+    test = Plan("test", analysis.fitted.known_split, (labelled_test_nodes(scored),))
     outcome = Outcome(
         loaded=loaded,
         classifier=classifier,
-        prediction=prediction,
+        task=task,
+        prediction=analysis.prediction,
+        given_labels=analysis.labels,
+        roles=analysis.fitted.known_split if analysis.has_fit_nodes else Split(np.empty(0, np.int64)),
         review=review,
-        metrics=scores_named("test", prediction.probabilities[test], labels)
-        | uncertainty_metrics(classifier, review),
+        metrics=metrics_of("test", task, held_out_of(analysis, test, scored))
+        | uncertainty_metrics(classifier, analysis, review),
         seeds=(classifier.options.seed,),
         warnings=[
             *_strange_nodes(classifier, loaded.graph),
-            *_new_classes(classifier, loaded.graph),
-            *([warning] if unscored else []),
-            *(review.sets.warnings if review.sets else []),
+            *_foreign_labels(task, loaded.graph),
+            *_added_labels(classifier, analysis),
+            *out_of_reach(analysis),
+            *review.warnings,
         ],
     )
     with folder.draft() as draft:

@@ -15,9 +15,10 @@ from pyro_gsnn.reporting.folder import ResultFolder
 from pyro_gsnn.training.checkpoint import Checkpointing
 
 
-def planned(graph: Graph, options: RunOptions, seed: int) -> tuple[Plan | None, Graph]:
+def planned(graph: Graph, options: RunOptions, classifier: Classifier[Any]) -> tuple[Plan | None, Graph]:
     """Which labels are held out for the verdict, and the graph that the main fit gets."""
-    plan = plan_held_out(graph, options.folds, options.seed_for(seed))
+    folds = 0 if options.folds is None and classifier.cross_fits else options.folds
+    plan = plan_held_out(graph, folds, options.seed_for(classifier.options.seed))
     if plan is None:
         return None, graph
     return plan, graph.replace(
@@ -27,6 +28,11 @@ def planned(graph: Graph, options: RunOptions, seed: int) -> tuple[Plan | None, 
 
 def checkpoint_of(options: RunOptions, seed: int) -> Path:
     return ResultFolder(options.out).private(f"checkpoint-{seed}.safetensors")
+
+
+def task_arguments(options: RunOptions) -> dict[str, Any]:
+    """The arguments of ``fit`` that refits and rivals get too."""
+    return {} if options.positive is None else {"positive": options.positive}
 
 
 def fit_arguments(classifier: Classifier[Any], options: RunOptions, parallel: bool) -> dict[str, Any]:
@@ -47,8 +53,10 @@ def assist(classifier: Classifier[Any], source: LoadedGraph, options: RunOptions
     """Train alongside the first process, which alone judges, writes and records. False if interrupted."""
     for seed in options.seeds(classifier.options):
         model = classifier.clone(seed=seed)
-        _, graph = planned(with_split(source, options, seed, options.coverage).graph, options, seed)
-        model.fit(graph, calibrate=False, **fit_arguments(model, options, parallel=True))
+        _, graph = planned(with_split(source, options, seed, options.coverage).graph, options, model)
+        model.fit(
+            graph, calibrate=False, **task_arguments(options), **fit_arguments(model, options, parallel=True)
+        )
         if model.history_.stop_reason == "interrupted":
             return False
     return True

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from pyro_gsnn.data.reading import LoadedGraph
-from pyro_gsnn.estimators.classifier import Classifier, Prediction
+from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.evaluation.held_out import HeldOut
+from pyro_gsnn.evaluation.tasks import BaseTask
 from pyro_gsnn.evaluation.verdict import Verdict
 from pyro_gsnn.graph import Graph, Split
 from pyro_gsnn.uncertainty.review import Review
@@ -19,8 +20,13 @@ class Outcome:
     """The result of a job.
 
     Attributes:
+        task: what was asked; its ``name`` says which. It words the result and makes its columns.
+        prediction: a Prediction, MultiLabelPrediction or NumberPrediction, to suit the task.
+        given_labels: those that the fit saw or set aside, and any that a later graph adds; never test labels.
+            They have the form of ``Graph.labels``, in terms of ``class_names``.
+        roles: what the fit used each of those for.
         seen: the nodes whose labels the fit saw or set aside for the sets; None when a saved model predicted.
-        held_out: probabilities for given labels that didn't train the fit predicting them; never test labels.
+        held_out: predictions for given labels that didn't train the fit predicting them; never test labels.
         verdict: on the test labels where there are any, otherwise on ``held_out``.
         metrics: the figures of metrics.json and MLflow; over several runs, their means and spreads.
         review: the prediction sets, novelty, nodes to label next and suspect labels.
@@ -31,7 +37,10 @@ class Outcome:
 
     loaded: LoadedGraph
     classifier: Classifier[Any]
-    prediction: Prediction
+    task: BaseTask[Any]
+    prediction: Any
+    given_labels: np.ndarray
+    roles: Split
     review: Review
     metrics: dict[str, float]
     seeds: tuple[int, ...]
@@ -52,26 +61,28 @@ class Outcome:
 
     @cached_property
     def predicted(self) -> np.ndarray:
-        """Each node's most probable class, as a position in ``class_names``."""
-        return self.prediction.probabilities.argmax(axis=1)
+        """Each node's predicted label, in the form of ``given_labels``."""
+        return self.task.decided(self.prediction)
 
     @cached_property
     def confidence(self) -> np.ndarray:
+        """Each node's highest probability. Numbers have none."""
         return self.prediction.probabilities.max(axis=1)
 
     @cached_property
-    def given_labels(self) -> np.ndarray:
-        """The labels that the fit saw or set aside, and -1 elsewhere."""
-        labels = np.full(self.graph.num_nodes, -1)
-        for rows in self.seen.parts().values() if self.seen else ():
-            labels[rows] = self.graph.labels[rows]
-        return labels
+    def unlabelled(self) -> np.ndarray:
+        """The rows without a given label, test nodes among them."""
+        return np.sort(self.review.queries.rows)
 
-    @property
+    @cached_property
     def class_shares(self) -> dict[str, float]:
         """The share of all nodes that each class is predicted for."""
-        counts = np.bincount(self.predicted, minlength=len(self.class_names))
-        return dict(zip(self.class_names, (counts / counts.sum()).tolist(), strict=True))
+        return self.task.shares(self.prediction)
+
+    @property
+    def overview(self) -> str:
+        """A line on the predictions as a whole."""
+        return self.task.overview(self.prediction, self.unlabelled)
 
     @property
     def calibration_note(self) -> str:
@@ -83,15 +94,26 @@ class Outcome:
         )
 
     def _over_runs(self) -> str:
-        """A sentence on the mean accuracy of several runs; empty for one."""
+        """A sentence on the mean score of several runs; empty for one."""
+        lead = (self.verdict.task if self.verdict else self.task).lead
         for prefix, title in (("test", "Test"), ("held_out", "Held-out"), ("val", "Validation")):
-            if len(self.seeds) > 1 and (name := f"{prefix}_accuracy") in self.metrics:
+            if len(self.seeds) > 1 and (name := f"{prefix}_{lead.key}") in self.metrics:
+                mean, spread = (lead.show(self.metrics[key]) for key in (name, f"{name}_std"))
                 return (
-                    f"{title} accuracy over {len(self.seeds)} runs from seed {self.seeds[0]}: "
-                    f"mean {self.metrics[name]:.1%}, standard deviation {self.metrics[f'{name}_std']:.1%}. "
-                    "The other figures here are the first run's."
+                    f"{title} {lead.title} over {len(self.seeds)} runs from seed {self.seeds[0]}: "
+                    f"mean {mean}, standard deviation {spread}. The other figures here are the first run's."
                 )
         return ""
+
+    def _tested(self) -> str:
+        """A sentence on a saved model's score; empty without test labels."""
+        lead = self.task.lead
+        if self.seen is not None or (score := self.metrics.get(f"test_{lead.key}")) is None:
+            return ""
+        return (
+            f"{lead.title[0].upper()}{lead.title[1:]} on this graph's {self.metrics['test_labels']:,} test "
+            f"labels: {lead.show(score)}. That is a fair test only if the fit did not see them."
+        )
 
     def _training(self) -> str:
         history = self.classifier.history_
@@ -105,12 +127,6 @@ class Outcome:
     @property
     def sentences(self) -> list[str]:
         """What there is to say beside the verdict, in the summary and the report alike."""
-        scored = ""
-        if self.seen is None and "test_accuracy" in self.metrics:
-            scored = (
-                f"Accuracy on this graph's {self.metrics['test_labels']:,} test labels: "
-                f"{self.metrics['test_accuracy']:.1%}. That is a fair test only if the fit did not see them."
-            )
         stopped = "The job was interrupted: this is the best result so far." if self.interrupted else ""
-        sentences = stopped, self._over_runs(), scored, self._training(), *self.classifier.findings_
+        sentences = stopped, self._over_runs(), self._tested(), self._training(), *self.classifier.findings_
         return [*filter(None, sentences), self.calibration_note, *self.review.sentences()]

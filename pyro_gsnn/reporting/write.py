@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pyro_gsnn.core.files import atomic_file, write_text
+from pyro_gsnn.evaluation.measures import Score
 from pyro_gsnn.reporting.folder import FILES, MODEL
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.params import run_params
@@ -13,10 +14,21 @@ from pyro_gsnn.reporting.predictions import predictions_table, write_csv, write_
 from pyro_gsnn.reporting.report import render_report
 
 
+def _finite(value: float) -> float | None:
+    """JSON has no infinity and no NaN."""
+    return value if math.isfinite(value) else None
+
+
+def _with_interval(score: Score) -> dict[str, float | None]:
+    low, high = score.interval or (math.nan, math.nan)
+    return {"value": _finite(score.value), "low": _finite(low), "high": _finite(high)}
+
+
 def _metrics_document(outcome: Outcome) -> dict[str, Any]:
-    document: dict[str, Any] = {name: x if math.isfinite(x) else None for name, x in outcome.metrics.items()}
+    document: dict[str, Any] = {name: _finite(x) for name, x in outcome.metrics.items()}
     document |= {
         "model": outcome.classifier.name,
+        "task": outcome.task.name,
         "runs": len(outcome.seeds),
         "seeds": outcome.seeds,
         "stop_reason": outcome.classifier.history_.stop_reason,
@@ -31,6 +43,8 @@ def _metrics_document(outcome: Outcome) -> dict[str, Any]:
         document["calibration"] = {"basis": calibration.basis, "labels": calibration.labels}
     if sets := outcome.review.sets:
         document["sets"] = {"level": sets.coverage, "warnings": sets.warnings}
+    if intervals := outcome.review.intervals:
+        document["intervals"] = {"level": intervals.coverage, "warnings": intervals.warnings}
     if check := outcome.review.check:
         classes = zip(outcome.class_names, check.labels.tolist(), check.covered.tolist(), strict=True)
         by_class = {
@@ -40,13 +54,13 @@ def _metrics_document(outcome: Outcome) -> dict[str, Any]:
     if verdict := outcome.verdict:
         document["verdict"] = {
             "basis": verdict.evidence.plan.method,
-            "labels": len(verdict.evidence.nodes),
+            "labels": verdict.evidence.count,
             "beats_rivals": not verdict.doubts,
+            "representative": verdict.representative,
         }
         for entry in (verdict.model, *verdict.rivals):
             document["verdict"][entry.key] = {
-                measure: {"value": entry.scores[measure], "low": low, "high": high}
-                for measure, (low, high) in entry.intervals.items()
+                key: _with_interval(score) for key, score in entry.by_key.items()
             }
     return document
 

@@ -24,7 +24,14 @@ from pyro_gsnn.tracking.tracker import PARENT_TAG
 _DATA = ("dataset", "data_fingerprint", "labels_fingerprint", "train_labels", "val_labels")
 _PAIR = ("split_fingerprint", "seed")
 # These change the figures of one model on one split. The split's own options show in _DATA and _PAIR.
-_JOB = ("calibrate", "coverage", "folds")
+_JOB = ("calibrate", "coverage", "folds", "positive")
+_USUAL = (  # for each task, the first being one that no task below it has
+    ("accuracy", "nll"),
+    ("average_precision", "precision_at_k"),
+    ("micro_average_precision", "macro_average_precision"),
+    ("r2", "mae"),
+    ("auroc", "recall_in_top_1_percent"),
+)
 Key = tuple[str, ...]
 Variants = dict[str, dict[Key, dict[str, float]]]
 
@@ -68,8 +75,9 @@ def _fits(runs: Sequence[RunRecord]) -> list[RunRecord]:
 
 def _usual_metrics(known: set[str]) -> list[str]:
     for labels in ("test", "held_out", "val"):
-        if f"{labels}_accuracy" in known:
-            return [name for name in (f"{labels}_accuracy", f"{labels}_nll") if name in known]
+        for names in _USUAL:
+            if f"{labels}_{names[0]}" in known:
+                return [f"{labels}_{name}" for name in names if f"{labels}_{name}" in known]
     return []
 
 

@@ -1,6 +1,6 @@
 """Which nodes to label next: a greedy experimental design on the diffused features.
 
-Classes are taken to be linear in a node's embedding x, with posterior covariance V given the labelled
+Labels are taken to be linear in a node's embedding x, with posterior covariance V given the labelled
 rows. A label at x, with noise s, lowers the variance summed over the nodes by x'V G V x / (s + x'V x), where
 G is the rows' second moment, weighted by doubt. Each choice updates V, which needs no label, so the next
 choice goes elsewhere.
@@ -66,17 +66,16 @@ def find_queries(analysis: Analysis) -> Queries:
     rng = np.random.default_rng(0)
     targets, candidates = (rng.permutation(unlabelled)[:most] for most in (_MOST_TARGETS, _MOST_CANDIDATES))
     # With one label a class the model's doubt means little; from three on, it points to the boundaries.
-    trust = float(np.clip(((len(points) - len(unlabelled)) / analysis.fitted.num_classes - 1) / 2, 0, 1))
-    closeness = 1 - np.ptp(np.partition(analysis.probabilities, -2, axis=1)[:, -2:], axis=1)
+    classes = max(analysis.fitted.num_classes, 2)
+    trust = float(np.clip(((len(points) - len(unlabelled)) / classes - 1) / 2, 0, 1))
+    closeness = analysis.task.doubt(analysis.prediction)
     doubt = closeness[targets] ** (3 * trust) + 1e-6
     moment = (points[targets].T * (doubt / doubt.mean() + 1) @ points[targets]).astype(np.float64)
     labelled = np.delete(points, unlabelled, axis=0)
     covariance = np.linalg.inv(np.eye(points.shape[1]) + labelled.T @ labelled / _NOISE)
     total = max(float((covariance * moment).sum()), 1e-12)
     # A label tells most at a well-linked node whose surroundings agree, so that diffusion cancels little.
-    telling = analysis.embedding.norms * np.log(
-        2 + (analysis.embedding.edges is not None) * np.diff(analysis.fitted.adjacency.indptr)
-    )
+    telling = analysis.embedding.norms * np.log(2 + (analysis.embedding.edges is not None) * analysis.degrees)
     telling *= (closeness + 0.1) ** trust
     rank = (telling.argsort(kind="stable").argsort() + 0.5) / len(points)
     noise = _NOISE / (3 * rank**2 + 0.02)

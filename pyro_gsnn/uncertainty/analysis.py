@@ -1,15 +1,17 @@
 """A fitted classifier on one graph: what the sets, novelty, label_next and suspect labels all start from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from pyro_gsnn.data.convert import as_graph
 from pyro_gsnn.estimators.classifier import Classifier
-from pyro_gsnn.graph import Graph, Split
-from pyro_gsnn.graph.given_labels import labels_among
+from pyro_gsnn.evaluation.tasks import BaseTask, task_of
+from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.labels import only_at
+from pyro_gsnn.graph.merged import merged_adjacency
 from pyro_gsnn.uncertainty.embedding import NodeEmbedding, embed_nodes
 
 
@@ -22,31 +24,45 @@ class Analysis:
         fitted: the graph with the fit's labels and roles; ``current`` if it has none of the fit's nodes.
         labels: those of ``current``, and the fit's for the other nodes.
         unlabelled: the rows without a given label of any class. Test nodes are among them.
+        edges: of every relation. Nodes of other kinds follow the graph's own.
     """
 
+    task: BaseTask[Any]
     current: Graph
     fitted: Graph
     labels: np.ndarray
     unlabelled: np.ndarray
-    probabilities: np.ndarray
+    prediction: Any
+    edges: sp.csr_array
     embedding: NodeEmbedding
 
+    @property
+    def degrees(self) -> np.ndarray:
+        return np.diff(self.edges.indptr)[: self.current.num_nodes]
 
-def _in_model_classes(classifier: Classifier[Any], graph: Graph) -> Graph:
-    labels, split = labels_among(classifier.classes_, graph), graph.known_split
-    parts = {role: rows[labels[rows] >= 0] for role, rows in split.parts().items() if role != "test"}
-    labels = only_at(labels, np.concatenate(list(parts.values())))
-    return graph.replace(labels=labels, classes=classifier.classes_, split=Split(**parts))
+    @property
+    def has_fit_nodes(self) -> bool:
+        return self.fitted is not self.current
 
 
-def analyse(classifier: Classifier[Any], graph: Any, probabilities: np.ndarray | None = None) -> Analysis:
-    """``probabilities`` spare predicting again."""
-    classifier.require_fitted()
+def analyse(
+    classifier: Classifier[Any], graph: Any, prediction: Any = None, task: BaseTask[Any] | None = None
+) -> Analysis:
+    """``prediction`` spares predicting again, and ``task`` is by default the fit's."""
+    task = task or task_of(classifier)
     graph = as_graph(graph, encoding=classifier.encoding_)
-    current, split = _in_model_classes(classifier, graph), graph.known_split
-    restored = classifier.given_labels_ and classifier.given_labels_.restored(graph, classifier.classes_)
+    current = task.relabelled(graph)
+    split = replace(current.known_split, test=np.empty(0, np.int64))
+    current = current.replace(
+        labels=only_at(current.labels, np.union1d(split.visible, split.calibration)), split=split
+    )
+    restored = classifier.given_labels_ and classifier.given_labels_.restored(current, classifier.classes_)
     fitted = restored if restored and restored.known.any() else current
-    labels = np.where(current.known, current.labels, fitted.labels)
-    unlabelled = np.setdiff1d(np.flatnonzero(labels < 0), np.concatenate([split.visible, split.calibration]))
-    probabilities = classifier.predict_proba(graph) if probabilities is None else probabilities
-    return Analysis(current, fitted, labels, unlabelled, probabilities, embed_nodes(classifier, fitted))
+    labels = fitted.labels.copy()
+    labels[current.known] = current.labels[current.known]
+    given = current.known | fitted.known
+    given[graph.known_split.visible] = given[graph.known_split.calibration] = True
+    prediction = prediction or classifier.predict_distribution(graph)
+    edges = merged_adjacency(graph)
+    embedding = embed_nodes(classifier, fitted, edges)
+    return Analysis(task, current, fitted, labels, np.flatnonzero(~given), prediction, edges, embedding)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import entr
 
 from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.graph.normalise import unit_length_rows
@@ -36,19 +35,16 @@ def standard_scores(values: np.ndarray) -> np.ndarray:
 def _far_from_classes(points: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Minus the cosine to the nearest class mean. A labelled node is left out of its own class's mean."""
     labels = np.unique(labels, return_inverse=True)[1]
-    sums = (
-        sp.csr_array((np.ones(len(rows), np.float32), (labels, rows)), (labels.max() + 1, len(points)))
-        @ points
-    )
+    members = sp.csr_array((np.ones(len(rows), np.float32), (labels, rows)), (labels.max() + 1, len(points)))
+    sums = members @ points
     centres = np.asarray(unit_length_rows(sums)).T
     blocks = range(0, len(points), _ROWS_A_BLOCK)
     nearest = np.concatenate([(points[at : at + _ROWS_A_BLOCK] @ centres).max(axis=1) for at in blocks])
     accompanied = np.bincount(labels)[labels] > 1
     rows, labels = rows[accompanied], labels[accompanied]
     cosines = points[rows] @ centres
-    cosines[np.arange(len(rows)), labels] = (
-        points[rows] * unit_length_rows(sums[labels] - points[rows])
-    ).sum(1)
+    others = unit_length_rows(sums[labels] - points[rows])
+    cosines[np.arange(len(rows)), labels] = (points[rows] * others).sum(axis=1)
     nearest[rows] = cosines.max(axis=1)
     return -nearest
 
@@ -66,18 +62,18 @@ def _short_of_labels(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 def find_novelty(analysis: Analysis) -> Novelty:
     """Self-training pulls an unseen class into the known ones, so the features weigh more than the doubt."""
-    rows = analysis.fitted.known_split.visible
+    task, rows = analysis.task, analysis.fitted.known_split.visible
     labels, judged = (
         analysis.fitted.labels[rows],
         len(rows) >= _ENOUGH_LABELS and len(analysis.unlabelled) > 0,
     )
     if not len(rows):  # The surest half of the predictions stands in.
-        confidence = analysis.probabilities.max(axis=1)
-        rows = np.flatnonzero(confidence >= np.median(confidence))
-        labels = analysis.probabilities[rows].argmax(axis=1)
-    distance = standard_scores(_far_from_classes(analysis.embedding.points, rows, labels))
+        doubt = task.doubt(analysis.prediction)
+        rows = np.flatnonzero(doubt <= np.median(doubt))
+        labels = task.decided(analysis.prediction.take(rows))
+    distance = standard_scores(_far_from_classes(analysis.embedding.points, rows, task.groups(labels)))
     distance += standard_scores(_short_of_labels(analysis.embedding.points, rows))
-    own = distance + _ENTROPY_WEIGHT * standard_scores(entr(analysis.probabilities).sum(axis=1))
+    own = distance + _ENTROPY_WEIGHT * standard_scores(analysis.prediction.entropy)
     near = analysis.embedding.smoothed(own)
     beyond = distance[analysis.unlabelled] > np.quantile(distance[rows], 1 - USUAL_SHARE, method="higher")
     scores = standard_scores(own + near + analysis.embedding.smoothed(near)).astype(np.float32)

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from pyro_gsnn.core.metrics import auroc
-from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.evaluation.held_out import labelled_test_nodes
+from pyro_gsnn.evaluation.measures import in_units
 from pyro_gsnn.graph import Graph
-from pyro_gsnn.graph.given_labels import labels_among
 from pyro_gsnn.uncertainty.active_learning import Queries, find_queries
-from pyro_gsnn.uncertainty.analysis import analyse
+from pyro_gsnn.uncertainty.analysis import Analysis
+from pyro_gsnn.uncertainty.intervals import PredictionIntervals, find_intervals
 from pyro_gsnn.uncertainty.novel import Novelty, find_novelty
 from pyro_gsnn.uncertainty.sets import PredictionSets, find_sets
 from pyro_gsnn.uncertainty.suspects import SuspectLabels, find_suspects
@@ -50,8 +50,41 @@ class SetCheck:
 
 
 @dataclass(frozen=True, eq=False)
+class IntervalCheck:
+    """How the intervals fared: for each third of the degrees, its test labels and those covered."""
+
+    labels: np.ndarray
+    covered: np.ndarray
+
+    @classmethod
+    def of(cls, intervals: PredictionIntervals, rows: np.ndarray, values: np.ndarray) -> Self:
+        thirds, covered = intervals.thirds[rows], intervals.covers(rows, values)
+        return cls(np.bincount(thirds, minlength=3), np.bincount(thirds[covered], minlength=3))
+
+    def metrics(self) -> dict[str, float]:
+        thirds = zip(("low", "middle", "high"), self.covered.tolist(), self.labels.tolist(), strict=True)
+        by_degree = {f"coverage_{name}_degree": hits / count for name, hits, count in thirds if count}
+        return {"coverage": float(self.covered.sum() / self.labels.sum())} | by_degree
+
+
+def _check_sets(sets: PredictionSets, test: np.ndarray, labels: np.ndarray) -> SetCheck | None:
+    if len(test):
+        return SetCheck.of("test", sets.members[test], labels)
+    rows = sets.calibration
+    return SetCheck.of("calibration", sets.members[rows], sets.calibration_labels) if len(rows) else None
+
+
+def _novelty_auroc(analysis: Analysis, graph: Graph, novelty: Novelty) -> float | None:
+    if not graph.task == analysis.fitted.task == "class":
+        return None
+    test, fitted = labelled_test_nodes(graph), analysis.fitted
+    unseen = ~np.isin(analysis.task.in_own_terms(graph)[test], fitted.labels[fitted.known_split.visible])
+    return auroc(novelty.scores[test], unseen) if 0 < unseen.sum() < len(test) else None
+
+
+@dataclass(frozen=True, eq=False)
 class Review:
-    """Test labels serve ``check`` and ``novelty_auroc`` alone.
+    """With a coverage, classes get ``sets`` and numbers ``intervals``. Test labels serve only the last three.
 
     Attributes:
         check: the sets on the test labels, or else on the calibration labels.
@@ -62,28 +95,40 @@ class Review:
     queries: Queries
     suspects: SuspectLabels
     sets: PredictionSets | None
+    intervals: PredictionIntervals | None
     check: SetCheck | None
+    interval_check: IntervalCheck | None
     novelty_auroc: float | None
 
     @classmethod
-    def of(
-        cls, classifier: Classifier[Any], graph: Graph, probabilities: np.ndarray, coverage: float | None
-    ) -> Self:
-        analysis = analyse(classifier, graph, probabilities)
-        novelty, sets, check = (
-            find_novelty(analysis),
-            find_sets(analysis, coverage) if coverage else None,
-            None,
+    def of(cls, analysis: Analysis, graph: Graph, coverage: float | None) -> Self:
+        """``graph`` is the one that was analysed, with its test labels."""
+        novelty, scored = find_novelty(analysis), analysis.task.relabelled(graph)
+        test = labelled_test_nodes(scored)
+        sets = find_sets(analysis, coverage) if coverage and scored.task == "class" else None
+        intervals = find_intervals(analysis, coverage) if coverage and scored.task == "number" else None
+        return cls(
+            novelty,
+            find_queries(analysis),
+            find_suspects(analysis),
+            sets,
+            intervals,
+            _check_sets(sets, test, scored.labels[test]) if sets else None,
+            IntervalCheck.of(intervals, test, scored.labels[test]) if intervals and len(test) else None,
+            _novelty_auroc(analysis, graph, novelty),
         )
-        test = labelled_test_nodes(graph)
-        labels = labels_among(classifier.classes_, graph)[test]
-        if sets and (scored := labels >= 0).any():
-            check = SetCheck.of("test", sets.members[test[scored]], labels[scored])
-        elif sets and len(sets.calibration):
-            check = SetCheck.of("calibration", sets.members[sets.calibration], sets.calibration_labels)
-        unseen = ~np.isin(labels, analysis.fitted.labels[analysis.fitted.known_split.visible])
-        found = auroc(novelty.scores[test], unseen) if 0 < unseen.sum() < len(test) else None
-        return cls(novelty, find_queries(analysis), find_suspects(analysis), sets, check, found)
+
+    @property
+    def warnings(self) -> list[str]:
+        conformal = self.sets or self.intervals
+        return conformal.warnings if conformal else []
+
+    @property
+    def interval_width(self) -> float:
+        """The median, over the unlabelled nodes, or over all if there are none."""
+        assert self.intervals is not None
+        widths = self.intervals.high - self.intervals.low
+        return float(np.median(widths[self.queries.rows] if len(self.queries.rows) else widths))
 
     @property
     def set_sizes(self) -> np.ndarray:
@@ -107,17 +152,27 @@ class Review:
             sizes = self.set_sizes
             found |= {"set_size": float(sizes.mean()), "empty_sets": float((sizes == 0).mean())}
             found["calibration_labels"] = len(self.sets.calibration)
-        if self.check and self.check.basis == "test":
-            found |= {f"test_{name}": value for name, value in self.check.metrics().items()}
+        if self.intervals:
+            found["interval_width"] = self.interval_width
+            found["calibration_labels"] = len(self.intervals.calibration)
+        found |= {f"test_{name}": value for name, value in self._tested().items()}
         return {name: value for name, value in found.items() if value is not None}
 
+    def _tested(self) -> dict[str, float]:
+        check = self.check if self.check and self.check.basis == "test" else self.interval_check
+        return check.metrics() if check else {}
+
     def sentences(self) -> Iterator[str]:
-        if self.sets:
-            tested = self.check.metrics()["coverage"] if self.check and self.check.basis == "test" else None
-            level, labels = 100 * self.sets.coverage, len(self.sets.calibration)
+        if conformal := self.sets or self.intervals:
+            size = (
+                f"sets hold {self.set_sizes.mean():.2f} classes on average"
+                if self.sets
+                else f"intervals have a median width of {in_units(self.interval_width)}"
+            )
+            tested = self._tested().get("coverage")
             yield (
-                f"The {level:g}% prediction sets hold {self.set_sizes.mean():.2f} classes on average. "
-                f"They were sized on {labels:,} labels that the fit did not see"
+                f"The {100 * conformal.coverage:g}% prediction {size}. "
+                f"They were sized on {len(conformal.calibration):,} labels that the fit did not see"
                 + ("." if tested is None else f", and cover {tested:.1%} of the test labels.")
             )
         if count := self.num_suspects:

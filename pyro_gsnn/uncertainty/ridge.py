@@ -1,4 +1,4 @@
-"""A class-balanced ridge regression, whose leave-one-out predictions cost no refit."""
+"""Ridge regressions, whose leave-one-out predictions cost no refit."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,17 +8,33 @@ from scipy.special import softmax
 
 _PENALTY = 4.0  # for rows of unit length
 _SHARPNESS = 2.0 ** np.arange(-2, 3.5, 0.25)
-_MOST_ROWS_FOR_SHARPNESS = 5000
+_MOST_CELLS_FOR_SHARPNESS = 50_000
 MISLABELLED = 0.05
 """The share of given labels that is assumed to be wrong before any is looked at."""
 
 
+def solve(points: np.ndarray, targets: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients for centred (rows, columns) targets, and each row's prediction from the other rows."""
+    weighted = points * weight[:, None]
+    inverse = np.linalg.inv(weighted.T @ points + _PENALTY * np.eye(points.shape[1])).astype(np.float32)
+    coefficients = inverse @ (weighted.T @ targets)
+    leverage = np.einsum("ij,ij->i", weighted @ inverse, points)[:, None].clip(max=0.999)
+    return coefficients, (points @ coefficients - leverage * targets) / (1 - leverage)
+
+
+def left_out(points: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Each of the targets, as predicted from the others."""
+    mean = targets.mean(axis=0)
+    centred = (targets - mean).reshape(len(targets), -1).astype(np.float32)
+    return solve(points, centred, np.ones(len(points), np.float32))[1].reshape(targets.shape) + mean
+
+
 @dataclass(frozen=True, eq=False)
 class Ridge:
-    """The fitted regression.
+    """A fitted regression of classes, which weighs them equally.
 
     Attributes:
-        weights: from a row of the table to logits, less ``log_shares``.
+        weights: from a point to logits, less ``log_shares``.
         left_out: each label's class probabilities, from the fit to all the other labels.
     """
 
@@ -27,22 +43,18 @@ class Ridge:
     left_out: np.ndarray
 
     @classmethod
-    def fit(cls, table: np.ndarray, labels: np.ndarray, classes: int, trust: np.ndarray | float = 1) -> Self:
-        """``table`` has a row for each label, and ``trust`` a weight."""
+    def fit(cls, points: np.ndarray, labels: np.ndarray, classes: int, trust: np.ndarray | float = 1) -> Self:
+        """``points`` has a row for each label, and ``trust`` a weight."""
         counts = np.bincount(labels, minlength=classes)
         weight = (trust * len(labels) / np.count_nonzero(counts) / counts[labels]).astype(np.float32)
         targets = np.eye(classes, dtype=np.float32)[labels] - np.float32(1 / classes)
-        weighted = table * weight[:, None]
-        inverse = np.linalg.inv(weighted.T @ table + _PENALTY * np.eye(table.shape[1])).astype(np.float32)
-        weights = inverse @ (weighted.T @ targets)
-        leverage = np.einsum("ij,ij->i", weighted @ inverse, table)[:, None].clip(max=0.999)
-        scores = (table @ weights - leverage * targets) / (1 - leverage)
+        weights, scores = solve(points, targets, weight)
         log_shares = np.log((counts + 0.01) / (counts + 0.01).sum()).astype(np.float32)
         factor = _likeliest_factor(scores, labels, log_shares)
         return cls(factor * weights, log_shares, softmax(factor * scores + log_shares, axis=1))
 
-    def probabilities(self, table: np.ndarray) -> np.ndarray:
-        return softmax(table @ self.weights + self.log_shares, axis=1)
+    def probabilities(self, points: np.ndarray) -> np.ndarray:
+        return softmax(points @ self.weights + self.log_shares, axis=1)
 
     def chance_wrong(self, labels: np.ndarray) -> np.ndarray:
         """The posterior that each label was drawn at random rather than read off its node."""
@@ -59,7 +71,7 @@ def _ways_to_get(
 
 def _likeliest_factor(scores: np.ndarray, labels: np.ndarray, log_shares: np.ndarray) -> float:
     """From scores to logits."""
-    step = 1 + len(labels) // _MOST_ROWS_FOR_SHARPNESS
+    step = 1 + min(scores.size // _MOST_CELLS_FOR_SHARPNESS, len(labels) // 500)
     scores, labels, spread = scores[::step], labels[::step], max(float(scores.std()), 1e-9)
 
     def likelihood(sharpness: float) -> float:

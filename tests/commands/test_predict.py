@@ -18,7 +18,7 @@ def fitted(folder):
 
 def test_reproduces_the_fit():
     assert main(["--model", "out/model", "--graph", "split.npz", "--out", "again", "--device", "cpu"]) == 0
-    assert predictions("again") == [row | {"given_label": "", "role": ""} for row in predictions()]
+    assert predictions("again") == predictions()
     assert metrics("again")["test_accuracy"] == metrics()["test_accuracy"]
 
 
@@ -50,8 +50,32 @@ def test_a_damaged_model_is_refused(capsys):
 
 def test_labels_of_a_new_class_are_reported(graph):
     later = graph.replace(split=None, classes=["0", "1", "new"])
-    [warning] = predict_and_report(load_model("out/model"), later, out="again").warnings
+    warning, _ = predict_and_report(load_model("out/model"), later, out="again").warnings
     assert warning.startswith("40 label(s)") and "'new'" in warning
+
+
+def test_labels_added_or_changed_since_the_fit_are_counted_and_shown_as_given(graph):
+    labels = graph.labels.copy()
+    labels[graph.split.train[0]] = (labels[graph.split.train[0]] + 1) % 3
+    outcome = predict_and_report(
+        load_model("out/model"), graph.replace(labels=labels, split=None), out="again"
+    )
+    [warning] = outcome.warnings
+    assert warning.startswith("76 label(s)") and "not used" in warning and "new fit" in warning
+    assert (outcome.given_labels == labels).all() and not len(outcome.unlabelled)
+
+
+def test_a_saved_model_ranks_by_any_of_its_classes(capsys):
+    assert main(["--model", "out/model", "--graph", "split.npz", "--positive", "2"]) == 0
+    said = capsys.readouterr().out
+    assert "Average precision" in said and "next 75" in said and "accuracy" not in said.lower()
+    ranked = sorted(
+        (row for row in predictions("predicted") if row["rank"]), key=lambda row: int(row["rank"])
+    )
+    assert len(ranked) == 75 and not any(row["given_label"] for row in ranked)
+    assert np.diff([float(row["p_2"]) for row in ranked]).max() <= 0
+    assert main(["--model", "out/model", "--graph", "split.npz", "--positive", "fraud"]) == 2
+    assert "choose from '0', '1', '2'" in capsys.readouterr().err
 
 
 def test_a_model_without_features_says_when_the_graph_is_not_its_own(graph):
@@ -63,7 +87,7 @@ def test_a_model_without_features_says_when_the_graph_is_not_its_own(graph):
         (bare.replace(node_ids=[str(at) for at in order]), "another graph"),
     ):
         warnings = " ".join(predict_and_report(model, later, out="again").warnings)
-        assert found in warnings and bool(warnings) == bool(found)
+        assert found in warnings and ("without features" in warnings) == bool(found)
 
 
 def test_a_model_path_may_start_with_a_tilde(folder, monkeypatch):

@@ -30,7 +30,7 @@ def test_the_sets_reach_the_files_mlflow_and_predict(graph, folder):
 
     again = ["--model", "out/model", "--graph", "split.npz"]
     assert predict.main(again) == predict.main([*again, "--coverage", "0.5", "--out", "half"]) == 0
-    assert predictions("predicted") == [row | {"given_label": "", "role": ""} for row in rows]
+    assert predictions("predicted") == rows
     assert metrics("half")["set_size"] < found["set_size"]
 
 

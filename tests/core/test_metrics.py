@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -43,11 +45,9 @@ def test_unknown_labels_are_left_out():
     assert metrics.score(probabilities, np.array([-1, -1])) == {}
 
 
-@pytest.mark.parametrize("nodes", [1000, 40_000])
-def test_jackknife_of_macro_f1_matches_wilson_on_balanced_classes(nodes):
-    labels = np.arange(nodes) % 2
-    predicted = np.where(np.random.default_rng(0).random(nodes) < 0.8, labels, 1 - labels)
-    found = metrics.intervals(np.eye(2)[predicted], labels)
-    width = np.ptp(found["accuracy"])
-    assert found["macro_f1"] == pytest.approx(found["accuracy"], abs=0.15 * width)
-    assert found["auroc"] == pytest.approx(found["accuracy"], abs=0.15 * width)
+@given(st.lists(st.tuples(st.integers(0, 2), st.booleans()), min_size=1, max_size=5), st.integers(1, 5))
+def test_hits_in_the_top_are_the_mean_over_all_ways_to_break_ties(pairs, k):
+    k = min(k, len(pairs))
+    orders = (sorted(order, key=lambda pair: -pair[0]) for order in permutations(pairs))
+    expected = np.mean([sum(hit for _, hit in order[:k]) for order in orders])
+    assert metrics.hits_in_top(*map(np.array, zip(*pairs, strict=True)), k) == pytest.approx(expected)

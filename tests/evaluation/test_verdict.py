@@ -3,9 +3,11 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from pyro_gsnn import make_model
-from pyro_gsnn.estimators.classifier import Prediction
+from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.evaluation.held_out import cross_fit, plan_held_out
-from pyro_gsnn.evaluation.rivals import INVERSE_PENALTY, logistic_regression
+from pyro_gsnn.evaluation.prediction import Prediction
+from pyro_gsnn.evaluation.rivals import features_only
+from pyro_gsnn.evaluation.tasks.classes import INVERSE_PENALTY, ClassTask
 from pyro_gsnn.graph import Graph, Split
 from pyro_gsnn.job.assess import assess
 from pyro_gsnn.job.inputs import as_loaded
@@ -19,7 +21,7 @@ def test_the_rival_is_a_regression_on_scaled_rows(graph, dense):
     rows = (rows - rows[train].mean(axis=0)) / rows[train].std(axis=0) if dense else rows
     rows /= np.sqrt((rows[train] ** 2).sum(axis=1).mean())
     reference = LogisticRegression(C=INVERSE_PENALTY, tol=1e-8).fit(rows[train], graph.labels[train])
-    assert logistic_regression(graph, train, test) == pytest.approx(
+    assert features_only(ClassTask(graph.classes), graph, train, test).probabilities == pytest.approx(
         reference.predict_proba(rows[test]), abs=1e-2
     )
 
@@ -34,7 +36,7 @@ def outcome_of_guessing(guess):
     prediction = Prediction(np.eye(2)[guess(graph.labels)], np.zeros(400))
     model = make_model("mlp", epochs=1).fit(graph)
     model.predict_distribution = lambda graph: prediction
-    return assess(model, as_loaded(graph), None, None)
+    return assess(model, as_loaded(graph), RunOptions(), None, None)
 
 
 def test_95_percent_by_only_recalling_the_rare_class_is_called_out():
@@ -43,13 +45,15 @@ def test_95_percent_by_only_recalling_the_rare_class_is_called_out():
     assert (
         "does not beat guessing the commonest class in accuracy or macro-F1 or AUROC" in outcome.warnings[0]
     )
-    assert "never predicts '1'" in outcome.warnings[1]
+    assert "never predicts '1'" in outcome.warnings[1] and "--positive" in outcome.warnings[2]
 
 
 def test_a_slim_lead_is_doubted_and_a_clear_one_is_not():
-    (warning,) = outcome_of_guessing(lambda labels: labels * (np.arange(400) < 180)).warnings
-    assert "may be chance: 4 labels to 0" in warning  # p = 1/16
-    assert outcome_of_guessing(lambda labels: labels * (np.arange(400) < 200)).warnings == []  # p = 1/32
+    (warning,) = outcome_of_guessing(lambda labels: labels * (np.arange(400) < 180)).verdict.doubts
+    assert "may be chance: 96.3% against 95.0%" in warning  # p = 1/16
+    assert (
+        outcome_of_guessing(lambda labels: labels * (np.arange(400) < 200)).verdict.doubts == []
+    )  # p = 1/32
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def test_a_class_without_labels_is_novel_and_is_asked_about(name):
     train = np.flatnonzero(~unseen)[:90]
     graph = whole.replace(split=Split(train, test=np.setdiff1d(range(600), train)))
     model = fitted(graph, name)
-    review = Review.of(model, graph, model.predict_proba(graph), None)
+    review = Review.of(analyse(model, graph), graph, None)
     assert review.novelty_auroc > 0.95 and review.novelty.outlying > 0.15
     assert unseen[review.queries.rows[:10]].any()
     assert sorted(review.queries.rows) == graph.split.test.tolist()
@@ -68,7 +68,7 @@ def test_the_first_questions_are_spread_over_the_classes():
 def test_with_every_class_labelled_few_nodes_lie_outside():
     graph = planted_graph(nodes=900, per_class=100)
     model = fitted(graph)
-    assert 0.02 < Review.of(model, graph, model.predict_proba(graph), None).novelty.outlying < 0.09
+    assert 0.02 < Review.of(analyse(model, graph), graph, None).novelty.outlying < 0.09
 
 
 @pytest.mark.parametrize("homophily", [0.85, 0.0])
@@ -109,5 +109,5 @@ def test_odd_graphs_get_finite_figures(graph, name, change, tmp_path):
     odd = set_aside(graph.replace(**{change: np.zeros((120, 120)) if change == "adjacency" else None}), 0.8)
     make_model(name, epochs=2).fit(odd).save(tmp_path)
     model = load_model(tmp_path)
-    review = Review.of(model, odd, model.predict_proba(odd), 0.8)
+    review = Review.of(analyse(model, odd), odd, 0.8)
     assert np.isfinite([*review.metrics().values(), *review.novelty.scores, *review.suspects.doubt]).all()

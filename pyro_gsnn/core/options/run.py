@@ -13,10 +13,15 @@ class RunOptions(SplitOptions):
     runs: int = option(
         1, "Repeat with this many seeds from --seed up, into runs/<seed>/.", low=1, high=10_000
     )
+    positive: str | None = option(
+        None,
+        "The class to find: rank the nodes and score the model by it. If it is the only label given, the "
+        "other nodes are unlabelled, not negative.",
+    )
     folds: int | None = option(
         None,
-        "Refits that estimate the accuracy: 0 for none, 1 to hold out a fifth of the labels once. "
-        "By default, none with test labels, and otherwise up to 5, by the size of the graph.",
+        "Refits that judge the model: 0 for none, 1 to hold out a fifth of the labels once. By default, none "
+        "with test labels or a model that cross-fits by itself, and otherwise up to 5, by the graph's size.",
         low=0,
         high=1000,
     )
@@ -27,12 +32,17 @@ class RunOptions(SplitOptions):
     )
     coverage: float | None = option(
         None,
-        "Make prediction sets that hold the true class this often, such as 0.9. Sets some labels aside.",
+        "Make sets or intervals that hold the truth this often, such as 0.9. Sets some labels aside.",
         above=0,
         below=1,
     )
     resume: bool = option(False, "Go on from the checkpoint that the same command left in --out, if any.")
     checkpoint_seconds: float = option(30.0, "Least time between two checkpoints of a GSNN fit.", low=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.positive is not None:  # In Python, classes may be numbers.
+            object.__setattr__(self, "positive", str(self.positive))
 
     def seeds(self, model: ModelOptions) -> range:
         """The seed of each run."""

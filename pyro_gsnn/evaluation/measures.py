@@ -1,0 +1,107 @@
+"""A score of predictions: how it is worked out, how sure it is, and how it is written."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.stats import t
+
+from pyro_gsnn.core.metrics import Interval, wilson_interval
+
+_GROUPS = 20  # a bootstrap would call scikit-learn hundreds of times for each score
+_MOST_ROWS, _MOST_CELLS = 10_000, 50_000  # beyond these, a sample's error is rescaled
+
+
+def in_units(value: float) -> str:
+    """About four significant digits, with an exponent only for extreme sizes."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+@dataclass(frozen=True)
+class Measure:
+    """``of(prediction, labels)`` is the score, and NaN where those labels can't give one.
+
+    Attributes:
+        trials: if the score is a share, of how many; it then gets Wilson's interval, not the jackknife's.
+        is_error: whether it is in the user's units, and less is better.
+        decides: whether failing to beat a rival in it is a reason for doubt.
+        costly: whether it is too slow for an interval.
+    """
+
+    key: str
+    title: str
+    of: Callable[[Any, np.ndarray], float]
+    trials: Callable[[np.ndarray], int] | None = None
+    bounds: Interval = (0.0, 1.0)
+    is_error: bool = False
+    decides: bool = True
+    costly: bool = False
+
+    def show(self, value: float) -> str:
+        return f"{value:.1%}" if self.trials else in_units(value) if self.is_error else f"{value:z.3f}"
+
+    def lead(self, ours: Any, theirs: Any) -> Any:
+        """By how much our score is the better."""
+        return theirs - ours if self.is_error else ours - theirs
+
+
+@dataclass(frozen=True, eq=False)
+class Jackknife:
+    """A score with each of some random groups of rows left out. As many rows give the same groups."""
+
+    values: np.ndarray
+    sampled_share: float
+
+    @classmethod
+    def of(cls, measure: Measure, prediction: Any, labels: np.ndarray) -> Self:
+        most = min(_MOST_ROWS, max(_MOST_CELLS // labels[0].size, 10 * _GROUPS))
+        rows = np.random.default_rng(0).permutation(len(labels))[:most]
+        groups = min(_GROUPS, len(rows)) if len(rows) > 2 else 0
+        kept = (np.delete(rows, slice(group, None, groups)) for group in range(groups))
+        values = [measure.of(prediction.take(each), labels[each]) for each in kept]
+        return cls(np.array(values), len(rows) / len(labels))
+
+    def margin(self, level: float) -> float:
+        """The standard error times this quantile of Student's t; infinite if one row decides it all."""
+        if not len(self.values) or not np.isfinite(self.values).all():
+            return math.inf
+        freedom = len(self.values) - 1
+        return float(t.ppf(level, freedom) * math.sqrt(freedom * self.values.var() * self.sampled_share))
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """A measure's value on some labels, and its 95% interval if it has one."""
+
+    measure: Measure
+    value: float
+    interval: Interval | None
+    jackknife: Jackknife | None = None
+
+    @classmethod
+    def of(cls, measure: Measure, prediction: Any, labels: np.ndarray) -> Self:
+        value = measure.of(prediction, labels)
+        if measure.costly or math.isnan(value):
+            return cls(measure, value, None)
+        if measure.trials:
+            trials = measure.trials(labels)
+            return cls(measure, value, wilson_interval(round(value * trials), trials))
+        jackknife = Jackknife.of(measure, prediction, labels)
+        margin, (lowest, highest) = jackknife.margin(0.975), measure.bounds
+        return cls(measure, value, (max(value - margin, lowest), min(value + margin, highest)), jackknife)
+
+    def clearly_beats(self, other: Self) -> bool:
+        """By a one-sided paired test at 5%. Both must be of the same labels."""
+        if not (self.jackknife and other.jackknife):
+            return False
+        differences = Jackknife(self.jackknife.values - other.jackknife.values, self.jackknife.sampled_share)
+        return bool(self.measure.lead(self.value, other.value) > differences.margin(0.95))
+
+    def __str__(self) -> str:
+        """Such as "81.5% (79.0 to 83.8)"."""
+        if math.isnan(self.value):
+            return "-"
+        ends = " to ".join(self.measure.show(end).removesuffix("%") for end in self.interval or ())
+        return self.measure.show(self.value) + (f" ({ends})" if ends else "")

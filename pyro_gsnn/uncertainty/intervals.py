@@ -1,0 +1,68 @@
+"""Conformal intervals for numbers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pyro_gsnn.core.options.run import RunOptions
+from pyro_gsnn.errors import InputError
+from pyro_gsnn.estimators.classifier import Classifier
+from pyro_gsnn.uncertainty.analysis import Analysis, analyse
+from pyro_gsnn.uncertainty.conformal import FEW, calibration_labels, labels_needed, likely_coverage, threshold
+
+
+@dataclass(frozen=True, eq=False)
+class PredictionIntervals:
+    """For each node, the values that can't be ruled out at this coverage.
+
+    Attributes:
+        calibration: the rows whose labels sized the intervals.
+        thirds: each node's third of the degrees, from 0 for the lowest. Equal degrees share one.
+        warnings: where the guarantee is weak or doesn't hold.
+    """
+
+    low: np.ndarray
+    high: np.ndarray
+    coverage: float
+    calibration: np.ndarray
+    thirds: np.ndarray
+    warnings: list[str]
+
+    @property
+    def likely_coverage(self) -> tuple[float, float]:
+        """Where the true coverage lies for 90% of random draws of this many calibration labels."""
+        return likely_coverage(len(self.calibration), self.coverage)
+
+    def covers(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return (self.low[rows] <= values) & (values <= self.high[rows])
+
+
+def _groups(thirds: np.ndarray, rows: np.ndarray, fewest: int) -> np.ndarray:
+    """The thirds, merged until each has enough calibration ``rows``."""
+    for groups in (thirds, np.minimum(thirds, 1), thirds // 2):
+        if np.bincount(groups[rows], minlength=3)[np.unique(groups)].min() >= fewest:
+            return groups
+    return np.zeros_like(thirds)
+
+
+def find_intervals(analysis: Analysis, coverage: float) -> PredictionIntervals:
+    """Each third of the degrees is sized by itself, as in Mondrian conformal prediction."""
+    rows, values, warnings = calibration_labels(analysis, coverage)
+    scores, degrees = analysis.prediction.take(rows).scores(values), analysis.degrees
+    thirds = np.searchsorted(np.quantile(degrees, [1 / 3, 2 / 3]), degrees)
+    groups = _groups(thirds, rows, max(FEW, 10 * labels_needed(coverage)))
+    limits = np.array([threshold(scores[groups[rows] == group], coverage) for group in range(3)])
+    low, high = analysis.prediction.interval(limits[groups])
+    return PredictionIntervals(low, high, coverage, rows, thirds, warnings)
+
+
+def prediction_intervals(classifier: Classifier[Any], graph: Any, coverage: float) -> PredictionIntervals:
+    """Intervals that hold the true value for this share of nodes, if the calibration labels are random.
+
+    Those are the graph's ``split.calibration``, or else the ones that the fit's graph had: see ``set_aside``.
+    """
+    RunOptions(coverage=coverage)
+    if classifier.task_ != "number":
+        raise InputError("Intervals need a model of --task number. For classes, use prediction_sets.")
+    return find_intervals(analyse(classifier, graph), coverage)
