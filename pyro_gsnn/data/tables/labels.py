@@ -29,7 +29,7 @@ from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import UNKNOWN
 from pyro_gsnn.graph.limits import LIMITS, check_size
 
-_NO_CLASS = "none"
+NO_CLASS = "none"
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +125,7 @@ def _named_classes(given: LabelCells) -> tuple[np.ndarray, pa.Array, np.ndarray]
     unknown = np.stack([given.is_unknown(column) for column in given.columns], axis=1)
     items = [joined_items(column) for column in given.columns]
     rows, names = np.concatenate([each.rows for each in items]), pa.concat_arrays([e.values for e in items])
-    real = ~(is_blank(names) | is_among(pc.ascii_lower(names), [_NO_CLASS]) | is_among(names, given.blanks))
+    real = ~(is_blank(names) | is_among(pc.ascii_lower(names), [NO_CLASS]) | is_among(names, given.blanks))
     return rows[real], names.filter(real), unknown
 
 

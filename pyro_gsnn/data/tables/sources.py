@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pyro_gsnn.core.options.tables import TABLES, TableOptions
 from pyro_gsnn.data.tables import typed
-from pyro_gsnn.data.tables.cells import listed, texts
+from pyro_gsnn.data.tables.cells import TEXT, listed, texts
 from pyro_gsnn.data.tables.formats import FORMAT_OPTIONS, Format, format_of
 from pyro_gsnn.data.tables.header import drop_titles, drop_totals, settle_header
 from pyro_gsnn.data.tables.layout import drop_blanks
@@ -140,6 +141,14 @@ def _settle(tables: Mapping[Table, tuple[_Request, Format]], options: TableOptio
         settle_header(table, others, _asked_for(request, options), then.get("header"))
 
 
+def _restore_formulas(table: Table) -> None:
+    """The report's labels.csv and predictions.csv put an apostrophe before text such as "@ann"."""
+    for at, column in enumerate(table.columns):
+        if column.values.type == TEXT and pc.any(pc.starts_with(column.values, "'")).as_py():
+            values = pc.replace_substring_regex(column.values, r"^'([=+\-@＝＋－＠])", r"\1")
+            table.columns[at] = replace(column, values=values)
+
+
 def open_sources(
     specs: Specs, options: TableOptions, schema: Mapping[str, Any] | None, fitted: TableOptions | None
 ) -> tuple[dict[str, Sources], list[Table]]:
@@ -169,6 +178,8 @@ def open_sources(
     _check_sheets(list(tables), options)
     _settle(tables, options)
     for table, (request, _) in tables.items():
+        if table.role == "labels":
+            _restore_formulas(table)
         if table.role != "edges" and (len(table) or table.role == "labels"):
             found[request.kinds[0]][table.role] = table
         elif table.role != "edges" and not (schema and request.kinds[0] != specs.kind):
