@@ -11,12 +11,13 @@ import numpy as np
 from markupsafe import Markup
 
 from pyro_gsnn import __version__
+from pyro_gsnn.evaluation.measures import in_units
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.page.columns import node_table
 from pyro_gsnn.reporting.page.label_file import label_file
 from pyro_gsnn.reporting.page.libraries import packed_libraries
-from pyro_gsnn.reporting.page.names import class_colour, distinct_names, shortened
-from pyro_gsnn.reporting.page.sections import NAME_WIDTH, SECTIONS
+from pyro_gsnn.reporting.page.names import NAME_WIDTH, class_colour, distinct_names, shortened
+from pyro_gsnn.reporting.page.sections import sections_of
 from pyro_gsnn.reporting.page.training import defining_settings
 
 MOST_BYTES = 9_500_000
@@ -43,7 +44,7 @@ def _page() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters |= {"percent": "{:.1%}".format, "commas": "{:,}".format}
+    environment.filters |= {"percent": "{:.1%}".format, "commas": "{:,}".format, "units": in_units}
     folder = files("pyro_gsnn.reporting") / "scripts"
     script = "\n".join((folder / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS)
     environment.globals |= {
@@ -66,7 +67,7 @@ def render_report(outcome: Outcome) -> str:
         "names": names,
         "verdict": outcome.verdict,
         "defining": defining_settings(outcome.classifier.options),
-        "sections": [(each, figures) for each in SECTIONS if (figures := each.figures(outcome)) is not None],
+        "sections": sections_of(outcome),
     }
     table, with_given = node_table(outcome), True
     count = graph.num_nodes if graph.num_nodes <= _WHOLE_UP_TO else _LISTED_OF_MORE
@@ -75,7 +76,7 @@ def render_report(outcome: Outcome) -> str:
             "classes": outcome.class_names if with_given else names,
             "names": names,
             "colours": list(map(class_colour, range(len(names)))),
-            "file": label_file(graph, with_given=with_given),
+            "file": label_file(graph, with_given=with_given and graph.task == outcome.task.graph_task),
         }
         page = _page().render(shared, data=data)
         if len(page.encode()) <= MOST_BYTES or not (count or with_given):

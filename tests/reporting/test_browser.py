@@ -15,7 +15,7 @@ CLASSES = [
     "<img src=x onerror=alert(1)>",
     *(f"Department of applied and theoretical studies, unit {k}" for k in range(39)),
 ]
-ODD_IDS = ["</script><script>alert(1)</script>", 'a,"b"', "節點", "<b>bold</b>", "007"]
+ODD_IDS = ["</script><script>alert(1)</script>", 'a,"b"', "節點", "<b>bold</b>", "007", "@ann", "=1+1"]
 # How MLflow's artifact viewer shows a page.
 MLFLOW_FRAME = """html => {
     const frame = document.createElement("iframe");
@@ -141,6 +141,7 @@ def test_a_reader_explores_and_downloads_labels(browser, fitted, tables, tmp_pat
         with page.expect_download() as download:
             page.click("#download")
         download.value.save_as(tmp_path / "labels.csv")
+    assert "\n'=1+1," in (tmp_path / "labels.csv").read_text(encoding="utf-8")
     before, after = (
         outcome.graph,
         read_tables(**tables | {"nodes": tables["nodes"][["name"]]}, labels=tmp_path / "labels.csv"),

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from pyro_gsnn.data.tables.labels import NO_CLASS
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.reporting.page.charts import Json
+from pyro_gsnn.reporting.page.names import ids_at
 from pyro_gsnn.reporting.predictions import FORMULA, SIGNED_NUMBER
 
 _MOST_LABELS = 100_000  # more would not fit in the page
@@ -31,7 +33,7 @@ def label_file(graph: Graph, *, with_given: bool) -> Json:
         given = [
             {
                 "role": role,
-                "ids": (rows.astype(str) if graph.node_ids is None else graph.node_ids[rows]).tolist(),
+                "ids": ids_at(graph, rows),
                 "labels": _cells(graph, rows),
             }
             for role, rows in parts.items()
@@ -40,6 +42,7 @@ def label_file(graph: Graph, *, with_given: bool) -> Json:
         "header": header + ["split"] * bool(parts.keys() - {"train"}),
         "classes": graph.class_names if given else [],
         "given": given,
+        "noClass": NO_CLASS,
         "formula": FORMULA,
         "number": SIGNED_NUMBER,
     }

@@ -8,8 +8,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from pyro_gsnn.graph import Graph
+from pyro_gsnn.graph.labels import known_mask
 from pyro_gsnn.graph.merged import merged_adjacency
 from pyro_gsnn.reporting.page.charts import Json, rounded
+from pyro_gsnn.reporting.page.names import ids_at
 
 MOST_NEIGHBOURS = 12  # lines of a picture that fits beside the table
 
@@ -19,32 +21,23 @@ class Column:
     """A value for every node.
 
     Attributes:
-        kind: "class" holds positions (-1 for none), "classes" a (nodes, classes) mask.
+        kind: "class" holds positions (-1 for none), "classes" a row of 0 and 1 (NaN for none).
         place: each of "card", "table" and "filter" shows it in one more place.
-        blank: the nodes without a value, where ``values`` can't say so.
     """
 
     title: str
     kind: Literal["class", "classes", "share", "number", "count", "text"]
     values: np.ndarray
     place: Literal["table", "filter", "card", "nowhere"] = "card"
-    blank: np.ndarray | None = None
 
     def at(self, rows: np.ndarray) -> list[Any]:
         """As JSON values; None is blank."""
         values = self.values[rows]
-        found: list[Any]
         if self.kind == "classes":
-            found = [np.flatnonzero(mask).tolist() for mask in values]
-        elif self.kind in ("class", "count"):
-            found = [None if value < 0 else value for value in values.tolist()]
-        else:
-            found = (
-                values.tolist() if self.kind == "text" else rounded(values, 3 if self.kind == "share" else 6)
-            )
-        if self.blank is None:
-            return found
-        return [None if blank else value for value, blank in zip(found, self.blank[rows], strict=True)]
+            return [None if np.isnan(row[0]) else np.flatnonzero(row).tolist() for row in values]
+        if self.kind in ("class", "count"):
+            return [None if value < 0 else value for value in values.tolist()]
+        return values.tolist() if self.kind == "text" else rounded(values, 3 if self.kind == "share" else 6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +83,7 @@ class NodeTable:
         links = self._links[rows]
         degrees = np.diff(links.indptr)
         labelled = np.zeros(links.shape[1], bool)
-        labelled[self.graph.known_split.visible] = True
+        labelled[: self.graph.num_nodes] = known_mask(self.columns["given"].values)
         owners = np.repeat(np.arange(len(rows)), degrees)
         order = np.lexsort((-links.data, ~labelled[links.indices], owners))
         early = np.arange(links.nnz) - links.indptr[owners] < MOST_NEIGHBOURS
@@ -101,7 +94,7 @@ class NodeTable:
         ids, kinds, start = [], [], 0
         for kind in self.graph.kinds:
             rows = nodes[(nodes >= start) & (nodes < start + kind.size)] - start
-            ids += (rows.astype(str) if kind.node_ids is None else kind.node_ids[rows]).tolist()
+            ids += ids_at(kind, rows)
             kinds += [kind.name] * len(rows)
             start += kind.size
         return ids, kinds

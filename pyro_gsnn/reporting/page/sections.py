@@ -2,75 +2,40 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from pyro_gsnn.core.metrics import reliability
+from pyro_gsnn.evaluation.verdict import Verdict
 from pyro_gsnn.reporting.outcome import Outcome
-from pyro_gsnn.reporting.page import picture
-from pyro_gsnn.reporting.page.charts import dots, figure, guide, rounded, share_axis
-from pyro_gsnn.reporting.page.confusion import confusion_of, largest
-from pyro_gsnn.reporting.page.names import distinct_names
+from pyro_gsnn.reporting.page import picture, quality
+from pyro_gsnn.reporting.page.confusion import largest
+from pyro_gsnn.reporting.page.names import NAME_WIDTH, distinct_names, ids_at
+from pyro_gsnn.reporting.page.quality import MOST_CLASSES, Figures
 from pyro_gsnn.reporting.page.training import learning_curves, settings
 from pyro_gsnn.uncertainty.novel import USUAL_SHARE
 from pyro_gsnn.uncertainty.review import FIRST_QUERIES, SUSPECT_ABOVE
 
-Figures = dict[str, Any]
-NAME_WIDTH = 48
-_MATRIX_NAME_WIDTH = 20
-_MOST_CLASSES, _MOST_SUSPECTS, _LARGEST_SET = 200, 10, 5
+_MOST_SUSPECTS, _LARGEST_SET = 10, 5
+_CLASS, _POSITIVE = ("class",), ("positive", "positive-unlabelled")
 
 
 @dataclass(frozen=True)
 class Section:
-    """``figures`` gives what templates/<name>.html needs beside the outcome, or None to leave it out."""
+    """A part of the page.
+
+    Attributes:
+        figures: what templates/<name>.html needs beside the outcome, or None to leave the section out.
+        tasks: those that have the section; by default all.
+    """
 
     name: str
     title: str
-    figures: Callable[[Outcome], Figures | None]
+    figures: Callable[[Outcome], Figures | None] = lambda outcome: {}
+    tasks: tuple[str, ...] = ()
 
 
-def _ids(outcome: Outcome, rows: np.ndarray) -> list[str]:
-    return (rows.astype(str) if outcome.graph.node_ids is None else outcome.graph.node_ids[rows]).tolist()
-
-
-def _classes(outcome: Outcome) -> Figures:
-    shares, given = np.array(list(outcome.class_shares.values())), outcome.given_labels
-    confusion = None
-    if outcome.verdict:
-        evidence = outcome.verdict.evidence
-        confusion = confusion_of(evidence.labels, evidence.probabilities.argmax(axis=1), len(shares))
-    return {
-        "shown": np.argsort(-shares, kind="stable")[:_MOST_CLASSES],
-        "shares": shares,
-        "given": np.bincount(given[given >= 0], minlength=len(shares)),
-        "confusion": confusion,
-    }
-
-
-def _confusion(outcome: Outcome) -> Figures | None:
-    if not (confusion := _classes(outcome)["confusion"]):
-        return None
-    headings = distinct_names([outcome.class_names[k] for k in confusion.shown], _MATRIX_NAME_WIDTH)
-    return {"confusion": confusion, "headings": headings}
-
-
-def _reliability(outcome: Outcome) -> Figures | None:
-    if not outcome.verdict:
-        return None
-    bins = reliability(outcome.verdict.evidence.probabilities, outcome.verdict.evidence.labels)
-    texts = map(
-        "{:,} labels: {:.1%} sure, {:.1%} correct".format, bins.counts, bins.confidence, bins.accuracy
-    )
-    sizes = rounded(5 + 18 * np.sqrt(bins.counts / bins.counts.max()))
-    chart = figure(
-        [dots(bins.confidence, bins.accuracy, list(texts), size=sizes)],
-        share_axis("confidence"),
-        share_axis("share correct"),
-        shapes=[guide([0, 1], [0, 1])],
-    )
-    return {"bins": bins, "chart": chart}
+def _if_judged(figures: Callable[[Outcome, Verdict], Figures | None]) -> Callable[[Outcome], Figures | None]:
+    return lambda outcome: figures(outcome, outcome.verdict) if outcome.verdict else None
 
 
 def _sets(outcome: Outcome) -> Figures | None:
@@ -81,20 +46,16 @@ def _sets(outcome: Outcome) -> Figures | None:
     titles = ["none", *range(1, _LARGEST_SET), f"{_LARGEST_SET} or more"]
     return {
         "sizes": list(zip(titles, counts / counts.sum(), strict=False)),
-        "classes": largest(review.check.labels, _MOST_CLASSES) if review.check else (),
+        "classes": largest(review.check.labels, MOST_CLASSES) if review.check else (),
     }
 
 
 def _picture(outcome: Outcome) -> Figures:
     probabilities = outcome.prediction.probabilities
     drawn = picture.lay_out(outcome.graph, probabilities)
-    ids, names = _ids(outcome, drawn.rows), distinct_names(outcome.class_names, NAME_WIDTH)
+    ids, names = ids_at(outcome.graph, drawn.rows), distinct_names(outcome.class_names, NAME_WIDTH)
     chart = picture.draw(drawn, ids, probabilities[drawn.rows], names)
     return {"picture": drawn, "chart": chart, "predicted": len(np.unique(outcome.predicted))}
-
-
-def _label_next(outcome: Outcome) -> Figures:
-    return {"count": FIRST_QUERIES}
 
 
 def _suspects(outcome: Outcome) -> Figures | None:
@@ -102,7 +63,7 @@ def _suspects(outcome: Outcome) -> Figures | None:
 
 
 def _novelty(outcome: Outcome) -> Figures | None:
-    return {"usual": USUAL_SHARE} if len(outcome.review.queries.rows) else None
+    return {"usual": USUAL_SHARE} if len(outcome.unlabelled) else None
 
 
 def _training(outcome: Outcome) -> Figures:
@@ -110,17 +71,30 @@ def _training(outcome: Outcome) -> Figures:
     return {"curves": learning_curves(classifier.history_), "settings": settings(classifier.options)}
 
 
-SECTIONS = (
-    Section("verdict", "Verdict", lambda outcome: {}),
-    Section("classes", "Classes", _classes),
-    Section("confusion", "Mistakes", _confusion),
-    Section("nodes", "Nodes", lambda outcome: {}),
-    Section("label_next", "Label more", _label_next),
+_SECTIONS = (
+    Section("verdict", "Verdict"),
+    Section("classes", "Classes", quality.classes, _CLASS),
+    Section("confusion", "Mistakes", _if_judged(quality.mistakes), _CLASS),
+    Section("ranking", "Ranking", quality.ranking, _POSITIVE),
+    Section("each_label", "Classes", quality.each_label, ("multi-label",)),
+    Section("values", "Values", _if_judged(quality.values), ("number",)),
+    Section("nodes", "Nodes"),
+    Section("label_next", "Label more", lambda outcome: {"count": FIRST_QUERIES}),
     Section("suspects", "Doubtful labels", _suspects),
     Section("novelty", "Novel nodes", _novelty),
-    Section("reliability", "Confidence", _reliability),
+    Section(
+        "reliability", "Confidence", _if_judged(quality.calibration), (*_CLASS, "positive", "multi-label")
+    ),
+    Section("spreads", "Confidence", _if_judged(quality.spreads), ("number",)),
     Section("sets", "Prediction sets", _sets),
-    Section("picture", "Picture", _picture),
+    Section("intervals", "Intervals", lambda outcome: {} if outcome.review.intervals else None),
+    Section("picture", "Picture", _picture, _CLASS),
     Section("reading", "Input", lambda outcome: {"reading": outcome.loaded.reading}),
     Section("training", "Training", _training),
 )
+
+
+def sections_of(outcome: Outcome) -> list[tuple[Section, Figures]]:
+    """In the order of the page."""
+    suited = (each for each in _SECTIONS if not each.tasks or outcome.task.name in each.tasks)
+    return [(each, figures) for each in suited if (figures := each.figures(outcome)) is not None]

@@ -1,14 +1,14 @@
 // One node's card: its values, its reasons and a picture of its neighbours.
 
 const firstOfOtherKinds = ids.length - data.otherKinds.length;
-const GREY = "#8a93a3";
+const [BLUE, GREY] = ["#2f6fba", "#8a93a3"];
 
 function describeNeighbour(node) {
   if (node >= firstOfOtherKinds) return { note: data.otherKinds[node - firstOfOtherKinds], colour: GREY, symbol: "square" };
   const key = columns.given.values[node] === null ? "predicted" : "given";
   return {
     note: `${key === "given" ? "labelled" : "predicted"} ${cellText(key, node)}`,
-    colour: labelKind === "class" ? data.colours[columns[key].values[node]] : data.colours[0],
+    colour: labelKind === "class" ? data.colours[columns[key].values[node]] : BLUE,
     symbol: key === "given" ? "circle" : "circle-open",
   };
 }

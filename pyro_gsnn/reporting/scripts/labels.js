@@ -39,9 +39,9 @@ function labelInput(node) {
     input = element("input", { type: "number", step: "any", value: current ?? "" });
   } else {
     const option = (name, position) => new Option(name, position, false, [current].flat().includes(position));
-    input = element("select", { multiple: labelKind === "classes" });
+    input = element("select", labelKind === "classes" ? { multiple: true, size: 3 } : {});
     const options = data.names.map(option);
-    input.append(...(input.multiple ? options : [new Option(""), ...options, new Option("(a new class…)", NEW_CLASS)]));
+    input.append(...(input.multiple ? [new Option("(none)", -1, false, current?.length === 0), ...options] : [new Option(""), ...options, new Option("(a new class…)", NEW_CLASS)]));
   }
   input.ariaLabel = `Label of ${ids[node]}`;
   input.dataset.node = node;
@@ -51,7 +51,7 @@ function labelInput(node) {
       input.replaceWith(typed);
       return typed.focus();
     }
-    const label = input.multiple ? [...input.selectedOptions].map((option) => +option.value) : +input.value;
+    const label = input.multiple ? [...input.selectedOptions].map((option) => +option.value).filter((at) => at >= 0) : +input.value;
     setLabel(node, input.value === "" ? undefined : label);
     refreshInputs(`[data-node="${node}"]`, input);
   };

@@ -35,7 +35,8 @@ function addRangeFilter(key, { title, kind, values }) {
 function tableColumn(key) {
   const { title, kind, values } = columns[key];
   const numeric = NUMERIC.includes(kind);
-  const order = (node) => (numeric ? (values[node] ?? "") : cellText(key, node));
+  const blank = kind === "count" ? Infinity : -Infinity; // ranks are read upwards, and scores downwards
+  const order = (node) => (numeric ? (values[node] ?? blank) : cellText(key, node));
   return {
     ...{ title, name: key, data: null, type: numeric ? "num" : "string-utf8", orderSequence: ["asc", "desc"] },
     render: (node, use) => (use === "display" ? cell(key, node.at) : order(node.at)),
