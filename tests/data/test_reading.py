@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 
 from pyro_gsnn import Graph, Split, read_tables
+from pyro_gsnn.data.affinity import along_edges, label_vectors, through_neighbours
 from pyro_gsnn.data.reading import describe
 
 LABELS = np.repeat([0, 1, 2], 20)
@@ -52,3 +54,42 @@ def test_a_few_labels_in_many_columns_of_noise_show_no_leak(per_class):
     labels = np.arange(6 * per_class) % 6
     features = np.random.default_rng(0).standard_normal((len(labels), 3000))
     assert not describe(Graph.from_edges([0], [1], len(labels), features=features, labels=labels)).warnings
+
+
+def test_a_good_predictor_is_not_called_a_leak_on_a_few_labels():
+    rng, labels = np.random.default_rng(0), np.arange(20) % 2
+    graphs = (
+        Graph.from_edges([0], [1], 20, features=(3 * labels + rng.normal(size=20))[:, None], labels=labels)
+        for _ in range(40)
+    )
+    assert not any(describe(graph).warnings for graph in graphs)
+
+
+@pytest.mark.parametrize("task", ["class", "multi-label", "number"])
+def test_affinity_is_the_correlation_over_all_pairs(task):
+    rng = np.random.default_rng(1)
+    labels = {
+        "class": rng.integers(3, size=12),
+        "multi-label": rng.integers(2, size=(12, 3)),
+        "number": rng.normal(size=12),
+    }
+    vectors = label_vectors(Graph.from_edges([0], [1], 12, labels=labels[task], task=task), np.arange(12))
+    members = (rng.random((12, 5)) < 0.3) * 1
+    shared = members @ members.T * (1 - np.eye(12, dtype=int))
+    for found, pairs in (
+        (through_neighbours(sp.csr_array(members), vectors), shared),
+        (along_edges(sp.csr_array(shared), vectors), shared > 0),
+    ):
+        ones, others = (vectors.toarray()[np.repeat(end, pairs[pairs > 0])] for end in np.nonzero(pairs))
+        ones, others = ones - ones.mean(axis=0), others - others.mean(axis=0)
+        assert found.correlation == pytest.approx((ones * others).sum() / (ones**2).sum())
+        assert found.pairs == pairs.sum() // 2
+
+
+@pytest.mark.parametrize(("run", "said"), [(1, "less alike"), (2, "about as alike"), (10, None)])
+def test_each_sentence_follows_from_the_homophily(run, said):
+    nodes = np.arange(60)
+    graph = Graph.from_edges(nodes, (nodes + 1) % 60, 60, features=NOISE[:, None], labels=nodes // run % 2)
+    reading = describe(graph)
+    assert dict(reading.facts)["Edge homophily"].startswith(f"{1 - 1 / run:.2f}")
+    assert [said in text for text in reading.notes + reading.warnings] == ([True] if said else [])

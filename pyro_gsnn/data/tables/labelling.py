@@ -9,7 +9,7 @@ from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables.cells import composed, is_among, listed, shown, to_numpy
 from pyro_gsnn.data.tables.class_checks import spelling_warnings, task_warnings, truncation_warnings
-from pyro_gsnn.data.tables.labels import LABEL_READERS, LabelCells
+from pyro_gsnn.data.tables.labels import LABEL_READERS, LabelCells, with_classes
 from pyro_gsnn.data.tables.roles import Roles
 from pyro_gsnn.data.tables.splits import read_split
 from pyro_gsnn.data.tables.table import Column
@@ -33,17 +33,6 @@ def _check_agreement(
         )
 
 
-def _with_classes(
-    labels: np.ndarray, classes: list[str], fitted: Sequence[str]
-) -> tuple[np.ndarray, list[str]]:
-    """Sets of labels over the fit's classes, and then any new ones."""
-    known = known_mask(labels) if classes else np.zeros(len(labels), bool)
-    places = {name: at for at, name in enumerate(dict.fromkeys([*fitted, *classes]))}
-    wider = np.where(known[:, None], np.zeros(len(places), np.float32), np.float32("nan"))
-    wider[:, [places[name] for name in classes]] = labels
-    return wider, list(places)
-
-
 def read_labelling(
     roles: Roles,
     rows: Mapping[str, np.ndarray],
@@ -65,7 +54,7 @@ def read_labelling(
     cells = LabelCells(roles.labels, roles.ids[role], rows[role], num_nodes, options.blank_labels)
     labels, classes = LABEL_READERS[task](cells)
     if task == "multi-label":
-        labels, classes = _with_classes(labels, classes, fitted_classes)
+        labels, classes = with_classes(labels, classes, fitted_classes)
     known = known_mask(labels) & (task == "number" or bool(classes))
     if required and not known.any():
         raise InputError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -24,9 +25,12 @@ from pyro_gsnn.data.tables.class_checks import other_task
 from pyro_gsnn.data.tables.ids import one_for_each_node
 from pyro_gsnn.data.tables.items import joined_items
 from pyro_gsnn.data.tables.numbers import read_numbers
+from pyro_gsnn.data.tables.sources import as_column
 from pyro_gsnn.data.tables.table import Column, Table
+from pyro_gsnn.data.tables.typed import from_arrow, is_list
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import UNKNOWN
+from pyro_gsnn.graph.labels import known_mask
 from pyro_gsnn.graph.limits import LIMITS, check_size
 
 NO_CLASS = "none"
@@ -90,6 +94,11 @@ def _in_natural_order(codes: np.ndarray, distinct: pa.Array, cells: pa.Array) ->
 
 def read_classes(given: LabelCells) -> tuple[np.ndarray, list[str]]:
     [column] = given.columns
+    if (
+        is_list(column.values)
+        and (lengths := to_numpy(pc.list_value_length(column.values).fill_null(0))).max() > 1
+    ):
+        column.refuse(lengths > 1, "is several labels. Give a node one class, or --task multi-label.")
     codes, distinct = coded(composed(column.text))
     codes = np.where(given.is_unknown(column), UNKNOWN, codes)
     cure = "Keep one of them, or give --task multi-label."
@@ -142,6 +151,25 @@ def read_sets(given: LabelCells) -> tuple[np.ndarray, list[str]]:
     labels[given.rows[(given.rows >= 0) & ~unknown.all(axis=1)]] = 0
     labels[nodes[nodes >= 0], codes[nodes >= 0]] = 1
     return labels, classes
+
+
+def with_classes(
+    labels: np.ndarray, classes: list[str], first: Sequence[str]
+) -> tuple[np.ndarray, list[str]]:
+    """Sets of labels over the classes ``first``, such as a fit's, and then any others."""
+    known = known_mask(labels) if classes else np.zeros(len(labels), bool)
+    places = {name: at for at, name in enumerate(dict.fromkeys([*first, *classes]))}
+    wider = np.where(known[:, None], np.zeros(len(places), np.float32), np.float32("nan"))
+    wider[:, [places[name] for name in classes]] = labels
+    return wider, list(places)
+
+
+def sets_of_cells(cells: list[Any], classes: Sequence[str]) -> tuple[np.ndarray, list[str]]:
+    """From a list of classes, or text that joins them, for each node."""
+    column = from_arrow(pa.table({"label": as_column(cells)}), "labels", "the labels").columns[0]
+    return with_classes(
+        *read_sets(LabelCells([column], column, np.arange(len(cells)), len(cells), ())), classes
+    )
 
 
 def read_values(given: LabelCells) -> tuple[np.ndarray, list[str]]:

@@ -1,72 +1,155 @@
-"""networkx graphs, read as a table of edges and a table of node attributes."""
+"""DataFrames and networkx graphs for ``as_graph``. A network is a table of edges and one of nodes."""
 
+import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
 from pyro_gsnn.core.options.tables import TableOptions
-from pyro_gsnn.data.tables.cells import listed, texts
+from pyro_gsnn.data.reading import LoadedGraph
+from pyro_gsnn.data.tables import words
+from pyro_gsnn.data.tables.cells import listed, name_key, texts
 from pyro_gsnn.data.tables.load import load_tables
+from pyro_gsnn.data.tables.schema import as_schema
+from pyro_gsnn.data.tables.sources import as_column, label_cells
 from pyro_gsnn.data.tables.typed import as_arrow
+from pyro_gsnn.data.tensors import as_array, as_cell
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.graph import Graph, Split
+from pyro_gsnn.graph import Split
 
 _ID = "networkx node"
+_KEY = "key"
 
 
-def _labels_by_node(nodes: list[Any], labels: Any) -> dict[Any, Any]:
-    """From a mapping by node, or a sequence in the nodes' order, where -1 is unknown as in any array."""
-    if hasattr(labels, "items"):
-        return dict(labels.items())
-    values = labels.tolist() if hasattr(labels, "tolist") else list(labels)
-    values = [None if isinstance(label, int | float) and label == -1 else label for label in values]
-    if len(values) != len(nodes):
-        raise InputError(
-            f"There are {len(values):,} labels for {len(nodes):,} nodes. Give one each, or a dict."
-        )
-    return dict(zip(nodes, values, strict=True))
+def with_warning(loaded: LoadedGraph, text: str) -> LoadedGraph:
+    loaded.reading.warnings.append(text)
+    return replace(loaded, reader_warnings=(*loaded.reader_warnings, text))
 
 
-def read_network(
-    network: Any,
+def load_objects(
     encoding: Mapping[str, Any] | None,
     *,
-    features: Any = None,
-    labels: Any = None,
     split: Split | None = None,
     name: str | None = None,
+    need_labels: bool = False,
+    directed: bool = True,
     **options: Any,
-) -> Graph:
-    """``labels`` and ``features`` name attributes or hold values. By default every attribute counts."""
-    nodes, attributes = list(network), [values for _, values in network.nodes(data=True)]
-    names = list(dict.fromkeys(key for values in attributes for key in values))
+) -> LoadedGraph:
+    """As in arrays, -1 is unknown, unless it is one of two classes or ``blank_labels`` is given."""
+    tables = TableOptions.resolve(**options)
+    loaded = load_tables(tables, encoding, need_labels=need_labels, directed=directed)
+    classes = loaded.graph.class_names
+    negative = [name for name in classes if name.startswith("-")]
+    if negative == ["-1"] and len(classes) > 2 and encoding is None and "blank_labels" not in options:
+        loaded = load_tables(
+            replace(tables, blank_labels=("-1",)), need_labels=need_labels, directed=directed
+        )
+        loaded = with_warning(
+            loaded, "Labels of -1 were read as unknown. If -1 is a class, give blank_labels=[]."
+        )
+    return replace(
+        loaded, graph=loaded.graph.replace(name=name or loaded.graph.name, split=split or loaded.graph.split)
+    )
+
+
+def _ids(nodes: Any) -> pa.Array:
+    return texts(str(as_cell(node)) for node in nodes)
+
+
+def _label_options(nodes: list[Any], labels: Any, task: str | None) -> dict[str, Any]:
+    """An attribute's name, a table, or a sequence in the nodes' order."""
     if isinstance(labels, str):
-        options["label_column"] = labels
-    elif labels is not None:
-        options["labels"] = _labels_by_node(nodes, labels)
-    if hasattr(features, "shape"):
-        options |= {"features": features, "feature_rows": "order"}
-        features = []
-    if features is not None:
-        wanted = [features] if isinstance(features, str) else list(features)
+        return {"label_column": labels}
+    labels = as_array(labels)
+    has_ids = hasattr(labels, "items") or getattr(getattr(labels, "dtype", None), "names", None)
+    if labels is None or has_ids or isinstance(labels, os.PathLike | pa.Table):
+        return {"labels": labels}
+    if len(cells := label_cells(labels, task)) != len(nodes):
+        raise InputError(
+            f"There are {len(cells):,} labels for {len(nodes):,} nodes. Give one each, or a dict."
+        )
+    return {"labels": dict(zip(nodes, cells, strict=True))}
+
+
+def _node_table(network: Any, wanted: Any, roles: tuple[str | None, ...]) -> pa.Table:
+    """``wanted`` names the attributes that are features, or is None for all."""
+    attributes = [values for _, values in network.nodes(data=True)]
+    names = list(dict.fromkeys(key for values in attributes for key in values))
+    if wanted is not None:
+        wanted = [wanted] if isinstance(wanted, str) else list(wanted)
         if absent := [str(key) for key in wanted if key not in names]:
             raise InputError(
                 f"No node has the attribute {listed(absent)}. They have {listed(list(map(str, names)))}."
             )
-        roles = (options.get("label_column", "label"), options.get("split_column"))
-        names = [key for key in names if key in wanted or key in roles]
-    columns = {str(key): as_arrow([values.get(key) for values in attributes]) for key in names}
-    node_table = pa.table({_ID: texts(map(str, nodes)), **columns})
+        names = [key for key in names if key in wanted or key in roles or str(key).endswith("_mask")]
+    columns = {str(key): as_column(values.get(key) for values in attributes) for key in names}
+    return pa.table({_ID: _ids(network), **columns})
 
-    weight = options.pop("weight_column", "weight")
-    edges = list(network.edges(data=weight))
-    edge_columns = {
-        "source": texts(str(edge[0]) for edge in edges),
-        "target": texts(str(edge[1]) for edge in edges),
-    }
-    if any(edge[2] is not None for edge in edges):
-        edge_columns["weight"] = as_arrow([1 if edge[2] is None else edge[2] for edge in edges])
-    tables = TableOptions.resolve(edges=pa.table(edge_columns), nodes=node_table, id_column=_ID, **options)
-    graph = load_tables(tables, encoding, need_labels=False, directed=network.is_directed()).graph
-    return graph.replace(name=name or str(network.name) or "graph", split=split or graph.split)
+
+def _edge_table(network: Any, flags: Mapping[str, Any]) -> tuple[pa.Table, dict[str, Any], list[str]]:
+    """The table, the flags that name its weights and types, and other attributes that may be weights."""
+    several = network.is_multigraph()
+    edges = list(network.edges(keys=True, data=True) if several else network.edges(data=True))
+    names = list(dict.fromkeys(key for edge in edges for key in edge[-1] if isinstance(key, str)))
+    columns = {"source": _ids(edge[0] for edge in edges), "target": _ids(edge[1] for edge in edges)}
+    usual_weight = next((name for name in names if name.lower() == "weight"), None)
+    weight = flags.get("weight_column") or usual_weight
+    if weight in names:
+        cells = (as_cell(edge[-1].get(weight)) for edge in edges)
+        columns[weight] = as_arrow([1 if cell is None else cell for cell in cells])
+    usual_types = [name for name in names if several and name_key(name) in words.EDGE_TYPE]
+    usual_types += [_KEY] * (several and any(isinstance(edge[2], str) for edge in edges))
+    types = flags.get("edge_type_column", usual_types[0] if usual_types else None)
+    if types in names or (several and types == _KEY) or (types and not edges):
+        columns[types] = as_column(edge[-1].get(types) if types in names else edge[2] for edge in edges)
+    elif types:
+        raise InputError(f"No edge has the attribute {types!r}. They have {listed(names) or 'none'}.")
+    unused = [] if weight else [name for name in names if name_key(name) in words.WEIGHT]
+    return (
+        pa.table(columns),
+        {"edge_type_column": types, "weight_column": weight if weight in names else None},
+        unused,
+    )
+
+
+def load_network(
+    network: Any,
+    encoding: Mapping[str, Any] | None = None,
+    *,
+    features: Any = None,
+    labels: Any = None,
+    name: str | None = None,
+    **options: Any,
+) -> LoadedGraph:
+    """``labels`` and ``features`` name attributes or hold values. By default every node attribute counts.
+
+    A multigraph's relations are the values of an attribute such as ``type``, or its keys if they are text.
+    """
+    flags = {key: options.pop(key) for key in ("weight_column", "edge_type_column") if options.get(key)}
+    asked = flags.get("weight_column", "none")
+    if encoding and "version" in encoding and (before := as_schema(encoding)["edges"]):
+        saved = before[0]["columns"]
+        flags = saved | {"weight_column": saved["weight_column"] or "none"} | flags
+    edges, flags, unused = _edge_table(network, flags)
+    options |= _label_options(list(network), labels, options.get("task") or (encoding or {}).get("task"))
+    if hasattr(features, "shape") or isinstance(features, os.PathLike | Mapping):
+        order = {"feature_rows": "order"} if not hasattr(features, "items") else {}
+        options, features = order | options | {"features": features}, []
+    roles = (
+        options.get("label_column", "label"),
+        options.get("split_column"),
+        *options.get("link_columns", ()),
+    )
+    tables = {"edges": edges, "nodes": _node_table(network, features, roles), "id_column": _ID}
+    name = name or str(network.name) or "graph"
+    loaded = load_objects(encoding, name=name, directed=network.is_directed(), **tables | options | flags)
+    if asked != "none" and not flags["weight_column"]:
+        return with_warning(loaded, f"No edge has the attribute {asked!r}, so the edges are unweighted.")
+    if unused:
+        return with_warning(
+            loaded,
+            f"The edges are unweighted. If {unused[0]!r} holds weights, give --weight-column {unused[0]}.",
+        )
+    return loaded

@@ -91,6 +91,8 @@ def table_rows(sources: Sources, roles: Roles, nodes: Nodes, how: str) -> dict[s
             if without_ids and (role == "features" or not counted):
                 rows[role] = _rows_without_ids(table.source, len(table), nodes, how)
             else:
+                if without_ids and nodes.column is None and len(nodes):
+                    _rows_without_ids(table.source, len(table), nodes, how)  # refuses other ids
                 if without_ids and nodes.column and len(table) != len(rows["nodes"]):
                     nodes.reading.warnings.append(
                         f"{table.source} has no ids, so its {len(table):,} rows are taken for the nodes 0 to "

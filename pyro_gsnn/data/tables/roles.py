@@ -113,6 +113,17 @@ def _named_labels(tables: Sequence[Table], options: TableOptions) -> list[Column
     return columns
 
 
+def _labels_in_order(column: Column, tables: Sequence[Table]) -> list[Column]:
+    """A table of one column has labels for the nodes in their order, or else ids without labels."""
+    in_order = any(len(table) == len(column.table) for table in tables if table is not column.table)
+    if in_order or column.key in words.LABEL or column.table.index is not None:
+        return [column]
+    raise InputError(
+        f"{column.table.source} has one column. Give it a column of ids and one of labels; or, if it holds "
+        f"the label of each node in order, give --label-column {column.spelling}."
+    )
+
+
 def label_roles(
     tables: Sequence[Table],
     options: TableOptions,
@@ -134,8 +145,8 @@ def label_roles(
     elif not {*(guess := find_split_columns(first))} & {*declared.types, *roles.labels}:
         guess = [column for column in guess if column not in spoken_for]
         roles.split, roles.unused_split = ([], guess) if options.split_column else (guess, [])
-    if apart and len(first[0].columns) == 1 and len(tables) > 1 and not options.label_column:
-        roles.labels = first[0].columns  # in the order of the node table's rows
+    if apart and len(only := first[0].columns) == 1 and not roles.labels:
+        roles.labels = _labels_in_order(only[0], tables)
     roles.ids = find_ids(tables, id_column, known, [*roles.labels, *roles.split, *declared.linking])
     for column in roles.labels:
         if column in roles.ids.values() or column in declared.linking:

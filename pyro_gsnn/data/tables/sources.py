@@ -3,13 +3,15 @@
 import hashlib
 import itertools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import scipy.sparse as sp
 
 from pyro_gsnn.core.options.tables import TABLES, TableOptions
 from pyro_gsnn.data.tables import typed
@@ -21,6 +23,7 @@ from pyro_gsnn.data.tables.matrices import Matrix, as_matrix
 from pyro_gsnn.data.tables.opening import open_file
 from pyro_gsnn.data.tables.specs import SOLE_RELATION, Specs, stem
 from pyro_gsnn.data.tables.table import Table
+from pyro_gsnn.data.tensors import as_array, as_cell
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph.parts import NODE
 
@@ -50,7 +53,35 @@ class _Request:
     before: Mapping[str, Any]
 
 
-def _open(given: Any, role: str, form: Format) -> Table | Matrix:
+def as_column(values: Iterable[Any]) -> pa.Array:
+    """Python objects as a column. Beside lists, a single value is a list of one."""
+    cells = [as_cell(value) for value in values]
+    if any(isinstance(cell, list | tuple) for cell in cells):
+        cells = [c if isinstance(c, list | tuple) else None if typed.is_absent(c) else [c] for c in cells]
+    return typed.as_arrow(cells)
+
+
+def label_cells(labels: Any, task: str | None) -> list[Any]:
+    """A sequence or an array of labels as a table's cells. Rows of 0 and 1 become lists of class numbers."""
+    cells = [as_cell(label) for label in (labels.toarray() if sp.issparse(labels) else labels)]
+    if task == "number":
+        return cells
+    if len(getattr(labels, "shape", ())) == 2 and labels.shape[1] > 1:
+        marked = [[at for at, mark in enumerate(row) if mark == 1] for row in cells]
+        if task == "multi-label":
+            return [each if set(row) <= {0, 1} else None for row, each in zip(cells, marked, strict=True)]
+        if any(len(each) > 1 for each in marked):
+            raise InputError('The labels aren\'t one-hot. Give a node one class, or task="multi-label".')
+        return [each[0] if each else None for each in marked]
+    return [None if isinstance(cell, int | float) and cell == -1 else cell for cell in cells]
+
+
+def _open(given: Any, role: str, form: Format, task: str | None) -> Table | Matrix:
+    given = as_array(given)
+    if fields := getattr(getattr(given, "dtype", None), "names", None):
+        given = pa.table({name: typed.as_arrow(given[name].tolist()) for name in fields})
+    elif role == "labels" and (isinstance(given, list | tuple | np.ndarray) or sp.issparse(given)):
+        given = pa.table({"label": as_column(label_cells(given, task))})
     if isinstance(given, str | os.PathLike):
         return open_file(Path(os.path.expanduser(given)), role, form)
     if isinstance(given, pa.Table):
@@ -58,11 +89,12 @@ def _open(given: Any, role: str, form: Format) -> Table | Matrix:
     if hasattr(given, "iloc"):
         return typed.from_frame(given, role)
     if isinstance(given, Mapping) and role in ("features", "labels"):
-        columns = {"id": texts(map(str, given)), role: typed.as_arrow(list(given.values()))}
+        columns = {"id": texts(str(as_cell(key)) for key in given)}
+        columns[role] = as_column(given.values())
         return typed.from_arrow(pa.table(columns), role, f"the {role} dict")
     if role == "features" and hasattr(given, "shape"):
         return as_matrix(given, "the feature array")
-    raise InputError(f"{role} is a {type(given).__name__}; give a path or a DataFrame, or use as_graph.")
+    raise InputError(f"{role} is a {type(given).__name__}; give a path or a DataFrame.")
 
 
 def _asked_for(request: _Request, options: TableOptions) -> list[str]:
@@ -161,7 +193,7 @@ def open_sources(
     for request in requests:
         form = _format(request, names, options)
         form = replace(form, fitted=_format(request, names, fitted) if fitted else None)
-        opened = _open(request.given, request.role, form)
+        opened = _open(request.given, request.role, form, options.task or (schema or {}).get("task"))
         if isinstance(opened, Matrix):
             if request.role != "features":
                 raise InputError(f"{opened.source} is an array, which only --features takes. Give a table.")

@@ -42,3 +42,22 @@ def assert_same(graph, expected):
     assert labels_by_id(graph) == labels_by_id(expected)
     assert edges_by_id(graph) == edges_by_id(expected)
     np.testing.assert_allclose(dense(graph), dense(expected), atol=1e-6)
+
+
+def relations_by_id(graph):
+    """Each relation's edges as they were given, as (source id, target id)."""
+    ids = {kind.name: kind.ids for kind in graph.kinds}
+    return {
+        each.name: {
+            (ids[each.source][row], ids[each.target][col])
+            for row, col in zip(*each.edges.nonzero(), strict=True)
+        }
+        for each in graph.relations
+    }
+
+
+def sets_by_id(graph):
+    return {
+        node: {graph.classes[at] for at in np.flatnonzero(row)}
+        for node, row in zip(graph.ids[graph.known], graph.labels[graph.known], strict=True)
+    }
