@@ -153,7 +153,7 @@ def _why_uneven(rows: list[list[str]], role: str) -> str:
         nodes = [cells[0] for cells in rows if len(cells) > 2]
         return (
             f"{len(nodes):,} of {len(rows):,} nodes ({listed(nodes)}) have two labels or more, but a model "
-            "takes one class a node. Keep one, or join a node's labels by | and give --task multi-label."
+            "takes one class a node. Keep one, or give --task multi-label."
         )
     return "Put cells that hold the separator in quotes, or see --separator and --skip-rows."
 
@@ -173,6 +173,13 @@ def _read_irregular(
             )
         rows.append(row)
     return list(map(texts, zip(*rows, strict=True)))
+
+
+def _with_labels_joined(rows: list[list[str]]) -> list[pa.Array] | None:
+    """Ids and cells of labels, if the lines differ in length. A short last one alone may be truncated."""
+    if len({len(cells) for cells in rows[:-1]}) < 2 and len(rows[-1]) <= len(rows[0]):
+        return None
+    return [texts(cells[0] for cells in rows), texts("|".join(filled_cells(cells[1:])) for cells in rows)]
 
 
 def _without_savetxt_zeros(cells: pa.Array) -> pa.Array:
@@ -224,8 +231,11 @@ def read_delimited(content: bytes, role: str, source: str, form: Format) -> Tabl
                 yield line, cells
 
     columns = None
+    if form.several_labels and (len(rows[0]) <= 2 or not names_columns(rows[0], rows[1:])):
+        columns = _with_labels_joined([cells for _, cells in records()])
     padded = (f'{end} "'.encode() in content for end in (separator, " ", "\n"))
-    if not (quoted and b' "' in content and any(padded)):  # Arrow takes a quote after a space for text
+    # Arrow takes a quote after a space for text.
+    if not (columns or (quoted and b' "' in content and any(padded))):
         with suppress(pa.ArrowInvalid):
             columns = _read_regular(content, separator, width, quoted)
     columns = columns or _read_irregular(records, width, table, content.count(b"\n") + 1)

@@ -28,6 +28,7 @@ class Format:
     skip_rows: int | None = None
     sheet: str | None = None
     fitted: "Format | None" = None
+    several_labels: bool = False  # a line may list any number of labels after its id
 
 
 def _parsed(name: str, value: str) -> Any:

@@ -185,7 +185,7 @@ def open_sources(
     specs: Specs, options: TableOptions, schema: Mapping[str, Any] | None, fitted: TableOptions | None
 ) -> tuple[dict[str, Sources], list[Table]]:
     """Each kind's tables, and the edge tables. ``schema`` and ``fitted`` are a model's encoding and flags."""
-    requests = _requests(specs, options, schema)
+    requests, task = _requests(specs, options, schema), options.task or (schema or {}).get("task")
     names = {*specs.nodes, *(each.name for each in requests)}
     names = (names | {each["name"] for each in schema["edges"]} if schema else names) - {"", *TABLES}
     tables: dict[Table, tuple[_Request, Format]] = {}
@@ -193,7 +193,8 @@ def open_sources(
     for request in requests:
         form = _format(request, names, options)
         form = replace(form, fitted=_format(request, names, fitted) if fitted else None)
-        opened = _open(request.given, request.role, form, options.task or (schema or {}).get("task"))
+        form = replace(form, several_labels=request.role == "labels" and task == "multi-label")
+        opened = _open(request.given, request.role, form, task)
         if isinstance(opened, Matrix):
             if request.role != "features":
                 raise InputError(f"{opened.source} is an array, which only --features takes. Give a table.")

@@ -16,11 +16,12 @@ CHAIN = "source,target\n" + "".join(f"{at},{at + 1}\n" for at in range(599))
         {"nodes": "id,label\na,y | x\nb,y\nc,\nd,none\né,\n"},
         {"nodes": "id,label\na,x|y|x\nb,y|\nc,?\nd,|\né,\n", "blank_labels": "?"},
         {"labels": "id,label\na,x\nb,y\nd,None\na,y\nc,\n"},
+        {"labels": "a x y\nb y\nc\nd none\n"},
         {"labels": "id,x,y\na,1,1\nb,0,1\nc,,\nd,0,0\n"},
         {"nodes": "id,x,y\na,yes,yes\nb,no,yes\nc,,\nd,no,no\né,,\n", "label_column": ["x", "y"]},
         {"labels": {"a": {"x", "y"}, "b": "y", "c": None, "d": []}},
     ],
-    ids=["joined", "marks", "a line each", "columns", "named columns", "dict"],
+    ids=["joined", "marks", "a line each", "several a line", "columns", "named columns", "dict"],
 )
 def test_several_labels_in_their_usual_forms(load, tables):
     tables = {"nodes": None} | tables
