@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
+from sklearn.linear_model import Ridge
 
 from pyro_gsnn.evaluation.held_out import HeldOut, Plan
 from pyro_gsnn.evaluation.measures import Measure, Score
@@ -26,6 +27,11 @@ _MOST_NAMED, _MOST_SHARES = 5, 20
 def listed(items: Sequence[str], most: int = _MOST_NAMED) -> str:
     """The first few, and how many more there are."""
     return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def fit_ridge(rows: Features, targets: np.ndarray) -> Ridge:
+    """For rows with a mean squared length of 1. A few columns can hardly overfit, so they are shrunk less."""
+    return Ridge(alpha=min(1.0, rows.shape[1] / 50), tol=1e-3).fit(rows, targets)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import Ridge
 from sklearn.metrics import f1_score
 
 from pyro_gsnn.core.metrics import average_precision, binary_reliability, log_loss
@@ -13,7 +12,7 @@ from pyro_gsnn.evaluation.held_out import HeldOut
 from pyro_gsnn.evaluation.measures import Measure
 from pyro_gsnn.evaluation.prediction import MultiLabelPrediction
 from pyro_gsnn.evaluation.tasks import columns
-from pyro_gsnn.evaluation.tasks.base import BaseTask
+from pyro_gsnn.evaluation.tasks.base import BaseTask, fit_ridge
 from pyro_gsnn.graph import Features, Graph
 from pyro_gsnn.graph.labels import known_mask
 
@@ -77,7 +76,7 @@ class MultiLabelTask(BaseTask[MultiLabelPrediction]):
 
     def linear(self, rows: Features, labels: np.ndarray) -> Callable[[Features], MultiLabelPrediction]:
         """One ridge regression serves all classes, where logistic ones would take a fit each."""
-        model = Ridge(tol=1e-2).fit(rows, labels)
+        model = fit_ridge(rows, labels)
         return lambda rows: _point(model.predict(rows).reshape(rows.shape[0], -1).clip(0, 1))
 
     def claim(self, scores: dict[str, float]) -> str:

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from scipy.stats import spearmanr
-from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 
 from pyro_gsnn.core.warp import Warp
 from pyro_gsnn.evaluation.measures import Measure, in_units
 from pyro_gsnn.evaluation.prediction import NumberPrediction
-from pyro_gsnn.evaluation.tasks.base import BaseTask
+from pyro_gsnn.evaluation.tasks.base import BaseTask, fit_ridge
 from pyro_gsnn.graph import Features
 
 _GROUP_EDGES = (0.2, 0.4, 0.6, 0.8)  # quantiles
@@ -77,7 +76,7 @@ class NumberTask(BaseTask[NumberPrediction]):
     def linear(self, rows: Features, labels: np.ndarray) -> Callable[[Features], NumberPrediction]:
         warp = Warp.fit(labels)
         warped = warp(labels)
-        model = Ridge().fit(rows, warped)
+        model = fit_ridge(rows, warped)
         # Undoing a logarithm would blow up an extrapolation.
         return lambda rows: _point(model.predict(rows).clip(warped.min(), warped.max()), warp)
 
