@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pyro_gsnn.data.convert import as_graph
+    from pyro_gsnn.data.graph_files import read_graph
     from pyro_gsnn.data.named import load_dataset
     from pyro_gsnn.data.npz import read_npz, write_npz
     from pyro_gsnn.data.tables import read_tables
@@ -59,6 +60,7 @@ _HOMES = {
     "predict_and_report": "job.predict",
     "prediction_intervals": "uncertainty.intervals",
     "prediction_sets": "uncertainty.sets",
+    "read_graph": "data.graph_files",
     "read_npz": "data.npz",
     "read_tables": "data.tables",
     "set_aside": "uncertainty.conformal",
@@ -89,6 +91,7 @@ __all__ = [
     "predict_and_report",
     "prediction_intervals",
     "prediction_sets",
+    "read_graph",
     "read_npz",
     "read_tables",
     "set_aside",

@@ -29,13 +29,18 @@ class _Repeated(argparse.Action):
 
 
 def add_source_flags(parser: argparse.ArgumentParser, *, split: bool = True) -> None:
-    """Add the flags of data sets, npz files and tables, and with ``split`` those that draw one."""
+    """Add the flags of data sets, graph files and tables, and with ``split`` those that draw one."""
     group = parser.add_argument_group("source (give --dataset, --graph or tables)")
     group.add_argument("--dataset", metavar="NAME", help=f"{', '.join(DATASETS)}.")
     group.add_argument(
         "--attack-rate", type=float, metavar="X", help="The data set's published poisoned graph at this rate."
     )
-    group.add_argument("--graph", metavar="FILE.npz", help="CSR parts, labels and an optional split.")
+    group.add_argument(
+        "--graph", metavar="FILE", help="GraphML, GML, GEXF, Pajek, node-link JSON, .mat, .mtx or .npz."
+    )
+    group.add_argument(
+        "--first-id", type=int, choices=(0, 1), help="The id of the first row of a .mat or .mtx file. [0]"
+    )
     tables = parser.add_argument_group("tables")
     for spec in fields(TableOptions):
         if spec.name in (*TABLES, "id_column"):
@@ -53,13 +58,17 @@ def check_source(namespace: argparse.Namespace) -> None:
     named = [name for name in ("dataset", "graph") if getattr(namespace, name) is not None]
     if not named and not table_flags.keys() & set(TABLES):
         raise InputError(
-            "No graph was named. Give --dataset NAME (try digits), --graph FILE.npz, "
+            "No graph was named. Give --dataset NAME (try digits), --graph FILE, "
             "or --edges FILE --nodes FILE."
         )
-    if len(clash := [*named, *list(table_flags)[:1]]) > 1:
+    # A graph file takes the flags that apply to its attributes.
+    apart = [name for name in table_flags if named != ["graph"] or name in ("edges", "nodes")]
+    if len(clash := [*named, *apart[:1]]) > 1:
         raise InputError(f"{flag(clash[0])} and {flag(clash[1])} belong to different sources. Give one.")
     if namespace.attack_rate is not None and namespace.dataset is None:
         raise InputError("--attack-rate selects a published poisoned graph. Give --dataset too.")
+    if namespace.first_id is not None and namespace.graph is None:
+        raise InputError("--first-id numbers the rows of a .mat or .mtx file. Give it with --graph.")
     TableOptions(**table_flags)
     SplitOptions(**given(namespace, SplitOptions))
 
@@ -74,9 +83,10 @@ def read_source(namespace: argparse.Namespace, encoding: Mapping[str, Any] | Non
 
         graph = load_dataset(namespace.dataset, attack_rate=namespace.attack_rate, progress=progress)
     elif namespace.graph is not None:
-        from pyro_gsnn.data.npz import read_npz
+        from pyro_gsnn.data.graph_files import load_graph_file
 
-        graph = read_npz(namespace.graph)
+        flags = given(namespace, TableOptions)
+        return load_graph_file(namespace.graph, encoding, first_id=namespace.first_id, **flags)
     else:
         from pyro_gsnn.data.tables import load_tables
 

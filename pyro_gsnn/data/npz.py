@@ -19,7 +19,7 @@ from pyro_gsnn.graph.parts import NODE, Block, Kind, Relation, blocks_of
 
 _CSR_PARTS = ("data", "indices", "indptr", "shape")
 _DENSE_FEATURES = "attr_matrix"
-_PLAIN = {"kind": NODE, "blocks": [], "other_kinds": [], "relations": [["edges", NODE, NODE]]}
+_PLAIN: dict[str, Any] = {"kind": NODE, "blocks": [], "other_kinds": [], "relations": [["edges", NODE, NODE]]}
 _ROLES = ("train", "val", "test", "calibration")
 # Up to this size, a class for each node may be a toy example rather than a column of ids.
 _TOY_NODES = 20
@@ -120,7 +120,7 @@ def _read_object(archive: Archive, key: str) -> dict[str, Any] | None:
     return found
 
 
-def _blocks(saved: list[dict[str, Any]], features: Features | None) -> tuple[Block, ...]:
+def _blocks(saved: list[Any], features: Features | None) -> tuple[Block, ...]:
     blocks = tuple(Block(**each | {"names": each["names"] and tuple(each["names"])}) for each in saved)
     if blocks and (features is None or blocks[-1].stop != features.shape[1]):
         raise InputError("The blocks in structure don't fit the features. Write the graph again.")

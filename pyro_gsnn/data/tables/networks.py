@@ -135,8 +135,11 @@ def load_network(
     edges, flags, unused = _edge_table(network, flags)
     options |= _label_options(list(network), labels, options.get("task") or (encoding or {}).get("task"))
     if hasattr(features, "shape") or isinstance(features, os.PathLike | Mapping):
-        order = {"feature_rows": "order"} if not hasattr(features, "items") else {}
-        options, features = order | options | {"features": features}, []
+        order = (
+            {"feature_rows": "order"} if hasattr(features, "shape") and not hasattr(features, "items") else {}
+        )
+        options = order | options | {"features": features}
+        features = None if isinstance(features, os.PathLike) else []  # as --features, a file adds columns
     roles = (
         options.get("label_column", "label"),
         options.get("split_column"),

@@ -11,6 +11,7 @@ from pyro_gsnn.data.tables.delimited import read_delimited
 from pyro_gsnn.data.tables.formats import Format
 from pyro_gsnn.data.tables.matrices import Matrix, read_matrix
 from pyro_gsnn.data.tables.records import read_json
+from pyro_gsnn.data.tables.signatures import graph_format, refuse_as_table
 from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.errors import InputError
 
@@ -41,6 +42,9 @@ def open_file(path: Path, role: str, form: Format) -> Table | Matrix:
         return read_workbook(content, role, source, form)
     if content.startswith(b"PAR1\x15"):
         return typed.read_parquet(content, role, source)
+    # A Matrix Market file is also a list of edges, and JSON is mostly a table.
+    if (graph := graph_format(path, content)) not in (None, "Matrix Market", "node-link JSON"):
+        refuse_as_table(source, str(graph), role)
     for start, what in _NOT_TABLES.items():
         if content.startswith(start):
             raise InputError(f"{source} is {what}. Save the table as CSV, xlsx or Parquet.")

@@ -12,6 +12,7 @@ import pyarrow as pa
 from pyro_gsnn.data.tables.cells import shown, texts
 from pyro_gsnn.data.tables.decoding import as_utf8
 from pyro_gsnn.data.tables.formats import Format
+from pyro_gsnn.data.tables.signatures import refuse_as_table
 from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.data.tables.typed import as_arrow, from_arrow
 from pyro_gsnn.errors import InputError
@@ -91,12 +92,15 @@ def _by_id(pairs: tuple[tuple[str, Any], ...], role: str, source: str) -> Table:
 
 def _read(text: str, role: str, source: str) -> Table:
     documents = _documents(text)
-    first, second = next(documents, (1, [])), next(documents, None)
+    first: tuple[int, Any] = next(documents, (1, []))
+    second = next(documents, None)
     if second:
         return _from_records(chain([first, second], documents), "line", role, source)
     if isinstance(whole := first[1], list):
         return _from_records(enumerate(whole, 1), "entry", role, source)
     if isinstance(whole, tuple):
+        if "nodes" in (keys := dict(whole)) and keys.keys() & {"edges", "links"}:
+            refuse_as_table(source, "node-link JSON", role)
         nested = [isinstance(value, tuple) for _, value in whole]
         if role == "features" or (role == "labels" and not any(nested)):
             return _by_id(whole, role, source)
