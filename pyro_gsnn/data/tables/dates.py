@@ -51,7 +51,7 @@ def read_dates(column: Column, kind: str, before: str | None = None) -> tuple[np
         if differ.any() and not all("." in cell for cell in ordered):  # with points, the day comes first
             column.refuse(
                 differ[codes],
-                f"may have the day or the month first. "
-                f"Give --column-types {column.spelling}=date-dmy or =date-mdy.",
+                f"may have the day or the month first. Give --column-types {column.spelling}=date-dmy "
+                f"or --column-types {column.spelling}=date-mdy.",
             )
     return readings[best][codes], best

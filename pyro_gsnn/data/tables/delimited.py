@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import dropwhile, islice
@@ -142,18 +143,19 @@ def _fitted(cells: list[str], width: int, table: Table, cut: bool) -> list[str] 
 def _why_uneven(rows: list[list[str]], role: str) -> str:
     """The likely cause of lines that differ in length, and its cure."""
     rows = list(map(filled_cells, rows))
-    known = {cell for cells in rows for cell in cells[role == "labels" : 2]}
-    further = [cell in known for cells in rows for cell in cells[2:]]
-    if sum(further) > 0.8 * len(further) and role == "edges":
+    further = [cell for cells in rows for cell in cells[2:]]
+    nodes = {cell for cells in rows for cell in cells[:2]}
+    if role == "edges" and sum(cell in nodes for cell in further) > 0.8 * len(further):
         return (
             "It looks like an adjacency list, with a node and its neighbours on each line. Give each edge "
             "its own row, or let the file's name end in .adjlist and give it to --graph."
         )
-    if sum(further) > 0.8 * len(further) and role == "labels":
-        nodes = [cells[0] for cells in rows if len(cells) > 2]
+    classes = Counter(cell for cells in rows for cell in cells[1:])
+    several = [cells[0] for cells in rows if len(cells) > 2]
+    if role == "labels" and 0 < len(several) < len(rows) - 1 and len(classes) <= classes.total() / 2:
         return (
-            f"{len(nodes):,} of {len(rows):,} nodes ({listed(nodes)}) have two labels or more, but a model "
-            "takes one class a node. Keep one, or give --task multi-label."
+            f"{len(several):,} of {len(rows):,} nodes ({listed(several)}) have two labels or more, but a "
+            "model takes one class a node. Keep one, or give --task multi-label."
         )
     return "Put cells that hold the separator in quotes, or see --separator and --skip-rows."
 

@@ -65,7 +65,7 @@ def test_a_columns_type_is_guessed(load, cells, expected):
         (["1,2,3", "4,5,6", "1,5,9", "2,4,8", "3,6,7"], "\t", "x=indices or x=vector"),
         (["1.234", "12", "5.678", "7", "8"], ";", "line 2.*'1.234' may have a decimal mark or a thousands"),
         (["1.5", "2,5", "3.5", "4.25", "1"], ";", "line 3.*'2,5' is not a number with a decimal point"),
-        (["01/02/2024", "03/04/2024", "", "", ""], "\t", "x=date-dmy or =date-mdy"),
+        (["01/02/2024", "03/04/2024", "", "", ""], "\t", "x=date-dmy or --column-types x=date-mdy"),
         (["2024-02-30", "2024-01-01", "2024-01-02", "", ""], "\t", "'2024-02-30' is not a date"),
         (["1", "2", "ten", "4", "5"], "\t", "line 4.*'ten' is not a number"),
         (["1,2", "1000000000000", "3,4,5", "1", "2"], "\t", "line 3.*index 1,000,000,000,000.*limit"),

@@ -4,6 +4,8 @@ import bz2
 import csv
 import gzip
 import io
+import re
+import shlex
 import unicodedata
 import zipfile
 from itertools import pairwise
@@ -16,7 +18,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pyro_gsnn import InputError
-from tests.data.tables.samples import EDGES, NODES, assert_same, edges_by_id, labels_by_id
+from tests.data.tables.samples import EDGES, NODES, assert_same, edges_by_id, labels_by_id, with_column
 
 
 def rows_of(text):
@@ -217,6 +219,17 @@ def test_a_first_row_that_could_be_either_is_refused_until_a_flag_says(load):
         load(**options)
     assert load(**options, header={"nodes": True}, label_column="region").graph.num_nodes == 12
     assert load(**options, header=False).graph.num_nodes == 13
+
+
+@pytest.mark.parametrize("name", ["x", "since \\N", "Ann's $day"])
+@pytest.mark.parametrize("cells", [["01/02/2024", "03/04/2024", "", "", ""], ["1.234", 12, "5.678", 7, 8]])
+def test_the_advice_on_an_ambiguous_cell_works_when_pasted(load, name, cells):
+    nodes = with_column(cells, ";", name)
+    with pytest.raises(InputError) as refusal:
+        load(nodes=nodes)
+    choices = re.search(r"(--(?:column-types|decimal) .*) or (--.*)\.$", str(refusal.value)).groups()
+    for flag, value in map(shlex.split, choices):
+        assert load(nodes=nodes, **{flag[2:].replace("-", "_"): value}).graph.num_features
 
 
 def test_one_workbook_holds_both_tables(load):
