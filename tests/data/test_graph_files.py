@@ -42,6 +42,7 @@ def written(write, content):
 WRITERS = {
     "graphml": lambda made: written(nx.write_graphml, made),
     "gexf": lambda made: written(nx.write_gexf, made),
+    "gexf 1.3": lambda made: "\n".join(nx.generate_gexf(made, version="1.3")),
     "gml": lambda made: written(nx.write_gml, made),
     "pajek": lambda made: written(nx.write_pajek, made),
     "json": lambda made: json.dumps(nx.node_link_data(made, edges="edges")).encode(),
