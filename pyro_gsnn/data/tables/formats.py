@@ -60,7 +60,7 @@ def _parsed(name: str, value: str) -> Any:
 
 def format_of(role: str, options: TableOptions) -> Format:
     """A value for this table by name overrides one for all tables."""
-    chosen = {}
+    chosen: dict[str, Any] = {}
     for name in FORMAT_OPTIONS:
         given = {}
         for item in getattr(options, name):
