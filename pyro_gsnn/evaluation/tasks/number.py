@@ -78,7 +78,8 @@ class NumberTask(BaseTask[NumberPrediction]):
         warped = warp(labels)
         model = fit_ridge(rows, warped)
         # Undoing a logarithm would blow up an extrapolation.
-        return lambda rows: _point(model.predict(rows).clip(warped.min(), warped.max()), warp)
+        limits = (warped.min(), warped.max()) if warp.knee else (-math.inf, math.inf)
+        return lambda rows: _point(model.predict(rows).clip(*limits), warp)
 
     def claim(self, scores: dict[str, float]) -> str:
         return (
