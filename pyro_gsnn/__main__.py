@@ -1,6 +1,5 @@
 """Label a graph's nodes from a few known labels, and say how sure each label is."""
 
-import argparse
 import sys
 from importlib import import_module
 
@@ -23,7 +22,6 @@ def _dispatch(argv: list[str]) -> int:
         usage="%(prog)s COMMAND [options]",
         description=__doc__,
         epilog="commands:\n" + "\n".join(f"  {name:<9}{text}" for name, text in COMMANDS.items()),
-        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"pyro-gsnn {__version__}")
     if not argv or argv[0] not in COMMANDS:

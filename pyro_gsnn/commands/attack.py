@@ -13,7 +13,9 @@ from pyro_gsnn.errors import InputError
 
 
 def _parser() -> Parser:
-    parser = Parser(prog="pyro-gsnn attack", description=__doc__)
+    usage = "%(prog)s SOURCE --out FILE.npz [options]"
+    example = "pyro-gsnn attack --dataset cora-lcc --budget 0.05 --out poisoned.npz"
+    parser = Parser(prog="pyro-gsnn attack", usage=usage, description=__doc__, examples=example)
     parser.add_argument("--out", required=True, metavar="FILE.npz", help="Where the poisoned graph goes.")
     add_options(parser.add_argument_group("attack"), AttackOptions)
     add_source_flags(parser)

@@ -5,7 +5,9 @@ import ast
 import csv
 import dataclasses
 import difflib
+import inspect
 import re
+import textwrap
 import types
 import typing
 from collections.abc import Mapping, Sequence
@@ -17,14 +19,49 @@ from pyro_gsnn.estimators.registry import MODELS, options_class
 
 Container = argparse._ActionsContainer  # A parser or one of its groups.
 _WORDS = {"true": True, "false": False, "none": None}
+# The options that most users need. --help shows these and a command's own flags; --help-all shows the rest.
+_EVERYDAY = frozenset(
+    """edges nodes features labels knn id_column label_column ignore_columns keep_columns task positive
+    directed link_columns edge_type_column label_kind labels_per_class label_rate out runs coverage
+    tracking_uri experiment no_tracking seed device preset guide prior method budget""".split()  # noqa: SIM905
+)
+
+
+class _Help(argparse.Action):
+    """Prints the help and stops; ``const`` says whether every flag is shown."""
+
+    def __call__(self, parser: Any, *_: Any) -> None:
+        if not self.const and parser.advanced:
+            for action in parser.advanced:
+                action.help = argparse.SUPPRESS
+            more = f"--help-all shows {len(parser.advanced)} more flags."
+            parser.epilog = "\n\n".join(filter(None, [parser.epilog, more]))
+        parser.print_help()
+        parser.exit()
 
 
 class Parser(argparse.ArgumentParser):
-    """Reports a mistake in one line, and takes no abbreviations: a new flag would break them."""
+    """Reports a mistake in one line, and takes no abbreviations: a new flag would break them.
 
-    def __init__(self, *args: Any, **settings: Any) -> None:
-        settings.setdefault("allow_abbrev", False)
-        super().__init__(*args, **settings)
+    ``examples`` are commands, each under a comment, for the end of the help.
+    """
+
+    def __init__(self, *args: Any, examples: str = "", **settings: Any) -> None:
+        usual: dict[str, Any] = {
+            "allow_abbrev": False,
+            "formatter_class": argparse.RawDescriptionHelpFormatter,
+        }
+        if examples:
+            usual["epilog"] = "examples:\n" + textwrap.indent(inspect.cleandoc(examples), "  ")
+        super().__init__(*args, **(usual | settings), add_help=False)
+        stopping: dict[str, Any] = {"action": _Help, "nargs": 0, "default": argparse.SUPPRESS}
+        self.add_argument("-h", "--help", const=False, help="Show what most users need.", **stopping)
+        self.add_argument("--help-all", const=True, help="Show every flag.", **stopping)
+
+    @property
+    def advanced(self) -> list[argparse.Action]:
+        """The flags that --help leaves out."""
+        return [action for action in self._actions if getattr(action, "advanced", False)]
 
     def error(self, message: str) -> NoReturn:
         cure = "See --help."
@@ -114,7 +151,9 @@ def add_options(parser: Container, options: type[Options]) -> None:
     for spec in dataclasses.fields(options):
         if flag(spec.name) not in parser._option_string_actions:
             argument = _argument(spec, hints[spec.name])
-            parser.add_argument(flag(spec.name), default=argparse.SUPPRESS, help=_help(spec), **argument)
+            argument |= {"default": argparse.SUPPRESS, "help": _help(spec)}
+            action: Any = parser.add_argument(flag(spec.name), **argument)
+            action.advanced = spec.name not in _EVERYDAY
 
 
 def given(namespace: argparse.Namespace, options: type[Options]) -> dict[str, Any]:

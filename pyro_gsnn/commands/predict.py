@@ -13,7 +13,8 @@ from pyro_gsnn.reporting.folder import ResultFolder
 
 def _parser() -> Parser:
     usage = "%(prog)s --model DIR/model SOURCE [--out DIR2]"
-    parser = Parser(prog="pyro-gsnn predict", usage=usage, description=__doc__)
+    example = "pyro-gsnn predict --model out/model --nodes people.csv --edges links.csv"
+    parser = Parser(prog="pyro-gsnn predict", usage=usage, description=__doc__, examples=example)
     parser.add_argument("--model", required=True, metavar="DIR", help="The model/ folder that a fit wrote.")
     parser.add_argument("--out", default="predicted", metavar="DIR", help="Folder for the files. [predicted]")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N. [auto]")

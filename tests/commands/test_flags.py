@@ -1,11 +1,12 @@
 import dataclasses
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import pytest
 
 from pyro_gsnn import __version__
-from pyro_gsnn.__main__ import main
+from pyro_gsnn.__main__ import COMMANDS, main
 from pyro_gsnn.commands.flags import Parser, add_options, given
 from pyro_gsnn.commands.progress import progress
 from pyro_gsnn.core.options.base import Options, flag, option
@@ -59,8 +60,20 @@ def test_every_option_has_a_flag_of_its_own(model, capsys):
     groups = options_class(model), RunOptions, TableOptions, TrackingOptions
     names = [spec.name for group in groups for spec in dataclasses.fields(group)]
     assert len(set(names)) == len(names)
-    assert main(["fit", "--help"]) == 0
+    assert main(["fit", "--help-all"]) == 0
     assert set(map(flag, names)) <= set(capsys.readouterr().out.replace(",", " ").split())
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_short_help_fits_two_screens_and_its_examples_use_its_own_flags(command, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "110")
+    assert main([command, "--help"]) == 0
+    printed = capsys.readouterr().out
+    flags, _, examples = printed.partition("examples:")
+    assert len(printed.splitlines()) <= 100
+    assert set(re.findall(r"--[a-z-]+", examples)) <= set(re.findall(r"--[a-z-]+", flags))
+    assert "--weight-decay" not in printed
+    assert command != "fit" or ("--label-column" in examples and "--help-all shows" in examples)
 
 
 def test_the_launcher(capsys):

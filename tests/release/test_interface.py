@@ -176,7 +176,7 @@ def test_the_options_of_attacks_and_tracking(graph):
 
 @pytest.mark.parametrize("name", FLAGS)
 def test_flags(name, capsys):
-    assert command(name, ["--help"]) == 0
+    assert command(name, ["--help-all"]) == 0
     assert missing(FLAGS[name], re.findall(r"--([a-z][a-z0-9-]*)", capsys.readouterr().out)) == []
 
 
