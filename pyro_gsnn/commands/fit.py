@@ -10,6 +10,7 @@ from pyro_gsnn.commands.ranks import process_group, rank
 from pyro_gsnn.commands.source import add_source_flags, check_source, read_source
 from pyro_gsnn.commands.summary import print_summary
 from pyro_gsnn.core.options.run import RunOptions
+from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.core.options.tracking import TrackingOptions
 from pyro_gsnn.estimators.registry import make_model, options_class
 from pyro_gsnn.reporting.folder import ResultFolder, fit_entries
@@ -17,9 +18,21 @@ from pyro_gsnn.reporting.folder import ResultFolder, fit_entries
 if TYPE_CHECKING:
     from pyro_gsnn.estimators.classifier import Classifier
 
+_EXAMPLES = """
+    # A first try, with no download
+    pyro-gsnn fit --dataset digits --labels-per-class 5
+    # Your own tables; add --dry-run to see how they are read
+    pyro-gsnn fit --nodes people.csv --edges links.csv --label-column team
+    # One table, whose rows are linked by the values that they share
+    pyro-gsnn fit --nodes claims.csv --link-columns phone --label-column status
+    # The paper's model with another guide, over 10 seeds
+    pyro-gsnn fit --dataset cora --preset paper --guide enumerated --runs 10
+"""
+
 
 def _parser() -> Parser:
-    parser = Parser(prog="pyro-gsnn fit", usage="%(prog)s SOURCE [options]", description=__doc__)
+    usage = "%(prog)s SOURCE [options]"
+    parser = Parser(prog="pyro-gsnn fit", usage=usage, description=__doc__, examples=_EXAMPLES)
     add_source_flags(parser)
     job = parser.add_argument_group("job")
     add_options(job, RunOptions)
@@ -27,6 +40,14 @@ def _parser() -> Parser:
     add_options(parser.add_argument_group("tracking"), TrackingOptions)
     add_model_flags(parser)
     return parser
+
+
+def _source_params(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The files and how they were read, as typed."""
+    named = {name: getattr(arguments, name) for name in ("graph", "attack_rate")}
+    return {name: value for name, value in named.items() if value is not None} | given(
+        arguments, TableOptions
+    )
 
 
 def _fit(arguments: argparse.Namespace) -> int:
@@ -65,7 +86,7 @@ def _run(
     from pyro_gsnn.job.fit import fit_and_report
     from pyro_gsnn.tracking import open_tracker
 
-    tracker = open_tracker(tracking)
+    tracker = open_tracker(tracking, _source_params(arguments))
     outcome = fit_and_report(
         classifier, source, tracker=tracker, progress=progress, parallel=rank() is not None, **vars(options)
     )

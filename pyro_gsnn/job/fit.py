@@ -19,10 +19,10 @@ from pyro_gsnn.evaluation.tasks import task_of
 from pyro_gsnn.job.assess import assess
 from pyro_gsnn.job.inputs import as_loaded, check_task, with_split
 from pyro_gsnn.job.training import checkpoint_of, fit_arguments, planned, task_arguments
-from pyro_gsnn.reporting.folder import MODEL, ResultFolder, fit_entries, run_entry
+from pyro_gsnn.reporting.folder import FILES, MODEL, ResultFolder, fit_entries, run_entry
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.write import write_outcome
-from pyro_gsnn.tracking import Run, Tracker, job_params, run_name, run_params
+from pyro_gsnn.tracking import Run, Tracker, job_params, record_fit
 from pyro_gsnn.training.loop import Record
 
 Progress = Callable[[str, float], AbstractContextManager[Callable[..., object]]]
@@ -100,8 +100,7 @@ class _Job:
         self, classifier: Classifier[Any], loaded: LoadedGraph, runs: int = 1, parent: Run | None = None
     ) -> AbstractContextManager[Run]:
         settings = job_params(self.options) | {"runs": runs}
-        name = run_name(classifier, loaded.graph, settings) + (f" runs={runs}" if runs > 1 else "")
-        return self.tracker.run(name, params=run_params(classifier, loaded.graph) | settings, parent=parent)
+        return record_fit(self.tracker, classifier, loaded.graph, settings, parent)
 
     def _fit(self, classifier: Classifier[Any], loaded: LoadedGraph, run: Run) -> Outcome:
         graph, seed = loaded.graph, classifier.options.seed
@@ -169,6 +168,8 @@ class _Job:
         if files:
             run.log_artifacts(files)
             run.log_model(files / MODEL)
+        else:
+            run.log_files(self.draft / name for name in FILES)
 
 
 def fit_and_report(

@@ -1,4 +1,4 @@
-"""What a run records about its model and data, and what it is called."""
+"""What a run records about its model and data."""
 
 import hashlib
 import platform
@@ -46,7 +46,9 @@ def run_params(classifier: "Classifier[Any]", graph: "Graph") -> dict[str, Any]:
         f"num_{what}": getattr(graph, f"num_{what}") for what in ("nodes", "edges", "features", "classes")
     }
     versions = {f"version.{name}": number for name, number in _versions().items()}
-    return {"model": classifier.name} | settings | pairing_params(graph) | sizes | versions
+    label = (graph.encoding or {}).get("columns", {}).get("label_column")
+    data = pairing_params(graph) | ({"label_column": label["name"]} if label else {})
+    return {"model": classifier.name} | settings | data | sizes | versions
 
 
 def changed_settings(params: Mapping[str, Any]) -> dict[str, str]:
@@ -75,10 +77,3 @@ def changed_job_settings(params: Mapping[str, Any]) -> dict[str, str]:
     given, usual = safe_texts(params), safe_texts(job_params(RunOptions()))
     plain = {name: given[name].removesuffix(".0") for name in usual if name in given}
     return {name: value for name, value in plain.items() if value != usual[name].removesuffix(".0")}
-
-
-def run_name(classifier: "Classifier[Any]", graph: "Graph", job: Mapping[str, Any] | None = None) -> str:
-    """The model, the graph, and each setting that is not the default of the model, its preset or the job."""
-    changed = changed_settings({"model": classifier.name} | classifier.options.to_dict())
-    changed |= changed_job_settings(job or {})
-    return " ".join([classifier.name, graph.name, *(f"{name}={value}" for name, value in changed.items())])

@@ -134,9 +134,11 @@ def compare_runs(runs: Sequence[RunRecord], metrics: Sequence[str] = (), referen
         groups[data][_variant(run)][pair] = run.metrics
     shown = _metrics(fits, metrics)
     chosen = _reference(sorted({name for variants in groups.values() for name in variants}), reference)
+    label_columns = {run.params["labels_fingerprint"]: run.params.get("label_column") for run in fits}
     parts = []
-    for (name, fingerprint, _, train, val), variants in groups.items():
-        parts.append(f"{name} ({fingerprint[:8]}), {train} training and {val} validation labels")
+    for (name, fingerprint, labels, train, val), variants in groups.items():
+        target = f", {label_columns[labels]}" if label_columns[labels] else ""
+        parts.append(f"{name} ({fingerprint[:8]}){target}, {train} training and {val} validation labels")
         # One graph may have test labels and the next only held-out ones.
         known = {metric for pairs in variants.values() for found in pairs.values() for metric in found}
         columns = shown if metrics else _usual_metrics(known) or shown

@@ -1,9 +1,10 @@
 """Runs, logged in batches through MlflowClient. Once a store is open, no failure of it raises."""
 
+import json
 import numbers
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,10 +12,14 @@ from pyro_gsnn.core.files import PathLike
 from pyro_gsnn.core.options.tracking import TrackingOptions
 from pyro_gsnn.core.text import safe_key, safe_texts, safe_value
 from pyro_gsnn.errors import InputError
+from pyro_gsnn.tracking.naming import LONGEST_NAME, model_name
 from pyro_gsnn.tracking.packaging import log_pyfunc
 from pyro_gsnn.tracking.store import Store, StoreDown, import_mlflow
 
 PARENT_TAG = "mlflow.parentRunId"
+# Tells MLflow's UI that the experiment holds training runs, and no traces of language models.
+_KIND = "mlflow.experimentKind", "custom_model_development"
+_RECENT = 50  # runs that a new name is told apart from: more than a screen of the list
 _FLUSH_SECONDS = 10
 _UPLOAD_SECONDS = 120  # of silence: a server may pass a large file on before it answers
 
@@ -24,11 +29,18 @@ class Tracker:
 
     Attributes:
         store: where the runs go; ``str(store)`` is its URI without any password.
+        source: params that say where the graph came from, for the run of each fit.
         problems: a sentence for each thing that could not be recorded.
     """
 
-    def __init__(self, store: Store | None = None, tags: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        store: Store | None = None,
+        tags: Mapping[str, Any] | None = None,
+        source: Mapping[str, Any] | None = None,
+    ) -> None:
         self.store = store
+        self.source = dict(source or {})
         self.experiment_id = ""
         self.problems: list[str] = []
         self._tags = dict(tags or {})
@@ -44,9 +56,9 @@ class Tracker:
         parent: "Run | None" = None,
     ) -> Iterator["Run"]:
         """A run that ends FINISHED only if the block does; KILLED on an interruption, FAILED on an error."""
-        run = Run(self, parent)
+        run = Run(self, parent, safe_value(name)[:LONGEST_NAME])
         labels = self._tags | dict(tags or {}) | ({PARENT_TAG: parent.id} if parent and parent.id else {})
-        self.attempt("the run", lambda client: self._start(client, run, name, params or {}, labels))
+        self.attempt("the run", lambda client: self._start(client, run, params or {}, labels))
         try:
             run._flush()  # so that a run that is killed outright still shows its settings
             yield run
@@ -56,23 +68,28 @@ class Tracker:
         finally:
             run._end()
 
-    def _start(
-        self, client: Any, run: "Run", name: str, params: Mapping[str, Any], tags: Mapping[str, Any]
-    ) -> None:
+    def _start(self, client: Any, run: "Run", params: Mapping[str, Any], tags: Mapping[str, Any]) -> None:
         entities, texts, labels = import_mlflow().entities, safe_texts(params), safe_texts(tags)
         prepared, self._prepared_run = self._prepared_run, None
         if prepared is None:
-            run.id = client.create_run(
-                self.experiment_id, tags=labels, run_name=safe_value(name)[:250]
-            ).info.run_id
+            run.id = client.create_run(self.experiment_id, tags=labels, run_name=run.name).info.run_id
             labels = {}
         else:
             run.id = prepared.info.run_id
-            client.update_run(run.id, status="RUNNING", name=safe_value(name)[:250])
+            client.update_run(run.id, status="RUNNING", name=run.name)
             # `mlflow run` has logged its parameters as typed, and MLflow refuses a second spelling.
             texts = {key: text for key, text in texts.items() if key not in prepared.data.params}
         run._params = [entities.Param(*item) for item in texts.items()]
         run._tags = [entities.RunTag(*item) for item in labels.items()]
+
+    def recent_names(self) -> list[str]:
+        """The names of the experiment's latest runs, without the children of others."""
+        runs: list[Any] = []
+        self.attempt(
+            "the name",
+            lambda client: runs.extend(client.search_runs([self.experiment_id], max_results=_RECENT)),
+        )
+        return [run.info.run_name for run in runs if PARENT_TAG not in run.data.tags]
 
     def attempt(self, what: str, action: Callable[[Any], object], seconds: int | None = None) -> bool:
         """Run ``action(client)`` and say whether it worked. A server that has died is not tried again."""
@@ -88,7 +105,8 @@ class Tracker:
                 "nothing more was recorded."
             )
         except Exception as error:
-            self.problems.append(f"MLflow could not record {what} in {store}: {store.explain(error)}.")
+            problem = f"MLflow could not record {what} in {store}: {store.explain(error)}."
+            self.problems += [problem] * (problem not in self.problems)
         else:
             return True
         return False
@@ -97,8 +115,9 @@ class Tracker:
 class Run:
     """One MLflow run. ``id`` is None when nothing is recorded."""
 
-    def __init__(self, tracker: Tracker, parent: "Run | None") -> None:
+    def __init__(self, tracker: Tracker, parent: "Run | None", name: str) -> None:
         self.id: str | None = None
+        self.name = name
         self._tracker, self._parent = tracker, parent
         self._status = "FINISHED"
         self._points: list[tuple[str, float, int, int]] = []
@@ -106,10 +125,12 @@ class Run:
         self._tags: list[Any] = []
         self._next_flush = time.monotonic() + _FLUSH_SECONDS
         self._last_epoch = 0
+        self._curves: set[str] = set()
 
     def log_epoch(self, epoch: int, record: Mapping[str, Any]) -> None:
         """Add a point to each curve. Points are sent every few seconds."""
         self._last_epoch = max(self._last_epoch, epoch)
+        self._curves.update(record)
         self._add(record, epoch)
         if time.monotonic() > self._next_flush:
             self._flush()
@@ -117,9 +138,35 @@ class Run:
     def log_metrics(self, metrics: Mapping[str, Any]) -> None:
         """Log final figures; entries that aren't numbers are skipped.
 
-        They go one step past the curves, because MLflow shows a metric's latest step as its value.
+        MLflow draws a metric of step 0 as a bar. It shows a curve's latest step as its value, so a figure
+        that has a curve goes one step past it.
         """
-        self._add(metrics, self._last_epoch + 1 if self._last_epoch else 0)
+        for name, value in metrics.items():
+            self._add({name: value}, self._last_epoch + 1 if name in self._curves else 0)
+
+    def log_dataset(
+        self, name: str, digest: str, files: Mapping[str, Any], profile: Mapping[str, Any]
+    ) -> None:
+        """Log the graph as the run's input. ``files`` are the paths that it was read from, by their role."""
+
+        def send(client: Any) -> None:
+            entities = import_mlflow().entities
+            source = {"uri": safe_value(next(iter(files.values())))} if files else {"tags": {}}
+            kind = "local" if files else "code"
+            dataset = entities.Dataset(
+                safe_value(name)[:LONGEST_NAME], digest, kind, json.dumps(source), profile=json.dumps(profile)
+            )
+            context = entities.InputTag("mlflow.data.context", "training")
+            client.log_inputs(self.id, [entities.DatasetInput(dataset, [context])])
+
+        if self.id:
+            self._tracker.attempt("the data set", send)
+
+    def log_files(self, files: Iterable[PathLike]) -> None:
+        """Copy these files to the run."""
+        self._upload(
+            "the outputs", lambda client: [client.log_artifact(self.id, os.fspath(f)) for f in files]
+        )
 
     def log_artifacts(self, folder: PathLike) -> None:
         """Copy the content of ``folder`` to the run."""
@@ -128,7 +175,10 @@ class Run:
     def log_model(self, model_folder: PathLike) -> None:
         """Log a saved model as a pyfunc, which loads from ``runs:/<id>/model``."""
         experiment = self._tracker.experiment_id
-        self._upload("the model", lambda client: log_pyfunc(client, experiment, str(self.id), model_folder))
+        self._upload(
+            "the model",
+            lambda client: log_pyfunc(client, experiment, str(self.id), model_name(self.name), model_folder),
+        )
 
     def mark_interrupted(self) -> None:
         """End this run, and its parent, as KILLED."""
@@ -180,7 +230,7 @@ def _experiment_id(store: Store, name: str) -> str:
         # Beside a local store, rather than under whichever folder is current.
         artifacts = (store.file.parent / "mlruns").as_uri() if store.file else None
         try:
-            return client.create_experiment(name, artifact_location=artifacts)
+            return client.create_experiment(name, artifact_location=artifacts, tags=dict([_KIND]))
         except Exception:
             # Another client of the same server may have won the race.
             if (experiment := client.get_experiment_by_name(name)) is None:
@@ -192,7 +242,7 @@ def _experiment_id(store: Store, name: str) -> str:
     return experiment.experiment_id
 
 
-def open_tracker(options: TrackingOptions) -> Tracker:
+def open_tracker(options: TrackingOptions, source: Mapping[str, Any] | None = None) -> Tracker:
     """Check the store and find or create the experiment; an InputError if that can't be done.
 
     Under ``mlflow run``, which sets MLFLOW_RUN_ID, the first run is the one that it prepared.
@@ -200,7 +250,7 @@ def open_tracker(options: TrackingOptions) -> Tracker:
     if options.no_tracking:
         return Tracker()
     store = Store(options.uri)
-    tracker = Tracker(store, options.tag)
+    tracker = Tracker(store, options.tag, source)
     with store.opening("Start or repair it, give another --tracking-uri, or use --no-tracking."):
         if prepared := os.environ.get("MLFLOW_RUN_ID"):
             tracker._prepared_run = store.call(lambda: store.client.get_run(prepared))

@@ -73,7 +73,7 @@ def wait_for_checkpoint(out, process):
 
 
 def test_resume_after_sigkill(flags, tmp_path):
-    flags += ["--no-tracking", "--epochs", "100", "--out"]
+    flags += ["--tracking-uri", new_store(tmp_path), "--epochs", "100", "--out"]
     command = [
         sys.executable,
         "-m",
@@ -90,7 +90,11 @@ def test_resume_after_sigkill(flags, tmp_path):
             process.kill()
     assert not (tmp_path / "killed/predictions.csv").exists()
     assert main([*flags, str(tmp_path / "killed"), "--resume"]) == 0
-    assert main([*flags, str(tmp_path / "whole")]) == 0
+    assert main([*flags, str(tmp_path / "whole"), "--no-tracking"]) == 0
+    runs = (
+        "select status, value from runs join params using (run_uuid) where key = 'epochs' order by start_time"
+    )
+    assert query(tmp_path, runs) == [("RUNNING", "100"), ("FINISHED", "100")]
     assert (tmp_path / "killed/predictions.csv").read_bytes() == (
         tmp_path / "whole/predictions.csv"
     ).read_bytes()

@@ -8,9 +8,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from pyro_gsnn import InputError
+from pyro_gsnn import InputError, write_npz
 from pyro_gsnn.core.options.tracking import TrackingOptions
-from pyro_gsnn.tracking import open_tracker
+from pyro_gsnn.tracking import Run, open_tracker
+from tests.results import fit, predictions
 
 ANSWER = {
     "experiment": {"experiment_id": "1", "name": "pyro_gsnn", "lifecycle_stage": "active"},
@@ -89,3 +90,14 @@ def test_a_range_in_no_proxy_is_honoured(server, monkeypatch):
         monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{dead_proxy.getsockname()[1]}")
         monkeypatch.setenv("no_proxy", "127.0.0.0/8")
         assert open_tracker(server.options).experiment_id == "1"
+
+
+@pytest.mark.parametrize("failure", [{"status": 500}, {"silent": True}], ids=["errors", "silence"])
+def test_a_fit_outlives_its_server(server, failure, graph, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Run, "log_epoch", lambda *_: vars(server).update(failure))
+    write_npz(graph, "graph.npz")
+    assert fit("--graph graph.npz", tracking=f"--tracking-uri {server.options.uri}") == 0
+    printed = capsys.readouterr()
+    assert "MLflow" in printed.err and "Recorded" not in printed.out
+    assert len(predictions()) == graph.num_nodes

@@ -106,6 +106,7 @@ def test_a_run_keeps_its_curves_final_figures_and_text(tracker, tmp_path, monkey
     assert len(batches) == 2
     assert data.metrics == {"val_accuracy": 0.25, "recall _28a_2bb_29": 1}
     assert len(client.get_metric_history(run.id, "val_accuracy")) == 301
+    assert [point.step for point in client.get_metric_history(run.id, "recall _28a_2bb_29")] == [0]  # a bar
     assert data.params == {"guide_arg.eps_3d": "0.1", "long": "x" * 6000, "none": "None"}
     assert data.tags["team_40home"] == "é, ü"
     assert (tmp_path / "mlruns" / run.id / "artifacts/metrics.json").is_file()
@@ -219,7 +220,7 @@ def test_the_pyfunc_reads_tables_with_the_fits_encoding(tracker, tmp_path, monke
 def test_names_say_what_differs_and_params_tell_splits_apart(graph):
     assert run_name(make_model("gcn", device="cpu"), graph) == "gcn planted"
     gsnn = make_model(preset="paper-scarce", guide="enumerated", lr=0.02)
-    assert run_name(gsnn, graph) == "gsnn planted preset=paper-scarce guide=enumerated lr=0.02"
+    assert run_name(gsnn, graph) == "guide=enumerated lr=0.02 preset=paper-scarce gsnn planted"
     other = graph.replace(split=draw_split(graph.labels, labels_per_class=5, val_size=30, seed=1))
     first, second = run_params(gsnn, graph), run_params(gsnn, other)
     assert [name for name in first if first[name] != second[name]] == ["split_fingerprint"]
@@ -233,7 +234,9 @@ def test_ui_needs_a_store_and_serves_it_on_loopback(tmp_path, monkeypatch, capsy
     calls = []
     monkeypatch.setattr("os.execve", lambda *call: calls.append(call))
     uri = new_store(tmp_path)
+    experiment = open_tracker(TrackingOptions(tracking_uri=uri, experiment="mine")).experiment_id
     assert ui.main(["--tracking-uri", uri, "--port", "0"]) == 0
+    assert f"/#/experiments/{experiment}/runs?" in capsys.readouterr().out
     ((_, command, environment),) = calls
     assert f"server --backend-store-uri {uri} --host 127.0.0.1" in " ".join(command)
     assert environment["MLFLOW_DISABLE_TELEMETRY"] == "true"
