@@ -10,7 +10,7 @@ from pyro_gsnn.evaluation.prediction import AnyPrediction
 from pyro_gsnn.evaluation.tasks import BaseTask
 from pyro_gsnn.graph import Graph, hold_out
 
-_MOST_TRAINING_ROWS = 20_000
+_MOST_TRAINING_ROWS, _MOST_CELLS = 20_000, 2_000_000  # a step of the fit costs rows times classes
 _ROWS_A_BLOCK = 65_536
 
 
@@ -18,8 +18,9 @@ def features_only(task: BaseTask[Any], graph: Graph, train: np.ndarray, nodes: n
     """Predicts ``nodes`` from the labels of ``train``, without the edges."""
     features = graph.features
     assert features is not None
-    if len(train) > _MOST_TRAINING_ROWS:
-        train = hold_out(graph.strata, train, 1 - _MOST_TRAINING_ROWS / len(train), seed=0)[0]
+    most = min(_MOST_TRAINING_ROWS, _MOST_CELLS // max(graph.num_classes, 1))
+    if len(train) > most:
+        train = hold_out(graph.strata, train, 1 - most / len(train), seed=0)[0]
     train, labels = task.examples(train, graph.labels[train], graph.num_nodes)
     scaler = MaxAbsScaler() if sp.issparse(features) else StandardScaler()
     rows = scaler.fit_transform(features[train])

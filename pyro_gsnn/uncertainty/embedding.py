@@ -14,14 +14,14 @@ from pyro_gsnn.features.embedding import Embedding
 from pyro_gsnn.features.structural import StructuralFeatures
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.merged import merged
-from pyro_gsnn.graph.normalise import mean_weight, symmetric_normalised
+from pyro_gsnn.graph.normalise import mean_weight
 from pyro_gsnn.graph.sparse import SparseMatrix
 from pyro_gsnn.uncertainty.ridge import Ridge, left_out
 
-_WIDTH, _WIDTH_WHEN_LARGE, _LARGE = 128, 64, 200_000
+_WIDTH, _WIDTH_WHEN_LARGE, _LARGE = 128, 32, 200_000
 _HOPS = 10
 _KEPT_COMPONENTS = 16
-_COLUMNS_A_BLOCK = 32
+_COLUMNS_A_BLOCK = 16
 _MOST_LABELS_TO_CHOOSE = 2000
 
 
@@ -83,13 +83,15 @@ def _components(classifier: Classifier[Any], graph: Graph) -> np.ndarray:
 
 
 def _diffused(points: np.ndarray, edges: sp.csr_array) -> np.ndarray:
-    """The sum of S^0 ... S^K, a few columns at a time to bound the memory."""
-    operator, result = SparseMatrix(symmetric_normalised(edges / mean_weight(edges))), np.empty_like(points)
+    """The sum of S^0 ... S^K. S is never built, and takes a few columns at a time, to bound the memory."""
+    operator, unit, result = SparseMatrix(edges), mean_weight(edges), np.empty_like(points)
+    scale = torch.from_numpy((edges.sum(axis=1) / unit + 1) ** -0.5).float()[:, None]
     for first in range(0, points.shape[1], _COLUMNS_A_BLOCK):
         columns = slice(first, first + _COLUMNS_A_BLOCK)
-        total = start = torch.tensor(points[:, columns])
+        start = torch.tensor(points[:, columns])
+        total = start.clone()
         for _ in range(_HOPS):
-            total = (operator @ total).add_(start)
+            total.mul_(scale).add_(operator @ total, alpha=1 / unit).mul_(scale).add_(start)
         result[:, columns] = total.numpy()
     return result
 

@@ -21,6 +21,7 @@ from pyro_gsnn.graph.split import picked_evenly
 INVERSE_PENALTY = 30.0
 """scikit-learn's C, for rows with a mean squared length of 1."""
 
+_CELL_STEPS = 20_000_000  # labels times classes times steps that a regression gets: about half a second
 _VERY_RARE, _DOMINANT = 0.05, 0.5  # shares of the labels; among many small classes, none stands out as rare
 
 
@@ -56,9 +57,10 @@ class OneClassEach(BaseTask[Prediction]):
         return Prediction(np.broadcast_to(shares, (count, len(shares))), np.zeros(count, np.float32))
 
     def linear(self, rows: Features, labels: np.ndarray) -> Callable[[Features], Prediction]:
+        steps = int(np.clip(_CELL_STEPS / len(labels) / len(self.classes), 20, 100))
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             warnings.filterwarnings("ignore", "The number of unique classes")
-            model = LogisticRegression(C=INVERSE_PENALTY).fit(rows, labels)
+            model = LogisticRegression(C=INVERSE_PENALTY, max_iter=steps).fit(rows, labels)
 
         def predict(rows: Features) -> Prediction:
             probabilities = np.zeros((rows.shape[0], len(self.classes)), np.float32)
