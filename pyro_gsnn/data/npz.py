@@ -165,7 +165,9 @@ def read_npz(path: PathLike, *, task: Task | None = None) -> Graph:
             )
         stated = _read_names(archive, "task", axes=0)
         if stated and task and stated != task:
-            raise InputError(f"Its labels are for the task {stated!r}, not {task!r}. Leave out --task.")
+            raise InputError(
+                f"Its labels are not for the task {task!r}. Give --task {stated}, or a model of that task."
+            )
         task = stated or task or "class"
         adjacency = _read_csr(archive, keys, "nodes")
         features = _read_features(archive, adjacency.shape[0])

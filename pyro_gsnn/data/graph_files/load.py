@@ -127,7 +127,7 @@ def load_graph_file(
     options = {key: value for key, value in options.items() if value is not None}
     flags = TableOptions.resolve(**options)
     if _is_npz(file):
-        task = options.pop("task", None)
+        task = options.pop("task", (encoding or {}).get("task"))
         if others := [*options, *["first_id"] * (first_id is not None)]:
             raise InputError(f"{flag(others[0])} doesn't apply to {file}: an npz file is read as it is.")
         return described(read_npz(file, task=task), Reading())

@@ -1,13 +1,10 @@
 """CSV and its kin. Arrow reads regular files; Python's reader takes the rest and finds their faults."""
 
-import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import dropwhile, islice
-from statistics import multimode
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,106 +12,25 @@ import pyarrow.csv as arrow_csv
 
 from pyro_gsnn.data.tables.cells import TEXT, listed, matches, shown, texts
 from pyro_gsnn.data.tables.decoding import as_utf8
-from pyro_gsnn.data.tables.formats import SEPARATORS, Format
+from pyro_gsnn.data.tables.dialect import (
+    Records,
+    blanked,
+    guess_separator,
+    is_quoted,
+    is_remark,
+    single_spaced,
+    split_records,
+    usual_width,
+    with_even_header,
+)
+from pyro_gsnn.data.tables.formats import Format
 from pyro_gsnn.data.tables.layout import HEAD_ROWS, filled_cells, find_top, names_columns
 from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.errors import InputError
 
-_ONE_COLUMN = "\x1f"  # a separator that no text holds
 _SAVETXT = r"-?\d\.\d{18}e[-+]\d\d"
 _FEWEST_IN_EDGE_INDEX = 6  # two shorter lines of whole numbers may be two edges with a weight and a time
 _MOST_JUDGED = 100_000  # lines, which keeps a refusal quick
-_Records = Iterator[tuple[int, list[str]]]
-
-
-def _is_remark(line: str) -> bool:
-    return not line.strip(" \t,;|") or line.lstrip().startswith(("#", "%", "```"))
-
-
-def _records(content: bytes, separator: str, quoted: bool = True) -> _Records:
-    """The line on which each record starts, and its cells."""
-    csv.field_size_limit(2**31 - 1)
-    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="\n")
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, quotechar='"' if quoted else None)
-    line = 1
-    for cells in reader:
-        yield line, cells
-        line = reader.line_num + 1
-
-
-def _blanked(content: bytes, lines: int) -> bytes:
-    """The first lines are emptied, not removed, so that the others keep their numbers."""
-    parts = content.split(b"\n", lines)
-    return b"\n" * (len(parts) - 1) + b"".join(parts[lines:])
-
-
-def _single_spaced(content: bytes) -> bytes:
-    if b"{" in content:  # as networkx writes edges
-        content = re.sub(rb" \{(?:'weight':( [^\s,}]+))?\}(?=\n|$)", rb"\1", content)
-    if b'"' in content:
-        content = re.sub(rb'("[^"\n]*")|[ \t]+', lambda found: found[1] or b" ", content)
-    else:
-        content = content.replace(b"\t", b" ")
-        while b"  " in content:
-            content = content.replace(b"  ", b" ")
-    return content.replace(b" \n", b"\n").replace(b"\n ", b"\n").strip(b" ")
-
-
-def _usual_width(rows: list[list[str]]) -> int:
-    return max(multimode(len(cells) for cells in rows if len(cells) > 1), default=1)
-
-
-def _guess_separator(content: bytes) -> str:
-    """The one that cuts most lines alike. ``csv.Sniffer`` is misled by titles and by decimal commas."""
-    head = b"".join(io.BytesIO(content.lstrip(b"\n")).readlines(1 << 20)[:HEAD_ROWS])
-    shares = {_ONE_COLUMN: 0.0}
-    for separator in SEPARATORS.values():
-        records = _records(_single_spaced(head) if separator == " " else head, separator)
-        rows = [cells for _, cells in records if not _is_remark("".join(cells))]
-        if (width := _usual_width(rows)) == 1:
-            continue
-        share = sum(len(cells) == width for cells in rows) / len(rows)
-        if separator == " ":  # spaces also stand within cells, and after other separators
-            lone_name = len(rows[0]) == 1 and names_columns(rows[0], [])
-            if lone_name or rows[-1][0].endswith((",", ";", "|")) or max(shares.values()) >= min(share, 0.9):
-                continue
-        if share >= 0.3 or len(rows[0]) == width:
-            shares[separator] = share
-    return max(shares, key=lambda separator: shares[separator])
-
-
-def _evened(content: bytes, separator: str, rows: list[list[str]]) -> bytes:
-    """Mend a header that is one cell off: commented out, or without a name for an index or a last blank."""
-    header, width, mark = rows[0], _usual_width(rows[1:]), separator.encode()
-    if header[0] in ("#", "%") and len(header) == width + 1:
-        return re.sub(rb"[#%].", b"", content, count=1)
-    if len(header) == width - 1 and not any("".join(cells[width - 1 :]).strip() for cells in rows):
-        return re.sub(rb".+", lambda line: line[0] + mark, content, count=1)
-    if len(header) == width - 1 and re.match(rb'\n*".*\n"', content):  # as R writes
-        return content.replace(b'"', b'""' + mark + b'"', 1)
-    return content
-
-
-def _is_quoted(content: bytes, table: Table) -> bool:
-    """Whether quotes enclose cells; TSV often has them as plain text. Arrow would pass over an open one."""
-    ends = rf"\x{ord(str(table.separator)):02x}\n"
-    cell = rf' *(?:"[^"]*(?:""[^"]*)*"|(?:[^" {ends}][^{ends}]*)?)'
-    if b'"' not in content:
-        return False
-    if matches(pa.array([content], pa.large_binary()), f"{cell}(?:[{ends}]{cell})*")[0]:
-        return True
-    sound = re.match(f"(?:{cell}[{ends}])*+".encode(), content)
-    start = sound.end() if sound else 0
-    closes = re.compile(cell.encode()).match(content, start)
-    unclosed = not (closes and closes[0].strip())
-    if table.separator == "\t" and not (unclosed and table.unterminated):
-        return False
-    line, near = content.count(b"\n", 0, start) + 1, content[start : start + 200].partition(b"\n")[0]
-    fault = "never closes: the file may be truncated" if unclosed else "is closed in the middle of a cell"
-    raise InputError(
-        f"{table.source}, line {line}: a quote in {shown(near.decode(errors='ignore'))} {fault}. "
-        'Put the whole cell in quotes, and write a quote inside it as "".'
-    )
 
 
 def _read_regular(content: bytes, separator: str, width: int, quoted: bool) -> list[pa.Array]:
@@ -126,7 +42,7 @@ def _read_regular(content: bytes, separator: str, width: int, quoted: bool) -> l
             delimiter=separator,
             quote_char=quoted and '"',
             newlines_in_values=quoted,
-            invalid_row_handler=lambda row: "skip" if _is_remark(row.text) else "error",
+            invalid_row_handler=lambda row: "skip" if is_remark(row.text) else "error",
         ),
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
     )
@@ -161,7 +77,7 @@ def _why_uneven(rows: list[list[str]], role: str) -> str:
 
 
 def _read_irregular(
-    records: Callable[[], _Records], width: int, table: Table, cut_line: int
+    records: Callable[[], Records], width: int, table: Table, cut_line: int
 ) -> list[pa.Array]:
     rows = []
     for line, cells in records():
@@ -205,14 +121,14 @@ def _is_edge_index(rows: list[list[str]]) -> bool:
 def read_delimited(content: bytes, role: str, source: str, form: Format) -> Table:
     """Every cell as text, from the first row below any titles."""
     table = Table(role, source, lambda record: f"line {next(islice(records(), record, None))[0]}")
-    content = _blanked(as_utf8(content, source, form, table.notes), form.skip_rows or 0)
+    content = blanked(as_utf8(content, source, form, table.notes), form.skip_rows or 0)
     if preamble := re.match(rb"%%MatrixMarket.*\n(?:%.*\n)*.*\n", content):  # ends with the sizes
-        content = _blanked(content, preamble[0].count(b"\n"))
-    separator = table.separator = form.separator or _guess_separator(content)
-    content = _single_spaced(content) if separator == " " else content
+        content = blanked(content, preamble[0].count(b"\n"))
+    separator = table.separator = form.separator or guess_separator(content)
+    content = single_spaced(content) if separator == " " else content
     table.unterminated = not content.endswith(b"\n")
 
-    head = list(islice(dropwhile(lambda record: not record[1], _records(content, separator)), HEAD_ROWS))
+    head = list(islice(dropwhile(lambda record: not record[1], split_records(content, separator)), HEAD_ROWS))
     top = find_top([cells for _, cells in head], table) if form.skip_rows is None else 0
     if not (rows := [cells for _, cells in head[top:] if cells]):
         raise InputError(f"{source} has no table in it. Export it again, or see --skip-rows.")
@@ -220,16 +136,19 @@ def read_delimited(content: bytes, role: str, source: str, form: Format) -> Tabl
         table.notes.append(f"{source} has two lines, which were read as the sources and the targets.")
         table.locate = lambda record: f"edge {record + 1}"
         return table.fill(_without_savetxt_zeros(texts(cells)) for cells in rows)
-    content = _evened(_blanked(content, head[top][0] - 1), separator, rows)
-    width, usual = len(next(cells for _, cells in _records(content, separator) if cells)), _usual_width(rows)
+    content = with_even_header(blanked(content, head[top][0] - 1), separator, rows)
+    width, usual = (
+        len(next(cells for _, cells in split_records(content, separator) if cells)),
+        usual_width(rows),
+    )
     if width == 1 or (width < usual and sum(len(cells) == usual for cells in rows) > len(rows) / 2):
         width = usual
-    quoted = _is_quoted(content, table)
+    quoted = is_quoted(content, table)
 
-    def records() -> _Records:
+    def records() -> Records:
         """Those that Arrow keeps too."""
-        for line, cells in _records(content, separator, quoted):
-            if len(cells) == width or not _is_remark("".join(cells)):
+        for line, cells in split_records(content, separator, quoted):
+            if len(cells) == width or not is_remark("".join(cells)):
                 yield line, cells
 
     columns = None

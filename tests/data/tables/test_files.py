@@ -153,6 +153,7 @@ def test_edge_lists_as_other_tools_write_them(load, edges):
             "line 2.*--text-encoding",
         ),
         ({"nodes": b"\xd0\xcf\x11\xe0 old"}, "old or password-protected Excel"),
+        ({"nodes": NODES.encode().partition("é".encode())[0] + b"\xc3"}, "line 6.*truncated"),
         ({"nodes": "\n\n"}, "no table"),
         ({"nodes": "id,label\n"}, "no rows"),
         ({"edges": "\n".join(["0,1,0,0,1", "1,0,1,0,0"] * 2 + ["1,0,0,0,0"])}, "adjacency matrix"),
@@ -184,6 +185,14 @@ def test_faulty_files_are_refused_with_the_cause(load, options, message):
 def test_a_first_row_of_data_is_not_taken_for_a_title_or_a_header(load, edges, nodes):
     graph = load(edges=edges, nodes=nodes).graph
     assert (graph.num_nodes, graph.num_edges) == (3, 2)
+
+
+def test_quotes_in_a_tab_separated_file_may_be_plain_text(load):
+    nodes = 'id\tlabel\na\t"Big" one\nb\t12" disc\nc\t"Big" one\n'
+    graph = load(edges="a,b\nb,c\n", nodes=nodes).graph
+    assert labels_by_id(graph) == {"a": '"Big" one', "b": '12" disc', "c": '"Big" one'}
+    with pytest.raises(InputError, match=r"line 2: a quote.*closed in the middle of a cell"):
+        load(edges="a,b\nb,c\n", nodes=nodes.replace("\t", ","))
 
 
 def test_a_missing_file_is_named(load, tmp_path):
