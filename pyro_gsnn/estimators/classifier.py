@@ -47,6 +47,8 @@ class Classifier(ABC, Generic[OptionsT]):
 
     name: ClassVar[str]
     options_type: ClassVar[type[ModelOptions]]
+    answers_locally: ClassVar[bool] = True
+    """Whether a node's answer follows from its surroundings alone, as explaining it needs."""
     options: OptionsT
     task_: str = "class"
     positive_: str | None = None

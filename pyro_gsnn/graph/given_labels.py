@@ -65,12 +65,14 @@ class GivenLabels:
 
     def restored(self, graph: Graph, classes: np.ndarray) -> Graph:
         """The graph with these labels and roles in place of its own; with none if it is another graph."""
-        rows = rows_of(graph.keys, self.keys)
-        here = (rows >= 0) & self._same_nodes(graph, rows[self.signed])
+        slots = rows_of(self.keys, graph.keys)  # Copies of a node share its key.
+        rows, first = np.flatnonzero(slots >= 0), np.full(len(self.keys), -1)
+        first[slots[rows[::-1]]] = rows[::-1]
+        rows = rows if self._same_nodes(graph, first[self.signed]) else rows[:0]
         unknown = np.nan if self.labels.dtype.kind == "f" else UNKNOWN
         labels = np.full((graph.num_nodes, *self.labels.shape[1:]), unknown, self.labels.dtype)
-        labels[rows[here]] = self.labels[here]
-        split = Split(**{role: rows[here & (self.roles == at)] for at, role in enumerate(_ROLES)})
+        labels[rows] = self.labels[slots[rows]]
+        split = Split(**{role: rows[self.roles[slots[rows]] == at] for at, role in enumerate(_ROLES)})
         return graph.replace(labels=labels, classes=classes, split=split)
 
     def _same_nodes(self, graph: Graph, rows: np.ndarray) -> bool:

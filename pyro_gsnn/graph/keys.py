@@ -1,8 +1,24 @@
 """Hashes of node ids, under which a saved model remembers nodes without holding their ids."""
 
 import hashlib
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+import pandas as pd
+
+_COPY = "\x1e"  # no id that a user can type holds it
+
+
+def copy_ids(ids: Sequence[str], copies: Iterable[int]) -> np.ndarray:
+    """Distinct ids for each numbered copy of these nodes, which a model takes for the nodes themselves."""
+    return np.array([f"{node}{_COPY}{copy}" for copy in copies for node in ids], dtype=object)
+
+
+def copy_numbers(node_ids: np.ndarray | None) -> np.ndarray | None:
+    """Which copy each node is in, if the ids are from ``copy_ids``."""
+    if node_ids is None or _COPY not in node_ids[0]:
+        return None
+    return np.array([int(node.rpartition(_COPY)[2]) for node in node_ids])
 
 
 def id_keys(node_ids: np.ndarray | None, size: int) -> np.ndarray:
@@ -11,6 +27,7 @@ def id_keys(node_ids: np.ndarray | None, size: int) -> np.ndarray:
 
 
 def _key(node: str) -> int:
+    node = node.partition(_COPY)[0]
     if len(node) < 18 and node.isascii() and node.isdigit() and str(int(node)) == node:
         return int(node)
     digest = hashlib.blake2b(node.encode(errors="surrogatepass"), digest_size=8).digest()
@@ -24,3 +41,13 @@ def rows_of(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     order = np.argsort(keys)
     rows = order[np.searchsorted(keys, wanted, sorter=order).clip(max=len(keys) - 1)]
     return np.where(keys[rows] == wanted, rows, -1)
+
+
+def rows_of_pairs(keys: np.ndarray, copies: np.ndarray | None, pairs: np.ndarray) -> np.ndarray:
+    """The (2, pairs) keys as rows, where both ends are present; with ``copies``, once in each copy."""
+    if copies is None:
+        ends = rows_of(keys, pairs)
+        return ends[:, (ends >= 0).all(axis=0)]
+    nodes = pd.DataFrame({"key": keys, "copy": copies, "row": np.arange(len(keys))})
+    ends = pd.DataFrame({"key": pairs[0], "other": pairs[1]}).merge(nodes)
+    return ends.merge(nodes.rename(columns={"key": "other", "row": "end"}))[["row", "end"]].to_numpy().T

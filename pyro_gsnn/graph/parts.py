@@ -77,6 +77,10 @@ class Kind:
         """Every node's id as text."""
         return np.arange(self.size).astype(str).astype(object) if self.node_ids is None else self.node_ids
 
+    def ids_at(self, rows: np.ndarray) -> list[str]:
+        """Without making text of every row number."""
+        return (rows.astype(str) if self.node_ids is None else self.node_ids[rows]).tolist()
+
     @cached_property
     def keys(self) -> np.ndarray:
         """A hash of each node's id."""

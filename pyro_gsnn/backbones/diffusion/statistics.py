@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from pyro_gsnn.backbones.diffusion.edges import CandidateEdges
 from pyro_gsnn.graph import Graph
-from pyro_gsnn.graph.keys import rows_of
+from pyro_gsnn.graph.keys import copy_numbers, rows_of_pairs
 
 _CENTRE_BELOW = 0.25  # the diffused embedding's root mean square length; it is 1 before the diffusion
 _MOST_TYPICAL_ROWS = 16_384  # their mean is then good to a hundredth of a standard deviation
@@ -37,8 +37,8 @@ class GraphStatistics(nn.Module):
     def edges(self, graph: Graph, points: Tensor) -> CandidateEdges:
         """For a graph with the fit's labels. If it has none of those, its ids aren't the fit's nodes'."""
         train = graph.known_split.train
-        ends = rows_of(graph.keys, self.lookalikes.cpu().numpy())
-        ends = ends[:, (ends >= 0).all(axis=0) & bool(len(train))].astype(np.int32)
+        pairs = self.lookalikes.cpu().numpy()[:, : None if len(train) else 0]
+        ends = rows_of_pairs(graph.keys, copy_numbers(graph.node_ids), pairs).astype(np.int32)
         labelled = torch.tensor(train, device=points.device)
         return CandidateEdges.build(graph.adjacency, points, labelled, ends, self.quantiles)
 

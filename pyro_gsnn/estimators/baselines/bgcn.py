@@ -29,6 +29,7 @@ class BGCN(NetworkClassifier[BGCNOptions]):
     """
 
     name = "bgcn"
+    answers_locally = False  # Each prediction draws new graphs from a model of the whole one.
     options_type = BGCNOptions
 
     def _build(self) -> nn.Module:

@@ -11,6 +11,7 @@ from pyro_gsnn.errors import InputError
 from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.evaluation.prediction import Prediction
 from pyro_gsnn.graph import Graph
+from pyro_gsnn.graph.keys import id_keys, rows_of
 from pyro_gsnn.graph.normalise import symmetric_normalised
 from pyro_gsnn.graph.sparse import SparseMatrix
 from pyro_gsnn.training.loop import EpochCallback, History, Record, train, validation_scores
@@ -73,15 +74,13 @@ class LabelPropagation(Classifier[LabelPropagationOptions]):
         )
 
     def _predict(self, graph: Graph) -> Prediction:
-        rows = {node: row for row, node in enumerate(graph.ids)}
-        present = [at for at, node in enumerate(self._ids) if node in rows]
-        if not present:
+        slots = rows_of(id_keys(np.array(self._ids, object), len(self._ids)), graph.keys)
+        if not (nodes := np.flatnonzero(slots >= 0).tolist()):
             raise InputError(
                 f"This graph has none of the nodes whose labels were saved, such as {self._ids[0]!r}. "
                 "Label propagation needs them: keep the node ids of the fit, or use another model."
             )
-        nodes = [rows[self._ids[at]] for at in present]
-        propagation = _Propagation(graph, nodes, self._labels[present], self.options.spread)
+        propagation = _Propagation(graph, nodes, self._labels[slots[nodes].tolist()], self.options.spread)
         for _ in range(self.history_.kept_epoch):
             propagation.advance()
         return Prediction.point(propagation.probabilities())
