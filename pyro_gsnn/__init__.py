@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pyro_gsnn.estimators.gsnn import GSNN
     from pyro_gsnn.estimators.registry import load_model, make_model
     from pyro_gsnn.estimators.sklearn import NodeClassifier, NodeRegressor
+    from pyro_gsnn.explanation.explainer import explain
     from pyro_gsnn.graph import Graph, Split, draw_split
     from pyro_gsnn.inference.guides import Guide
     from pyro_gsnn.inference.priors import Prior
@@ -51,6 +52,7 @@ _HOMES = {
     "Split": "graph",
     "as_graph": "data.convert",
     "draw_split": "graph",
+    "explain": "explanation.explainer",
     "fit_and_report": "job.fit",
     "label_next": "uncertainty.active_learning",
     "load_dataset": "data.named",
@@ -82,6 +84,7 @@ __all__ = [
     "Split",
     "as_graph",
     "draw_split",
+    "explain",
     "fit_and_report",
     "label_next",
     "load_dataset",

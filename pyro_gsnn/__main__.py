@@ -10,6 +10,7 @@ from pyro_gsnn.commands.guard import run_command
 COMMANDS = {
     "fit": "Fit a model and write its predictions, metrics and report.",
     "predict": "Label a graph with a saved model.",
+    "explain": "Say why a saved model labels a node as it does.",
     "attack": "Poison a graph's edges, to test robustness.",
     "compare": "Compare recorded runs.",
     "ui": "Open the MLflow UI on the recorded runs.",

@@ -7,7 +7,6 @@ from importlib.resources import files
 from typing import Any
 
 import jinja2
-import numpy as np
 from markupsafe import Markup
 
 from pyro_gsnn import __version__
@@ -17,6 +16,8 @@ from pyro_gsnn.reporting.page.columns import node_table
 from pyro_gsnn.reporting.page.label_file import label_file
 from pyro_gsnn.reporting.page.libraries import packed_libraries
 from pyro_gsnn.reporting.page.names import NAME_WIDTH, class_colour, distinct_names, shortened
+from pyro_gsnn.reporting.page.nodes import View
+from pyro_gsnn.reporting.page.reasons import reasons_at, rows_to_explain
 from pyro_gsnn.reporting.page.sections import sections_of
 from pyro_gsnn.reporting.page.training import defining_settings
 
@@ -25,7 +26,7 @@ MOST_BYTES = 9_500_000
 _WHOLE_UP_TO, _LISTED_OF_MORE = 40_000, 12_000
 _FEWEST_BESIDE_LABELS = 1000  # rather than list fewer nodes, leave the given labels out
 _LONGEST_TEXT = 2000
-_SCRIPTS = ("common", "libraries", "charts", "labels", "card", "table", "main")
+_SCRIPTS = ("common", "libraries", "charts", "labels", "reasons", "card", "table", "main")
 
 
 def _bounded(value: Any) -> Any:
@@ -70,9 +71,13 @@ def render_report(outcome: Outcome) -> str:
         "sections": sections_of(outcome),
     }
     table, with_given = node_table(outcome), True
+    explained = rows_to_explain(outcome, table.views)
+    table.views["explained"] = View("Those with reasons", explained)
+    reasons = reasons_at(outcome, explained)
     count = graph.num_nodes if graph.num_nodes <= _WHOLE_UP_TO else _LISTED_OF_MORE
     while True:
-        data = table.as_json(count, np.empty(0, np.int64)) | {
+        data = table.as_json(count, explained) | {
+            "reasons": reasons,
             "classes": outcome.class_names if with_given else names,
             "names": names,
             "colours": list(map(class_colour, range(len(names)))),

@@ -128,12 +128,22 @@ def check_pictures(page, outcome):
     assert page.locator("img").count() == 0
 
 
+def check_reasons(page, outcome):
+    assert "explain --model DIR/model SOURCE --node '<b>bold</b>'" in page.locator("#card").inner_text()
+    page.click("text=reasons for 16 nodes")
+    least_certain, to_label = (outcome.graph.ids == node for node in listed(page)[:2])
+    assert outcome.confidence[least_certain] == outcome.confidence[outcome.unlabelled].min()
+    page.locator("#node-table tbody .link").nth(1).click()
+    linked, shown = outcome.graph.adjacency[to_label].indices, page.locator("#card .reasons").inner_text()
+    assert any(f"neighbour {other}" in shown for other in outcome.graph.ids[linked])
+
+
 def test_a_reader_explores_and_downloads_labels(browser, fitted, tables, tmp_path):
     outcome, path = fitted
     with watched(browser) as page:
         page.goto(path.as_uri())
         page.locator("#node-table tbody .link").first.wait_for()
-        for check in (check_filters, check_matrix, check_pictures):
+        for check in (check_filters, check_matrix, check_pictures, check_reasons):
             check(page, outcome)
         page.locator("#label_next select").nth(0).select_option("0")
         page.locator("#label_next select").nth(1).select_option("new")

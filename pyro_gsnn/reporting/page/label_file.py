@@ -5,7 +5,6 @@ import numpy as np
 from pyro_gsnn.data.tables.labels import NO_CLASS
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.reporting.page.charts import Json
-from pyro_gsnn.reporting.page.names import ids_at
 from pyro_gsnn.reporting.predictions import FORMULA, SIGNED_NUMBER
 
 _MOST_LABELS = 100_000  # more would not fit in the page
@@ -33,7 +32,7 @@ def label_file(graph: Graph, *, with_given: bool) -> Json:
         given = [
             {
                 "role": role,
-                "ids": ids_at(graph, rows),
+                "ids": graph.kinds[0].ids_at(rows),
                 "labels": _cells(graph, rows),
             }
             for role, rows in parts.items()

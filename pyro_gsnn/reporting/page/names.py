@@ -1,12 +1,8 @@
-"""How classes and nodes appear on the page: short names that stay distinct, and colours."""
+"""How classes appear on the page: short names that stay distinct, and colours."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import takewhile
-
-import numpy as np
-
-from pyro_gsnn.graph import Graph, Kind
 
 NAME_WIDTH = 48
 _CONTEXT = 3  # characters kept on either side of where names differ
@@ -17,11 +13,6 @@ def class_colour(position: int) -> str:
     """Ten chosen colours, then hues a golden angle apart. A colour never stands without its name."""
     chosen = _PALETTE.split()
     return chosen[position] if position < len(chosen) else f"hsl({position * 137.5 % 360:.0f}, 55%, 45%)"
-
-
-def ids_at(nodes: Graph | Kind, rows: np.ndarray) -> list[str]:
-    """Without making text of every row number."""
-    return (rows.astype(str) if nodes.node_ids is None else nodes.node_ids[rows]).tolist()
 
 
 def shortened(text: str, width: int) -> str:

@@ -11,7 +11,6 @@ from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.labels import known_mask
 from pyro_gsnn.graph.merged import merged_adjacency
 from pyro_gsnn.reporting.page.charts import Json, rounded
-from pyro_gsnn.reporting.page.names import ids_at
 
 MOST_NEIGHBOURS = 12  # lines of a picture that fits beside the table
 
@@ -94,7 +93,7 @@ class NodeTable:
         ids, kinds, start = [], [], 0
         for kind in self.graph.kinds:
             rows = nodes[(nodes >= start) & (nodes < start + kind.size)] - start
-            ids += ids_at(kind, rows)
+            ids += kind.ids_at(rows)
             kinds += [kind.name] * len(rows)
             start += kind.size
         return ids, kinds

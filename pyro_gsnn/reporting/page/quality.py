@@ -13,7 +13,7 @@ from pyro_gsnn.evaluation.verdict import Verdict
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.page.charts import GREY, Json, axis, dots, figure, guide, line, rounded, share_axis
 from pyro_gsnn.reporting.page.confusion import Confusion, confusion_of
-from pyro_gsnn.reporting.page.names import distinct_names, ids_at, shortened
+from pyro_gsnn.reporting.page.names import distinct_names, shortened
 
 Figures = dict[str, Any]
 MOST_CLASSES = 200  # rows of a table
@@ -109,7 +109,7 @@ def values(outcome: Outcome, verdict: Verdict) -> Figures:
     texts = [
         f"{shortened(node, 60)}: {in_units(value)}, predicted {in_units(guess)}"
         for node, value, guess in zip(
-            ids_at(outcome.graph, evidence.nodes[shown]), true, predicted, strict=True
+            outcome.graph.kinds[0].ids_at(evidence.nodes[shown]), true, predicted, strict=True
         )
     ]
     ends = [min(true.min(), predicted.min()), max(true.max(), predicted.max())]

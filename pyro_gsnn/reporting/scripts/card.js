@@ -69,14 +69,18 @@ function neighbourhoodNote(node) {
 function showNode(node) {
   const keys = Object.keys(columns).filter((key) => columns[key].place !== "nowhere" && columns[key].values[node] !== null);
   const row = (title, content) => element("tr", {}, element("th", {}, title), element("td", {}, content));
+  const rows = (some) => some.map((key) => row(columns[key].title, cell(key, node)));
   const picture = element("div", { id: "neighbourhood" });
   if (byId("neighbourhood")) window.Plotly?.purge(byId("neighbourhood"));
   byId("card").replaceChildren(
     element("h3", {}, element("bdi", {}, ids[node])),
-    element("table", {}, ...keys.map((key) => row(columns[key].title, cell(key, node))), row("Your label", labelInput(node))),
+    element("table", {}, ...rows(keys.slice(0, 2)), row("Your label", labelInput(node))),
+    element("h3", {}, "Reasons"),
+    ...reasonsOf(node),
     element("h3", {}, "Neighbours"),
     element("p", { className: "note" }, neighbourhoodNote(node)),
     picture,
+    element("table", {}, ...rows(keys.slice(2))),
   );
   byId("card").scrollTop = 0;
   if (data.neighbours[node].length) drawNeighbourhood(picture, node);

@@ -99,4 +99,5 @@ async function setUpTable() {
   });
   table.search.fixed("filters", (_, { at }) => filters.every((filter) => filter.test(at)));
   showView(undefined);
+  if (views.explained) showNode(views.explained.nodes[0]);
 }

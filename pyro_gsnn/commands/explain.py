@@ -1,0 +1,46 @@
+"""Say which columns, words, neighbours and relations moved a saved model's prediction for some nodes."""
+
+import argparse
+import json
+
+from pyro_gsnn.commands.flags import Parser
+from pyro_gsnn.commands.guard import run_command, say
+from pyro_gsnn.commands.source import add_source_flags, check_source, read_source
+from pyro_gsnn.estimators.registry import load_model
+
+
+def _parser() -> Parser:
+    usage = "%(prog)s --model DIR/model SOURCE --node ID [ID ...] [--json]"
+    parser = Parser(prog="pyro-gsnn explain", usage=usage, description=__doc__)
+    parser.add_argument("--model", required=True, metavar="DIR", help="The model/ folder that a fit wrote.")
+    parser.add_argument(
+        "--node", required=True, nargs="+", action="extend", metavar="ID", help="The nodes to explain."
+    )
+    parser.add_argument(
+        "--about", metavar="CLASS", help="The class to explain. [the predicted, or --positive]"
+    )
+    parser.add_argument(
+        "--json", action="store_true", help="Print a JSON list, with an object for each node."
+    )
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N. [auto]")
+    add_source_flags(parser, split=False)
+    return parser
+
+
+def _explain(arguments: argparse.Namespace) -> None:
+    check_source(arguments)
+    classifier = load_model(arguments.model, device=arguments.device)
+    source = read_source(arguments, classifier.encoding_)
+    for warning in source.reading.warnings:
+        say(f"Warning: {warning}", aside=True)
+    from pyro_gsnn.explanation.explainer import explain
+
+    found = explain(classifier, source.graph, arguments.node, about=arguments.about)
+    if arguments.json:
+        say(json.dumps([each.to_dict() for each in found], indent=1))
+    else:
+        say("\n\n".join(map(str, found)))
+
+
+def main(argv: list[str] | None = None) -> int:
+    return run_command(lambda: _explain(_parser().parse_args(argv)))

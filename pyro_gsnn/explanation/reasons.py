@@ -1,0 +1,79 @@
+"""What an explanation holds."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, Literal
+
+ReasonKind = Literal["column", "word", "neighbour", "relation", "nearby_column", "nearby_word"]
+
+
+@dataclass(frozen=True)
+class Reason:
+    """One input of the model, and how far it moved the prediction.
+
+    Attributes:
+        kind: a "column" or "word" of the node itself, or of the nodes nearby; a "neighbour"; or a "relation".
+        name: the user's own column name, word, node id or relation.
+        effect: the prediction with this input, less the prediction without it.
+        value: what a column holds ("high", "low" or a category), "absent" for a word that the node lacks,
+            or a neighbour's given label.
+        source: the column that a word stands in, or the kind of a neighbour or of the nodes nearby.
+        via: the node through which a neighbour is reached, if it isn't linked directly.
+    """
+
+    kind: ReasonKind
+    name: str
+    effect: float = 0.0
+    value: str | None = None
+    source: str | None = None
+    via: str | None = None
+
+    def __str__(self) -> str:
+        if self.kind == "neighbour":
+            parts = [f"{self.source or 'neighbour'} {self.name}", self.value and f"labelled {self.value}"]
+            return ", ".join(filter(None, [*parts, self.via and f"through {self.via}"]))
+        if self.kind == "relation":
+            return f"links of {self.name}"
+        text = f'word "{self.name}"' if self.kind.endswith("word") else f"column {self.name}"
+        text += f" in {self.source}" if self.source else ""
+        text += f" is {self.value}" if self.value else ""
+        return text + " among the nodes nearby" * self.kind.startswith("nearby")
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """A node's prediction and its reasons, the strongest first.
+
+    Attributes:
+        label: the predicted class, several joined by "|", or a number.
+        confidence: the probability of ``about``; None for a number.
+        about: the class, or the classes, whose probability the effects are on. None for a number, where
+            they are in its units.
+    """
+
+    node: str
+    label: str | float
+    confidence: float | None
+    about: str | None
+    reasons: list[Reason]
+
+    def to_dict(self) -> dict[str, Any]:
+        """As JSON data. A reason leaves out the fields that it doesn't have."""
+        reasons = [{k: v for k, v in vars(reason).items() if v is not None} for reason in self.reasons]
+        return dataclasses.asdict(self) | {"reasons": reasons}
+
+    def shown(self, effect: float) -> str:
+        """An effect in percentage points, or in the number's units."""
+        return f"{effect:+,.4g}" if self.confidence is None else f"{100 * effect:+.3g}"
+
+    @property
+    def caption(self) -> str:
+        if self.confidence is None:
+            return "What each input adds to the predicted value:"
+        return f"What each input adds to the {self.confidence:.1%} for {self.about}, in points:"
+
+    def __str__(self) -> str:
+        label = self.label if isinstance(self.label, str) else f"{self.label:,.6g}"
+        lines = [f"  {self.shown(reason.effect):>9}  {reason}" for reason in self.reasons]
+        body = [self.caption, *lines] if lines else ["No single input moves this prediction."]
+        return "\n".join([f"{self.node}: {label or 'no class'}", *body])
