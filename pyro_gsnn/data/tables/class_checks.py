@@ -45,17 +45,22 @@ def task_warnings(what: str, classes: Sequence[str], labelled: int) -> Iterator[
         )
 
 
-def spelling_warnings(classes: Sequence[str]) -> Iterator[str]:
+def variant_warnings(names: Sequence[str], what: str, become: str) -> Iterator[str]:
+    """On ``names`` that are probably one thing, typed in several ways."""
     groups: dict[str, list[str]] = {}
-    for name in classes:
+    for name in names:
         number = re.fullmatch(r"([-+]?)0*(\d+(?:\.\d*[1-9])?)(?:\.?0*)", name) if "." in name else None
         key = "".join(number.groups()) if number else name if re.match(r"[-+]?\d", name) else name_key(name)
         groups.setdefault("".join(key.casefold().split()), []).append(name)
     for alike in [group for group in groups.values() if len(group) > 1][:_MOST_WARNINGS]:
         yield (
-            f"The labels {listed(alike)} differ only by case, spaces or punctuation, and are separate "
-            "classes. Write them alike if they are one."
+            f"The {what} {listed(alike)} differ only by case, spaces or punctuation, and are separate "
+            f"{become}. Write them alike if they are one."
         )
+
+
+def spelling_warnings(classes: Sequence[str]) -> Iterator[str]:
+    yield from variant_warnings(classes, "labels", "classes")
     for name in classes:
         marks_unknown = name == "-100" or (name == "-1" and len(classes) > 2)  # PyTorch's and scikit-learn's
         if marks_unknown or name.lower() in MISSING_WORDS or name.lower() in words.UNLABELLED:

@@ -259,6 +259,6 @@ class Nodes:
                 again = int(np.argmax(codes != np.arange(len(codes))))
                 pair = self.ids.take([int(codes[again]), again]).to_pylist()
                 self.reading.warnings.append(
-                    f"{len(codes) - len(distinct):,} id(s) differ from another only by case or zeros, "
+                    f"{len(codes) - len(distinct):,} id(s) differ from others only by case, spaces or zeros, "
                     f"such as {listed(pair)}. They are different nodes; write them alike if they are one."
                 )

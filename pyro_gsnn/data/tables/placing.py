@@ -34,7 +34,9 @@ def edge_rows(
             [targets] = stops.rows_of([ends.target], "edges", defining=True)
         weights = read_weights(ends.weight) if ends.weight else None
         rows = EdgeRows(spec.name, spec.source, spec.target, sources, targets, weights)
-        yield from by_type(rows, ends.type, f"{spec.name}/" if several else "") if ends.type else [rows]
+        yield from (
+            by_type(rows, ends.type, f"{spec.name}/" if several else "", reading) if ends.type else [rows]
+        )
 
 
 def link_rows(

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables.cells import coded, composed, listed, natural_order
+from pyro_gsnn.data.tables.class_checks import variant_warnings
 from pyro_gsnn.data.tables.table import Column
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Relation
@@ -29,7 +30,7 @@ class EdgeRows:
     weights: np.ndarray | None = None
 
 
-def by_type(rows: EdgeRows, types: Column, prefix: str) -> Iterator[EdgeRows]:
+def by_type(rows: EdgeRows, types: Column, prefix: str, reading: Reading) -> Iterator[EdgeRows]:
     """The edges of each type, in the natural order of the types."""
     codes, distinct = coded(composed(types.text))
     names = [name or _NO_TYPE for name in distinct.to_pylist()]
@@ -38,6 +39,7 @@ def by_type(rows: EdgeRows, types: Column, prefix: str) -> Iterator[EdgeRows]:
             f"{types.table.source}, column {types.name!r}, has {len(names):,} types of edge "
             f"({listed(names[:3])}, ...); the limit is {_MOST_TYPES:,}. Check --edge-type-column."
         )
+    reading.warnings += variant_warnings(names, "types of edge", "relations")
     groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     for code in sorted(range(len(names)), key=lambda at: natural_order(names[at])):
         chosen = groups[code]

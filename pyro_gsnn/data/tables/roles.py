@@ -1,7 +1,7 @@
 """What each column of the node, feature and label tables is for."""
 
 import fnmatch
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyro_gsnn.core.options.tables import COLUMN_TYPES, TableOptions
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables import words
-from pyro_gsnn.data.tables.cells import listed
+from pyro_gsnn.data.tables.cells import listed, name_key
 from pyro_gsnn.data.tables.ids import find_id_column, require_distinct, row_numbers
 from pyro_gsnn.data.tables.labels import find_label_columns
 from pyro_gsnn.data.tables.links import Link
@@ -44,6 +44,11 @@ class Roles:
     features: dict[Column, str | None] = field(default_factory=dict)
 
 
+def _like(columns: Sequence[Column], pattern: str, spelt: Callable[[str], str]) -> list[Column]:
+    pattern = spelt(pattern).replace("[", "[[]")
+    return [column for column in columns if fnmatch.fnmatchcase(spelt(column.name), pattern)]
+
+
 def matching(tables: Sequence[Table], spec: str, flag: str) -> list[Column]:
     """A name counts in every table, and a position in the first. ``features:3`` picks the table."""
     if not tables:
@@ -53,9 +58,8 @@ def matching(tables: Sequence[Table], spec: str, flag: str) -> list[Column]:
     for table, prefix in [(t, f"{name}:") for t in tables for name in (t.name, t.role) if name]:
         if spec.startswith(prefix):
             return matching([table], spec.removeprefix(prefix), flag)
-    pattern = spec.casefold().replace("[", "[[]")
-    columns = (column for table in tables for column in table.columns)
-    wild = [column for column in columns if fnmatch.fnmatchcase(column.name.casefold(), pattern)]
+    columns = [column for table in tables for column in table.columns]
+    wild = _like(columns, spec, str.casefold) or (_like(columns, spec, name_key) if "*" in spec else [])
     return wild or [tables[0].require(spec, flag)]
 
 
@@ -116,7 +120,11 @@ def _named_labels(tables: Sequence[Table], options: TableOptions) -> list[Column
 def _labels_in_order(column: Column, tables: Sequence[Table]) -> list[Column]:
     """A table of one column has labels for the nodes in their order, or else ids without labels."""
     in_order = any(len(table) == len(column.table) for table in tables if table is not column.table)
-    if in_order or column.key in words.LABEL or column.table.index is not None:
+    if (
+        (in_order and column.key not in words.ID)
+        or column.key in words.LABEL
+        or column.table.index is not None
+    ):
         return [column]
     raise InputError(
         f"{column.table.source} has one column. Give it a column of ids and one of labels; or, if it holds "

@@ -194,3 +194,11 @@ def test_published_linked_tables_load_with_their_split(data_dir):
     assert [each.edges.nnz for each in graph.relations] == [19645, 85810, 14328] and len(
         graph.split.train
     ) == 80
+
+
+def test_types_and_values_typed_in_two_ways_are_warned_of(command, load):
+    types = load(edges=TYPED.replace("b,a,likes", "b,a,Likes."), edge_type_column="type").reading.warnings
+    assert "'likes', 'Likes.' differ only" in types[0]
+    films = FILMS.replace("actor_", "Actor ").replace("Cy|", "CY|")
+    loaded = command("--nodes films.csv --link-columns 'actor_*'", films=films)
+    assert loaded.graph.relations[0].edges.nnz == 5 and "'CY'" in loaded.reading.warnings[0]
