@@ -9,7 +9,7 @@ import time
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from pyro_gsnn.data.tables.neighbours import nearest_neighbours
+from pyro_gsnn.data.tables.edges.neighbours import nearest_neighbours
 
 NEIGHBOURS = 10
 CHECKED_ROWS = 2000

@@ -124,7 +124,7 @@ def _numbered(values: np.ndarray, classes: Any, as_names: bool) -> dict[str, Any
 
 def _named(cells: np.ndarray, classes: Any) -> dict[str, Any]:
     from pyro_gsnn.data.tables.cells import natural_order
-    from pyro_gsnn.data.tables.class_checks import spelling_warnings, task_warnings
+    from pyro_gsnn.data.tables.labels.class_checks import spelling_warnings, task_warnings
 
     if any(isinstance(cell, list) for cell in cells):
         raise InputError('Some labels are lists. Give a node one class, or task="multi-label".')
@@ -165,7 +165,7 @@ def _sets(values: np.ndarray, classes: Any, blanks: list[Any] | None) -> dict[st
     is_matrix = cells.ndim == 2 and cells.dtype != object
     if is_matrix and (values.dtype != object or np.isin(np.nan_to_num(cells), (0, 1)).all()):
         return {"labels": cells, "classes": classes}
-    from pyro_gsnn.data.tables.labels import sets_of_cells
+    from pyro_gsnn.data.tables.labels.readers import sets_of_cells
 
     labels, classes = sets_of_cells(cells.tolist(), [] if classes is None else list(map(str, classes)))
     return {"labels": labels, "classes": classes}

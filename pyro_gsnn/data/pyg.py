@@ -137,7 +137,7 @@ def read_pyg(source: Any, encoding: Mapping[str, Any], hints: dict[str, Any]) ->
     else:
         relations = _typed_relations(data)
     if "relations" in encoding:
-        from pyro_gsnn.data.tables.relations import as_fitted
+        from pyro_gsnn.data.tables.edges.relations import as_fitted
 
         counts, reading = {each.name: each.size for each in others} | {kind: store.num_nodes}, Reading()
         if any(end not in counts for _, *ends in encoding["relations"] for end in ends):

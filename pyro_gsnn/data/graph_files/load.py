@@ -15,11 +15,11 @@ from pyro_gsnn.data.graph_files import matrices, networks
 from pyro_gsnn.data.npz import read_npz
 from pyro_gsnn.data.reading import LoadedGraph, Reading, described, passed_on
 from pyro_gsnn.data.tables.cells import listed
-from pyro_gsnn.data.tables.decoding import as_utf8, read_bytes
-from pyro_gsnn.data.tables.formats import Format, format_of
+from pyro_gsnn.data.tables.files.decoding import as_utf8, read_bytes
+from pyro_gsnn.data.tables.files.formats import Format, format_of
+from pyro_gsnn.data.tables.files.records import refuse_json
+from pyro_gsnn.data.tables.files.signatures import graph_format
 from pyro_gsnn.data.tables.networks import load_network, load_objects, with_warning
-from pyro_gsnn.data.tables.records import refuse_json
-from pyro_gsnn.data.tables.signatures import graph_format
 from pyro_gsnn.data.tables.specs import stem
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Graph

@@ -7,9 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from pyro_gsnn.data.reading import Reading
-from pyro_gsnn.data.tables.blocks import SavedBlock, balancing_weight, described_block
 from pyro_gsnn.data.tables.cells import listed, to_numpy
-from pyro_gsnn.data.tables.features import Part, apply_block, fit_array, fit_columns
+from pyro_gsnn.data.tables.features.blocks import SavedBlock, balancing_weight, described_block
+from pyro_gsnn.data.tables.features.parts import Part, apply_block, fit_array, fit_columns
 from pyro_gsnn.data.tables.ids import Nodes
 from pyro_gsnn.data.tables.roles import Roles
 from pyro_gsnn.data.tables.sources import Sources

@@ -9,8 +9,14 @@ from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables import schema as saved
 from pyro_gsnn.data.tables.cells import listed
-from pyro_gsnn.data.tables.edges import EDGE_FLAGS, EdgeColumns, find_edge_columns, flags_for_each, sample
-from pyro_gsnn.data.tables.links import Link, find_links
+from pyro_gsnn.data.tables.edges.ends import (
+    EDGE_FLAGS,
+    EdgeColumns,
+    find_edge_columns,
+    flags_for_each,
+    sample,
+)
+from pyro_gsnn.data.tables.edges.links import Link, find_links
 from pyro_gsnn.data.tables.roles import (
     Declared,
     Roles,

@@ -8,10 +8,10 @@ import numpy as np
 from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables.cells import composed, is_among, listed, shown, to_numpy
-from pyro_gsnn.data.tables.class_checks import spelling_warnings, task_warnings, truncation_warnings
-from pyro_gsnn.data.tables.labels import LABEL_READERS, LabelCells, with_classes
+from pyro_gsnn.data.tables.labels.class_checks import spelling_warnings, task_warnings, truncation_warnings
+from pyro_gsnn.data.tables.labels.readers import LABEL_READERS, LabelCells, with_classes
+from pyro_gsnn.data.tables.labels.splits import read_split
 from pyro_gsnn.data.tables.roles import Roles
-from pyro_gsnn.data.tables.splits import read_split
 from pyro_gsnn.data.tables.table import Column
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import UNKNOWN

@@ -14,11 +14,11 @@ from pyro_gsnn.data.tables import schema as saved
 from pyro_gsnn.data.tables.assembly import build_kind
 from pyro_gsnn.data.tables.cells import to_numpy
 from pyro_gsnn.data.tables.columns import Columns, find_columns
+from pyro_gsnn.data.tables.edges.neighbours import nearest_neighbours
+from pyro_gsnn.data.tables.edges.relations import EdgeRows, as_fitted, make_relations
 from pyro_gsnn.data.tables.ids import Nodes
 from pyro_gsnn.data.tables.labelling import read_labelling
-from pyro_gsnn.data.tables.neighbours import nearest_neighbours
 from pyro_gsnn.data.tables.placing import edge_rows, link_rows, table_rows
-from pyro_gsnn.data.tables.relations import EdgeRows, as_fitted, make_relations
 from pyro_gsnn.data.tables.schema import Schema
 from pyro_gsnn.data.tables.specs import SOLE_RELATION, stem, unused_name
 from pyro_gsnn.data.tables.table import Column

@@ -7,13 +7,13 @@ import pyarrow as pa
 
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables.cells import TEXT, matches, shown, to_numpy
-from pyro_gsnn.data.tables.edges import EdgeColumns, check_ends, check_guessed_ends, warn_of_two_kinds
+from pyro_gsnn.data.tables.edges.ends import EdgeColumns, check_ends, check_guessed_ends, warn_of_two_kinds
+from pyro_gsnn.data.tables.edges.links import Link, linked_values
+from pyro_gsnn.data.tables.edges.relations import EdgeRows, by_type
+from pyro_gsnn.data.tables.edges.weights import read_weights
 from pyro_gsnn.data.tables.ids import Nodes
-from pyro_gsnn.data.tables.links import Link, linked_values
-from pyro_gsnn.data.tables.relations import EdgeRows, by_type
 from pyro_gsnn.data.tables.roles import Roles
 from pyro_gsnn.data.tables.sources import Sources
-from pyro_gsnn.data.tables.weights import read_weights
 from pyro_gsnn.errors import InputError
 
 

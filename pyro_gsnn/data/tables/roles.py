@@ -10,10 +10,10 @@ from pyro_gsnn.core.options.tables import COLUMN_TYPES, TableOptions
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables import words
 from pyro_gsnn.data.tables.cells import listed, name_key
+from pyro_gsnn.data.tables.edges.links import Link
 from pyro_gsnn.data.tables.ids import find_id_column, require_distinct, row_numbers
-from pyro_gsnn.data.tables.labels import find_label_columns
-from pyro_gsnn.data.tables.links import Link
-from pyro_gsnn.data.tables.splits import find_split_columns, split_columns
+from pyro_gsnn.data.tables.labels.readers import find_label_columns
+from pyro_gsnn.data.tables.labels.splits import find_split_columns, split_columns
 from pyro_gsnn.data.tables.table import Column, Table
 from pyro_gsnn.errors import InputError
 

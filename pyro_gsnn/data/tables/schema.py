@@ -9,12 +9,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from pyro_gsnn.core.options.tables import TableOptions
-from pyro_gsnn.data.tables.blocks import SavedBlock
-from pyro_gsnn.data.tables.edges import EDGE_FLAGS, EdgeColumns
-from pyro_gsnn.data.tables.features import saved_columns
-from pyro_gsnn.data.tables.formats import FORMAT_OPTIONS
-from pyro_gsnn.data.tables.items import ITEM_READERS
-from pyro_gsnn.data.tables.links import Link
+from pyro_gsnn.data.tables.edges.ends import EDGE_FLAGS, EdgeColumns
+from pyro_gsnn.data.tables.edges.links import Link
+from pyro_gsnn.data.tables.features.blocks import SavedBlock
+from pyro_gsnn.data.tables.features.items import ITEM_READERS
+from pyro_gsnn.data.tables.features.parts import saved_columns
+from pyro_gsnn.data.tables.files.formats import FORMAT_OPTIONS
 from pyro_gsnn.data.tables.roles import Declared, Roles
 from pyro_gsnn.data.tables.sources import Sources
 from pyro_gsnn.data.tables.specs import SOLE_RELATION

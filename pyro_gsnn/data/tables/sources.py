@@ -16,11 +16,11 @@ import scipy.sparse as sp
 from pyro_gsnn.core.options.tables import TABLES, TableOptions
 from pyro_gsnn.data.tables import typed
 from pyro_gsnn.data.tables.cells import TEXT, listed, texts
-from pyro_gsnn.data.tables.formats import FORMAT_OPTIONS, Format, format_of
-from pyro_gsnn.data.tables.header import drop_titles, drop_totals, settle_header
-from pyro_gsnn.data.tables.layout import drop_blanks
-from pyro_gsnn.data.tables.matrices import Matrix, as_matrix
-from pyro_gsnn.data.tables.opening import open_file
+from pyro_gsnn.data.tables.files.formats import FORMAT_OPTIONS, Format, format_of
+from pyro_gsnn.data.tables.files.header import drop_titles, drop_totals, settle_header
+from pyro_gsnn.data.tables.files.layout import drop_blanks
+from pyro_gsnn.data.tables.files.matrices import Matrix, as_matrix
+from pyro_gsnn.data.tables.files.opening import open_file
 from pyro_gsnn.data.tables.specs import SOLE_RELATION, Specs, stem
 from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.data.tensors import as_array, as_cell

@@ -6,8 +6,8 @@ from pyro_gsnn.core.options.base import flag
 from pyro_gsnn.core.options.tables import TABLES, TableOptions
 from pyro_gsnn.data.tables.cells import listed
 from pyro_gsnn.data.tables.columns import Columns
-from pyro_gsnn.data.tables.edges import EDGE_FLAGS
-from pyro_gsnn.data.tables.formats import FORMAT_OPTIONS
+from pyro_gsnn.data.tables.edges.ends import EDGE_FLAGS
+from pyro_gsnn.data.tables.files.formats import FORMAT_OPTIONS
 from pyro_gsnn.data.tables.labelling import unmatched_blanks
 from pyro_gsnn.data.tables.table import Table
 

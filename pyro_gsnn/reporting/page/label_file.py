@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pyro_gsnn.data.tables.labels import NO_CLASS
+from pyro_gsnn.data.tables.labels.readers import NO_CLASS
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.reporting.page.charts import Json
 from pyro_gsnn.reporting.predictions import FORMULA, SIGNED_NUMBER

@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse as sp
 from scipy.spatial.distance import cdist
 
-from pyro_gsnn.data.tables import neighbours
+from pyro_gsnn.data.tables.edges import neighbours
 
 RNG = np.random.default_rng(0)
 TOPICS = (RNG.random((30, 300)) < 0.05)[RNG.integers(30, size=600)]

@@ -6,8 +6,8 @@ import pyarrow.compute as pc
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables import words
 from pyro_gsnn.data.tables.cells import TEXT, matches
-from pyro_gsnn.data.tables.guesses import is_numeric
-from pyro_gsnn.data.tables.numbers import plain_numbers, read_numbers
+from pyro_gsnn.data.tables.features.guesses import is_numeric
+from pyro_gsnn.data.tables.features.numbers import plain_numbers, read_numbers
 from pyro_gsnn.data.tables.table import Column, Table
 
 _LEAST_TIMESTAMP = 1e8  # 1973, in Unix seconds

@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 from typing import NoReturn
 
-from pyro_gsnn.data.tables.decoding import opening_text
+from pyro_gsnn.data.tables.files.decoding import opening_text
 from pyro_gsnn.errors import InputError
 
 _STARTS = {

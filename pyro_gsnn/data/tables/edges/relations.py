@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables.cells import coded, composed, listed, natural_order
-from pyro_gsnn.data.tables.class_checks import variant_warnings
+from pyro_gsnn.data.tables.labels.class_checks import variant_warnings
 from pyro_gsnn.data.tables.table import Column
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Relation

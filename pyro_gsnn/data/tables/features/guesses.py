@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from pyro_gsnn.data.tables import words
 from pyro_gsnn.data.tables.cells import TEXT, coded, is_blank, is_missing, matches, plain, to_numpy
-from pyro_gsnn.data.tables.dates import DATE_PATTERN
-from pyro_gsnn.data.tables.items import NUMBERS_PATTERN, holds_numbers, number_items, tag_items
-from pyro_gsnn.data.tables.numbers import numeric_cells, plain_numbers
+from pyro_gsnn.data.tables.features.dates import DATE_PATTERN
+from pyro_gsnn.data.tables.features.items import NUMBERS_PATTERN, holds_numbers, number_items, tag_items
+from pyro_gsnn.data.tables.features.numbers import numeric_cells, plain_numbers
 from pyro_gsnn.data.tables.table import Column
 from pyro_gsnn.data.tables.typed import is_list
 

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables.cells import is_blank, is_missing, listed
-from pyro_gsnn.data.tables.guesses import is_numeric
-from pyro_gsnn.data.tables.items import joined_items
+from pyro_gsnn.data.tables.features.guesses import is_numeric
+from pyro_gsnn.data.tables.features.items import joined_items
 from pyro_gsnn.data.tables.specs import unused_name
 from pyro_gsnn.data.tables.table import Column, Table
 

@@ -9,12 +9,18 @@ import numpy as np
 import scipy.sparse as sp
 
 from pyro_gsnn.data.reading import Reading
-from pyro_gsnn.data.tables.blocks import SavedBlock, column_numbers, fit_values, indicators, sparse_columns
 from pyro_gsnn.data.tables.cells import is_blank, listed, matches, natural_order
-from pyro_gsnn.data.tables.guesses import guess_kind
-from pyro_gsnn.data.tables.items import ITEM_READERS, read_vectors
-from pyro_gsnn.data.tables.matrices import Matrix
-from pyro_gsnn.data.tables.scaling import apply_scaling, fit_scaling, is_sparse_by_nature
+from pyro_gsnn.data.tables.features.blocks import (
+    SavedBlock,
+    column_numbers,
+    fit_values,
+    indicators,
+    sparse_columns,
+)
+from pyro_gsnn.data.tables.features.guesses import guess_kind
+from pyro_gsnn.data.tables.features.items import ITEM_READERS, read_vectors
+from pyro_gsnn.data.tables.features.scaling import apply_scaling, fit_scaling, is_sparse_by_nature
+from pyro_gsnn.data.tables.files.matrices import Matrix
 from pyro_gsnn.data.tables.table import Column, Table
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Features

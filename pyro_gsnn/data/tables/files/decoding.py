@@ -15,7 +15,7 @@ from typing import IO, Any
 import psutil
 from charset_normalizer import from_bytes
 
-from pyro_gsnn.data.tables.formats import Format
+from pyro_gsnn.data.tables.files.formats import Format
 from pyro_gsnn.errors import InputError
 
 _COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from pyro_gsnn.data.tables.cells import TEXT, listed, matches, shown, texts
-from pyro_gsnn.data.tables.decoding import as_utf8
-from pyro_gsnn.data.tables.dialect import (
+from pyro_gsnn.data.tables.files.decoding import as_utf8
+from pyro_gsnn.data.tables.files.dialect import (
     Records,
     blanked,
     guess_separator,
@@ -23,8 +23,8 @@ from pyro_gsnn.data.tables.dialect import (
     usual_width,
     with_even_header,
 )
-from pyro_gsnn.data.tables.formats import Format
-from pyro_gsnn.data.tables.layout import HEAD_ROWS, filled_cells, find_top, names_columns
+from pyro_gsnn.data.tables.files.formats import Format
+from pyro_gsnn.data.tables.files.layout import HEAD_ROWS, filled_cells, find_top, names_columns
 from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.errors import InputError
 

@@ -21,10 +21,10 @@ from pyro_gsnn.data.tables.cells import (
     positions,
     to_numpy,
 )
-from pyro_gsnn.data.tables.class_checks import other_task
+from pyro_gsnn.data.tables.features.items import joined_items
+from pyro_gsnn.data.tables.features.numbers import read_numbers
 from pyro_gsnn.data.tables.ids import one_for_each_node
-from pyro_gsnn.data.tables.items import joined_items
-from pyro_gsnn.data.tables.numbers import read_numbers
+from pyro_gsnn.data.tables.labels.class_checks import other_task
 from pyro_gsnn.data.tables.sources import as_column
 from pyro_gsnn.data.tables.table import Column, Table
 from pyro_gsnn.data.tables.typed import from_arrow, is_list

@@ -10,9 +10,9 @@ from typing import Any, NoReturn
 import pyarrow as pa
 
 from pyro_gsnn.data.tables.cells import shown, texts
-from pyro_gsnn.data.tables.decoding import as_utf8
-from pyro_gsnn.data.tables.formats import Format
-from pyro_gsnn.data.tables.signatures import refuse_as_table
+from pyro_gsnn.data.tables.files.decoding import as_utf8
+from pyro_gsnn.data.tables.files.formats import Format
+from pyro_gsnn.data.tables.files.signatures import refuse_as_table
 from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.data.tables.typed import as_arrow, from_arrow
 from pyro_gsnn.errors import InputError

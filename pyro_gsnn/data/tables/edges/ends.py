@@ -11,11 +11,11 @@ from pyro_gsnn.core.options.base import flag
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables import words
 from pyro_gsnn.data.tables.cells import TEXT, is_among, listed, matches, name_key, positions, to_numpy
-from pyro_gsnn.data.tables.guesses import is_numeric
+from pyro_gsnn.data.tables.edges.weights import could_be_weights, guess_weight, named_weight
+from pyro_gsnn.data.tables.features.guesses import is_numeric
 from pyro_gsnn.data.tables.ids import Nodes
 from pyro_gsnn.data.tables.specs import EdgeSpec
 from pyro_gsnn.data.tables.table import Column, Table
-from pyro_gsnn.data.tables.weights import could_be_weights, guess_weight, named_weight
 from pyro_gsnn.errors import InputError
 
 EDGE_FLAGS = ("source_column", "target_column", "weight_column", "edge_type_column")

@@ -7,10 +7,10 @@ import pyarrow as pa
 import scipy.sparse as sp
 
 from pyro_gsnn.data.tables.cells import coded, natural_order, positions, to_numpy
-from pyro_gsnn.data.tables.dates import read_dates
-from pyro_gsnn.data.tables.items import Items
-from pyro_gsnn.data.tables.numbers import read_numbers
-from pyro_gsnn.data.tables.scaling import FEWEST_COUNT_COLUMNS, MOST_COUNT_DENSITY
+from pyro_gsnn.data.tables.features.dates import read_dates
+from pyro_gsnn.data.tables.features.items import Items
+from pyro_gsnn.data.tables.features.numbers import read_numbers
+from pyro_gsnn.data.tables.features.scaling import FEWEST_COUNT_COLUMNS, MOST_COUNT_DENSITY
 from pyro_gsnn.data.tables.table import Column
 from pyro_gsnn.graph import Block, Features
 

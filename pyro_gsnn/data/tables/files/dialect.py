@@ -9,8 +9,8 @@ from statistics import multimode
 import pyarrow as pa
 
 from pyro_gsnn.data.tables.cells import matches, shown
-from pyro_gsnn.data.tables.formats import SEPARATORS
-from pyro_gsnn.data.tables.layout import HEAD_ROWS, names_columns
+from pyro_gsnn.data.tables.files.formats import SEPARATORS
+from pyro_gsnn.data.tables.files.layout import HEAD_ROWS, names_columns
 from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.errors import InputError
 

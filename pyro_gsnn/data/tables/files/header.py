@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from pyro_gsnn.data.tables import words
 from pyro_gsnn.data.tables.cells import MISSING_WORDS, is_among, listed, name_key, shown
-from pyro_gsnn.data.tables.layout import (
+from pyro_gsnn.data.tables.files.layout import (
     HEAD_ROWS,
     NUMERIC,
     filled_cells,

@@ -10,8 +10,8 @@ import openpyxl
 from openpyxl.worksheet.cell_range import CellRange
 
 from pyro_gsnn.data.tables.cells import listed, name_key, shown, texts
-from pyro_gsnn.data.tables.formats import Format
-from pyro_gsnn.data.tables.layout import HEAD_ROWS, find_top
+from pyro_gsnn.data.tables.files.formats import Format
+from pyro_gsnn.data.tables.files.layout import HEAD_ROWS, find_top
 from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.errors import InputError
 

@@ -6,12 +6,12 @@ import zipfile
 from pathlib import Path
 
 from pyro_gsnn.data.tables import typed
-from pyro_gsnn.data.tables.decoding import opening_text, read_bytes
-from pyro_gsnn.data.tables.delimited import read_delimited
-from pyro_gsnn.data.tables.formats import Format
-from pyro_gsnn.data.tables.matrices import Matrix, read_matrix
-from pyro_gsnn.data.tables.records import read_json
-from pyro_gsnn.data.tables.signatures import graph_format, refuse_as_table
+from pyro_gsnn.data.tables.files.decoding import opening_text, read_bytes
+from pyro_gsnn.data.tables.files.delimited import read_delimited
+from pyro_gsnn.data.tables.files.formats import Format
+from pyro_gsnn.data.tables.files.matrices import Matrix, read_matrix
+from pyro_gsnn.data.tables.files.records import read_json
+from pyro_gsnn.data.tables.files.signatures import graph_format, refuse_as_table
 from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.errors import InputError
 
@@ -37,7 +37,7 @@ def open_file(path: Path, role: str, form: Format) -> Table | Matrix:
     ):
         return read_matrix(content, source)
     if zipped:
-        from pyro_gsnn.data.tables.workbook import read_workbook
+        from pyro_gsnn.data.tables.files.workbook import read_workbook
 
         return read_workbook(content, role, source, form)
     if content.startswith(b"PAR1\x15"):

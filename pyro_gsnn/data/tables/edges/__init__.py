@@ -1,0 +1,1 @@
+"""From edge tables, link columns and features to relations."""

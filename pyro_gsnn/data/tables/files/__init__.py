@@ -1,0 +1,1 @@
+"""From the bytes of a file to a Table or a matrix. docs/files.md states every rule."""

@@ -1,0 +1,1 @@
+"""From columns to the labels of each task, and to the split."""
