@@ -11,7 +11,8 @@ from pyro_gsnn.estimators.registry import load_model
 
 def _parser() -> Parser:
     usage = "%(prog)s --model DIR/model SOURCE --node ID [ID ...] [--json]"
-    parser = Parser(prog="pyro-gsnn explain", usage=usage, description=__doc__)
+    example = "pyro-gsnn explain --model out/model --nodes people.csv --edges links.csv --node ann bo"
+    parser = Parser(prog="pyro-gsnn explain", usage=usage, description=__doc__, examples=example)
     parser.add_argument("--model", required=True, metavar="DIR", help="The model/ folder that a fit wrote.")
     parser.add_argument(
         "--node", required=True, nargs="+", action="extend", metavar="ID", help="The nodes to explain."

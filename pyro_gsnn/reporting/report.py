@@ -15,7 +15,13 @@ from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.page.columns import node_table
 from pyro_gsnn.reporting.page.label_file import label_file
 from pyro_gsnn.reporting.page.libraries import packed_libraries
-from pyro_gsnn.reporting.page.names import NAME_WIDTH, class_colour, distinct_names, shortened
+from pyro_gsnn.reporting.page.names import (
+    NAME_WIDTH,
+    TIGHT_NAME_WIDTH,
+    class_colour,
+    distinct_names,
+    shortened,
+)
 from pyro_gsnn.reporting.page.nodes import View
 from pyro_gsnn.reporting.page.reasons import reasons_at, rows_to_explain
 from pyro_gsnn.reporting.page.sections import sections_of
@@ -80,6 +86,7 @@ def render_report(outcome: Outcome) -> str:
             "reasons": reasons,
             "classes": outcome.class_names if with_given else names,
             "names": names,
+            "tightNames": distinct_names(outcome.class_names, TIGHT_NAME_WIDTH),
             "colours": list(map(class_colour, range(len(names)))),
             "file": label_file(graph, with_given=with_given and graph.task == outcome.task.graph_task),
         }

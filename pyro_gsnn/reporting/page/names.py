@@ -4,8 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import takewhile
 
-NAME_WIDTH = 48
-_CONTEXT = 3  # characters kept on either side of where names differ
+NAME_WIDTH, TIGHT_NAME_WIDTH = 48, 22
 _PALETTE = "#2f6fba #ec8324 #3d9a50 #d43f4a #8d62c1 #1aa6b0 #d967b0 #8c5f48 #b3a712 #667080"
 
 
@@ -27,20 +26,21 @@ def _shared(names: Sequence[str]) -> int:
 
 
 def _by_their_differences(names: list[str], width: int) -> list[str]:
-    """Each name's start, then the part between what they all begin and end with."""
-    head = width // 4
-    start = max(_shared(names) - _CONTEXT, head)
-    end = max(_shared([name[::-1] for name in names]) - _CONTEXT, 0)
-    middles = (shortened(name[start : len(name) - end], width - head - 1) for name in names)
+    """Each name's start, then the part between what they all begin and end with, and as much more as fits."""
+    head, start, end = width // 4, _shared(names), _shared([name[::-1] for name in names])
+    room = width - head - 2
+    context = max((room - (max(map(len, names)) - start - end)) // 2, 1)
+    start, end = max(start - context, head), max(end - context, 0)
+    middles = (shortened(name[start : len(name) - end], room) for name in names)
     return [f"{name[:head]}…{middle}{'…' * bool(end)}" for name, middle in zip(names, middles, strict=True)]
 
 
 def distinct_names(names: Sequence[str], width: int) -> list[str]:
     """Names of about ``width`` characters at most, no two alike."""
-    short = [shortened(name, width) for name in names]
-    alike = defaultdict(list)
-    for position, name in enumerate(short):
-        alike[name].append(position)
+    short, alike = [shortened(name, width) for name in names], defaultdict(list)
+    for position, name in enumerate(names):
+        if len(name) > width:
+            alike[name[: width // 2]].append(position)
     for group in (group for group in alike.values() if len(group) > 1):
         apart = _by_their_differences([names[position] for position in group], width)
         for position, name in zip(group, apart, strict=True):

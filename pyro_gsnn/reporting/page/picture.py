@@ -97,8 +97,15 @@ def draw(picture: Picture, ids: Sequence[str], probabilities: np.ndarray, names:
     x, y = np.concatenate([picture.places[picture.edges], gaps], axis=1).reshape(-1, 2).T
     faint = {"color": "rgba(86, 96, 112, 0.15)", "width": 0.5}
     edges = {"x": rounded(x, 3), "y": rounded(y, 3), "mode": "lines", "line": faint, "hoverinfo": "skip"}
+    short = dict(
+        zip(
+            picture.classes.tolist(),
+            distinct_names([names[k] for k in picture.classes], _NAME_WIDTH),
+            strict=True,
+        )
+    )
     texts = [
-        f"{shortened(node, 60)}: {names[k]}, {sure:.0%}"
+        f"{shortened(node, 60)}: {short[k]}, {sure:.0%}"
         for node, k, sure in zip(ids, predicted, confidence, strict=True)
     ]
     nodes = dots(
@@ -109,12 +116,11 @@ def draw(picture: Picture, ids: Sequence[str], probabilities: np.ndarray, names:
         opacity=rounded(0.25 + 0.75 * confidence**2, 2),
         size=6 if len(ids) > 400 else 10,
     )
-    short = distinct_names([names[k] for k in picture.classes], _NAME_WIDTH)
     hidden = {"visible": False, "range": [-1.03, 1.03], "constrain": "domain"}
     return figure(
         [edges, nodes],
         hidden,
         hidden | {"scaleanchor": "x"},
-        annotations=list(map(_name_at, short, picture.classes.tolist(), picture.angles)),
-        margin=dict.fromkeys("lrtb", 10 + 7 * max(map(len, short))),
+        annotations=list(map(_name_at, short.values(), short, picture.angles)),
+        margin=dict.fromkeys("lrtb", 10 + 7 * max(map(len, short.values()))),
     )

@@ -13,11 +13,10 @@ from pyro_gsnn.evaluation.verdict import Verdict
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.page.charts import GREY, Json, axis, dots, figure, guide, line, rounded, share_axis
 from pyro_gsnn.reporting.page.confusion import Confusion, confusion_of
-from pyro_gsnn.reporting.page.names import distinct_names, shortened
+from pyro_gsnn.reporting.page.names import TIGHT_NAME_WIDTH, distinct_names, shortened
 
 Figures = dict[str, Any]
 MOST_CLASSES = 200  # rows of a table
-_MATRIX_NAME_WIDTH = 20
 _MOST_DOTS = 2000  # the browser draws each as an element of its own
 _TOPS = (10, 20, 50, 100, 200, 500, 1000)
 
@@ -42,7 +41,7 @@ def classes(outcome: Outcome) -> Figures:
 
 def mistakes(outcome: Outcome, verdict: Verdict) -> Figures:
     confusion = _confusion(verdict)
-    headings = distinct_names([outcome.class_names[k] for k in confusion.shown], _MATRIX_NAME_WIDTH)
+    headings = distinct_names([outcome.class_names[k] for k in confusion.shown], TIGHT_NAME_WIDTH)
     return {"confusion": confusion, "headings": headings}
 
 

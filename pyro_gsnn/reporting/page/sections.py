@@ -9,7 +9,6 @@ from pyro_gsnn.evaluation.verdict import Verdict
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.page import picture, quality
 from pyro_gsnn.reporting.page.confusion import largest
-from pyro_gsnn.reporting.page.names import NAME_WIDTH, distinct_names
 from pyro_gsnn.reporting.page.quality import MOST_CLASSES, Figures
 from pyro_gsnn.reporting.page.training import learning_curves, settings
 from pyro_gsnn.uncertainty.novel import USUAL_SHARE
@@ -53,8 +52,8 @@ def _sets(outcome: Outcome) -> Figures | None:
 def _picture(outcome: Outcome) -> Figures:
     probabilities = outcome.prediction.probabilities
     drawn = picture.lay_out(outcome.graph, probabilities)
-    ids, names = outcome.graph.kinds[0].ids_at(drawn.rows), distinct_names(outcome.class_names, NAME_WIDTH)
-    chart = picture.draw(drawn, ids, probabilities[drawn.rows], names)
+    ids = outcome.graph.kinds[0].ids_at(drawn.rows)
+    chart = picture.draw(drawn, ids, probabilities[drawn.rows], outcome.class_names)
     return {"picture": drawn, "chart": chart, "predicted": len(np.unique(outcome.predicted))}
 
 

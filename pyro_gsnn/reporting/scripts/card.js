@@ -4,10 +4,12 @@ const firstOfOtherKinds = ids.length - data.otherKinds.length;
 const [BLUE, GREY] = ["#2f6fba", "#8a93a3"];
 
 function describeNeighbour(node) {
-  if (node >= firstOfOtherKinds) return { note: data.otherKinds[node - firstOfOtherKinds], colour: GREY, symbol: "square" };
+  if (node >= firstOfOtherKinds)
+    return { note: data.otherKinds[node - firstOfOtherKinds], colour: GREY, symbol: "square" };
   const key = columns.given.values[node] === null ? "predicted" : "given";
+  const label = labelKind === "class" ? data.tightNames[columns[key].values[node]] : cellText(key, node);
   return {
-    note: `${key === "given" ? "labelled" : "predicted"} ${cellText(key, node)}`,
+    note: `${key === "given" ? "labelled" : "predicted"} ${label}`,
     colour: labelKind === "class" ? data.colours[columns[key].values[node]] : BLUE,
     symbol: key === "given" ? "circle" : "circle-open",
   };
@@ -20,7 +22,8 @@ function neighbourhoodFigure(node) {
   const x = shown.map((_, at) => (at ? 0.2 : 0));
   const y = shown.map((_, at) => (at ? at : shown.length / 2));
   const lines = (values) => values.slice(1).flatMap((value) => [values[0], value, null]);
-  const caption = (other, at) => `<b>${plain(shortened(ids[other], 30))}</b><br>${plain(shortened(looks[at].note, 36))}`;
+  const caption = (other, at) =>
+    `<b>${plain(shortened(ids[other], 30))}</b><br>${plain(shortened(looks[at].note, 36))}`;
   const nodes = {
     x,
     y,
@@ -40,7 +43,10 @@ function neighbourhoodFigure(node) {
     ...{ showarrow: false, captureevents: other < data.listed, font: { size: 11 } },
   });
   return {
-    data: [{ x: lines(x), y: lines(y), mode: "lines", line: { color: "#c3c9d4", width: 1 }, hoverinfo: "skip" }, nodes],
+    data: [
+      { x: lines(x), y: lines(y), mode: "lines", line: { color: "#c3c9d4", width: 1 }, hoverinfo: "skip" },
+      nodes,
+    ],
     layout: {
       height: 34 * (shown.length - 1) + 8,
       margin: { l: 0, r: 0, t: 4, b: 4 },
@@ -67,7 +73,9 @@ function neighbourhoodNote(node) {
 }
 
 function showNode(node) {
-  const keys = Object.keys(columns).filter((key) => columns[key].place !== "nowhere" && columns[key].values[node] !== null);
+  const keys = Object.keys(columns).filter(
+    (key) => columns[key].place !== "nowhere" && columns[key].values[node] !== null,
+  );
   const row = (title, content) => element("tr", {}, element("th", {}, title), element("td", {}, content));
   const rows = (some) => some.map((key) => row(columns[key].title, cell(key, node)));
   const picture = element("div", { id: "neighbourhood" });

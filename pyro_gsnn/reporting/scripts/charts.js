@@ -5,7 +5,13 @@ const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").re
 
 async function drawChart(box, figure) {
   const Plotly = await plotLibrary;
-  const axis = (own) => ({ automargin: true, zeroline: false, fixedrange: true, gridcolor: "#e7e9ee", ...own });
+  const axis = (own) => ({
+    automargin: true,
+    zeroline: false,
+    fixedrange: true,
+    gridcolor: "#e7e9ee",
+    ...own,
+  });
   const layout = {
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#3b4452" },
     margin: { l: 50, r: 12, t: 8, b: 40 },

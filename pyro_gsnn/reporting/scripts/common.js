@@ -10,7 +10,12 @@ function element(tag, properties = {}, ...children) {
   return made;
 }
 
-const linkButton = (text, onclick) => element("button", { className: "link", onclick }, element("bdi", {}, text));
+const nodeLink = (node) =>
+  element(
+    "button",
+    { className: "link", title: ids[node], onclick: () => goToNode(node) },
+    element("bdi", {}, shortened(ids[node], 60)),
+  );
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const commas = (number) => number.toLocaleString("en", { maximumSignificantDigits: 9 });
 const shortened = (text, width) =>
@@ -21,7 +26,8 @@ function valueText(kind, value) {
   if (kind === "class") return data.names[value];
   if (kind === "classes") return value.map((position) => data.names[position]).join(", ") || "none";
   if (kind === "share") return percent(value);
-  if (kind === "number") return value.toLocaleString("en", { maximumSignificantDigits: Math.abs(value) < 1000 ? 4 : 6 });
+  if (kind === "number")
+    return value.toLocaleString("en", { maximumSignificantDigits: Math.abs(value) < 1000 ? 4 : 6 });
   return kind === "count" ? commas(value) : value;
 }
 
@@ -33,5 +39,5 @@ function cell(key, node) {
   if (kind !== "class" || values[node] === null) return text;
   const swatch = element("span", { className: "swatch" });
   swatch.style.background = data.colours[values[node]];
-  return element("span", {}, swatch, text);
+  return element("span", { title: data.classes[values[node]] }, swatch, text);
 }

@@ -41,7 +41,11 @@ function labelInput(node) {
     const option = (name, position) => new Option(name, position, false, [current].flat().includes(position));
     input = element("select", labelKind === "classes" ? { multiple: true, size: 3 } : {});
     const options = data.names.map(option);
-    input.append(...(input.multiple ? [new Option("(none)", -1, false, current?.length === 0), ...options] : [new Option(""), ...options, new Option("(a new class…)", NEW_CLASS)]));
+    input.append(
+      ...(input.multiple
+        ? [new Option("(none)", -1, false, current?.length === 0), ...options]
+        : [new Option(""), ...options, new Option("(a new class…)", NEW_CLASS)]),
+    );
   }
   input.ariaLabel = `Label of ${ids[node]}`;
   input.dataset.node = node;
@@ -51,7 +55,9 @@ function labelInput(node) {
       input.replaceWith(typed);
       return typed.focus();
     }
-    const label = input.multiple ? [...input.selectedOptions].map((option) => +option.value).filter((at) => at >= 0) : +input.value;
+    const label = input.multiple
+      ? [...input.selectedOptions].map((option) => +option.value).filter((at) => at >= 0)
+      : +input.value;
     setLabel(node, input.value === "" ? undefined : label);
     refreshInputs(`[data-node="${node}"]`, input);
   };
@@ -75,7 +81,9 @@ function labelFile() {
   const rows = [...newLabels].map(([node, label]) => [ids[node], labelText(label, data.classes), "train"]);
   const relabelled = new Set(rows.map(([id]) => id));
   for (const part of given && byId("with-given").checked ? given : []) {
-    part.ids.forEach((id, at) => relabelled.has(id) || rows.push([id, labelText(part.labels[at], classes), part.role]));
+    part.ids.forEach(
+      (id, at) => relabelled.has(id) || rows.push([id, labelText(part.labels[at], classes), part.role]),
+    );
   }
   return [header, ...rows].map((row) => `${row.slice(0, header.length).map(csvCell).join(",")}\n`).join("");
 }
@@ -99,7 +107,9 @@ function setUpLabels() {
     offerLabelText();
     // A sandboxed frame may not use navigator.clipboard.
     const copied = document.execCommand("copy");
-    byId("label-status").textContent = copied ? "Copied. Paste it into labels.csv." : "Copy the selected text.";
+    byId("label-status").textContent = copied
+      ? "Copied. Paste it into labels.csv."
+      : "Copy the selected text.";
   };
   byId("download").onclick = () => {
     const href = URL.createObjectURL(new Blob([labelFile()], { type: "text/csv" }));
@@ -108,7 +118,10 @@ function setUpLabels() {
     offerLabelText();
     byId("label-status").textContent = "Viewers such as MLflow's block downloads. If no file came, use Copy.";
   };
-  addEventListener("beforeunload", (event) => newLabels.size && window.parent === window && event.preventDefault());
+  addEventListener(
+    "beforeunload",
+    (event) => newLabels.size && window.parent === window && event.preventDefault(),
+  );
   showLabelFile();
 }
 
@@ -119,8 +132,7 @@ function fillLabelLists() {
     const row = (tag, cells) => element("tr", {}, ...cells.map((content) => element(tag, {}, content)));
     table.append(row("th", ["Node", "Your label", ...keys.map((key) => columns[key].title)]));
     for (const node of views[table.dataset.headOf]?.nodes.slice(0, table.dataset.count) ?? []) {
-      const name = linkButton(shortened(ids[node], 60), () => goToNode(node));
-      table.append(row("td", [name, labelInput(node), ...keys.map((key) => cell(key, node))]));
+      table.append(row("td", [nodeLink(node), labelInput(node), ...keys.map((key) => cell(key, node))]));
     }
   }
 }

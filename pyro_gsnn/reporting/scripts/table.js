@@ -24,11 +24,18 @@ function addClassFilter(key, { title, values }) {
 
 function addRangeFilter(key, { title, kind, values }) {
   const [low, high] = ["from", "to"].map((end) =>
-    element("input", { type: "number", step: "any", id: `${key}-${end}`, placeholder: end, ariaLabel: `${title} ${end}` }),
+    element("input", {
+      type: "number",
+      step: "any",
+      id: `${key}-${end}`,
+      placeholder: end,
+      ariaLabel: `${title} ${end}`,
+    }),
   );
   const bound = (input) => input.value / (kind === "share" ? 100 : 1);
   const within = (value) =>
-    (!low.value || (value !== null && value >= bound(low))) && (!high.value || (value !== null && value <= bound(high)));
+    (!low.value || (value !== null && value >= bound(low))) &&
+    (!high.value || (value !== null && value <= bound(high)));
   addFilter(kind === "share" ? `${title}, %` : title, [low, high], (node) => within(values[node]));
 }
 
@@ -38,7 +45,13 @@ function tableColumn(key) {
   const blank = kind === "count" ? Infinity : -Infinity; // ranks are read upwards, and scores downwards
   const order = (node) => (numeric ? (values[node] ?? blank) : cellText(key, node));
   return {
-    ...{ title, name: key, data: null, type: numeric ? "num" : "string-utf8", orderSequence: ["asc", "desc"] },
+    ...{
+      title,
+      name: key,
+      data: null,
+      type: numeric ? "num" : "string-utf8",
+      orderSequence: ["asc", "desc"],
+    },
     render: (node, use) => (use === "display" ? cell(key, node.at) : order(node.at)),
   };
 }
@@ -47,11 +60,17 @@ function showView(chosen) {
   view = chosen;
   const nodes = view?.nodes ?? Array.from({ length: data.listed }, (_, node) => node);
   for (const [key, { place }] of Object.entries(columns)) {
-    table.column(`${key}:name`).visible(["table", "filter"].includes(place) || !!view?.columns.includes(key), false);
+    table
+      .column(`${key}:name`)
+      .visible(["table", "filter"].includes(place) || !!view?.columns.includes(key), false);
   }
   const missing = view ? view.total - nodes.length : 0;
   byId("view-note").textContent = missing ? `${commas(missing)} more are not in this page.` : "";
-  table.clear().rows.add(nodes.map((at) => ({ at }))).order([]).draw();
+  table
+    .clear()
+    .rows.add(nodes.map((at) => ({ at })))
+    .order([])
+    .draw();
   if (nodes.length) showNode(nodes[0]);
 }
 
@@ -72,8 +91,10 @@ async function goToView(chosen) {
 // A cell names its classes; a pooled row or column stands for all that have none of their own.
 function confusionView({ dataset, title }) {
   const shown = new Set(JSON.parse(byId("matrix").dataset.classes));
-  const matches = (value, wanted) => value !== null && (wanted === "other" ? !shown.has(value) : value === +wanted);
-  const inCell = (guess, node) => matches(guess, dataset.guess) && matches(columns.known.values[node], dataset.truth);
+  const matches = (value, wanted) =>
+    value !== null && (wanted === "other" ? !shown.has(value) : value === +wanted);
+  const inCell = (guess, node) =>
+    matches(guess, dataset.guess) && matches(columns.known.values[node], dataset.truth);
   const nodes = columns.guess.values.flatMap((guess, node) => (inCell(guess, node) ? [node] : []));
   return { title, nodes, total: +dataset.count, columns: ["guess"] };
 }
@@ -86,10 +107,14 @@ async function setUpTable() {
   for (const [key, column] of Object.entries(columns).filter(([, column]) => column.place === "filter")) {
     (NUMERIC.includes(column.kind) ? addRangeFilter : addClassFilter)(key, column);
   }
-  const name = (node) => linkButton(shortened(ids[node], 60), () => goToNode(node));
   table = new DataTable(byId("node-table"), {
     columns: [
-      { title: "Node", data: null, type: "string-utf8", render: ({ at }, use) => (use === "display" ? name(at) : ids[at]) },
+      {
+        title: "Node",
+        data: null,
+        type: "string-utf8",
+        render: ({ at }, use) => (use === "display" ? nodeLink(at) : ids[at]),
+      },
       ...Object.keys(columns).map(tableColumn),
     ].map((column) => ({ ...column, searchable: false })),
     autoWidth: false,
