@@ -209,9 +209,7 @@ def graph_fields(hints: Mapping[str, Any], num_nodes: int, ids: np.ndarray | Non
 
     def beside_ids(values: Any) -> Any:
         """A column of the frame that the ids come from is in their order, whatever its index."""
-        shared = (
-            hasattr(given_ids, "iloc") and hasattr(values, "iloc") and values.index.equals(given_ids.index)
-        )
+        shared = hasattr(values, "iloc") and values.index.equals(getattr(given_ids, "index", None))
         return values.reset_index(drop=True) if shared else values
 
     if hints.get("features") is not None:

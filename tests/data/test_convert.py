@@ -257,6 +257,7 @@ def test_typed_edges_are_relations():
         assert [each.edges.nnz for each in graph.relations] == [1, 2]
         assert as_graph(source, encoding=graph.encoding).fingerprint() == graph.fingerprint()
     assert not as_graph(nx.MultiGraph([(0, 1), (0, 1)])).is_linked
+    assert not as_graph(nx.MultiGraph([(0, 1, "e0", {}), (0, 1, "e1", {})])).is_linked
 
 
 def test_hetero_data_keeps_its_kinds_and_a_later_one_follows_the_fit():

@@ -1,5 +1,6 @@
 """Opens every table and decides what each of its columns is for, before any is read as data."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ import pyarrow as pa
 from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables import schema as saved
+from pyro_gsnn.data.tables import words
 from pyro_gsnn.data.tables.cells import listed
 from pyro_gsnn.data.tables.edges.ends import (
     EDGE_FLAGS,
@@ -109,6 +111,20 @@ def _check_linked(
             )
 
 
+def _check_label_kind(kinds: Mapping[Table, str], kind: str, options: TableOptions) -> None:
+    """The first of --nodes is labelled by default, but the labels may well be in a later one."""
+    if options.labels is not None or (options.label_kind and not options.label_column):
+        return
+    names = [options.label_column] if options.label_column else words.LABEL
+    found = {kinds[table]: column for table in kinds for name in names if (column := table.named(name))}
+    if found and kind not in found:
+        other, column = next(iter(found.items()))
+        raise InputError(
+            f"The kind to label is {kind!r}, but the column {column.name!r} is in {column.table.source}. "
+            f"Give --label-kind {shlex.quote(other)}, or name a column of {kind!r} with --label-column."
+        )
+
+
 def find_columns(
     options: TableOptions, schema: Schema | None, need_labels: bool, reading: Reading
 ) -> Columns:
@@ -122,6 +138,7 @@ def find_columns(
         options = saved.with_saved_columns(options, sources[specs.kind], schema)
         links = saved.saved_links(sources, schema)
     else:
+        _check_label_kind(kinds, specs.kind, options)
         matches = {spec: matching(list(kinds), spec, "--link-columns") for spec in options.link_columns}
         links = find_links(matches, kinds, [spec.name for spec in specs.edges], reading)
         sources |= {link.target: Sources() for link in links if link.target not in sources}

@@ -21,6 +21,7 @@ from pyro_gsnn.graph import Split
 
 _ID = "networkx node"
 _KEY = "key"
+_MOST_USUAL_TYPES = 100  # more are likelier to be names or remarks than relations
 
 
 def with_warning(loaded: LoadedGraph, text: str) -> LoadedGraph:
@@ -88,6 +89,15 @@ def _node_table(network: Any, wanted: Any, roles: tuple[str | None, ...]) -> pa.
     return pa.table({_ID: _ids(network), **columns})
 
 
+def _usual_types(edges: list[Any], names: list[str]) -> str | None:
+    """What tells a multigraph's relations apart. GraphML's keys name single edges, and don't."""
+    named = (name for name in names if name_key(name) in words.EDGE_TYPE)
+    candidates = {name: {str(edge[3].get(name)) for edge in edges} for name in named}
+    if len(keys := {edge[2] for edge in edges if isinstance(edge[2], str)}) < len(edges):
+        candidates.setdefault(_KEY, keys)
+    return next((name for name, values in candidates.items() if 0 < len(values) <= _MOST_USUAL_TYPES), None)
+
+
 def _edge_table(network: Any, flags: Mapping[str, Any]) -> tuple[pa.Table, dict[str, Any], list[str]]:
     """The table, the flags that name its weights and types, and other attributes that may be weights."""
     several = network.is_multigraph()
@@ -99,9 +109,7 @@ def _edge_table(network: Any, flags: Mapping[str, Any]) -> tuple[pa.Table, dict[
     if weight in names:
         cells = (as_cell(edge[-1].get(weight)) for edge in edges)
         columns[weight] = as_arrow([1 if cell is None else cell for cell in cells])
-    usual_types = [name for name in names if several and name_key(name) in words.EDGE_TYPE]
-    usual_types += [_KEY] * (several and any(isinstance(edge[2], str) for edge in edges))
-    types = flags.get("edge_type_column", usual_types[0] if usual_types else None)
+    types = flags.get("edge_type_column", _usual_types(edges, names) if several else None)
     if types in names or (several and types == _KEY) or (types and not edges):
         columns[types] = as_column(edge[-1].get(types) if types in names else edge[2] for edge in edges)
     elif types:

@@ -139,7 +139,11 @@ def read_specs(options: TableOptions, schema: Mapping[str, Any] | None, reading:
         nodes |= {name: None for name in (spec.source, spec.target) if name not in nodes}
     if schema is None:
         return Specs(nodes, edges)
-    if strangers := [name for name in (*nodes, options.label_kind or kind) if name not in schema["kinds"]]:
+    if options.label_kind not in (None, kind):
+        raise InputError(
+            f"--label-kind is {options.label_kind!r}, but the model labels {kind!r}. Leave it out."
+        )
+    if strangers := [name for name in nodes if name not in schema["kinds"]]:
         raise InputError(f"The model has no kind {strangers[0]!r}. It has {listed(list(schema['kinds']))}.")
     return Specs(
         nodes, _as_fitted(edges, schema["edges"], reading) if schema["edges"] else _unforeseen(edges)

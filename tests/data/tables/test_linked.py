@@ -149,6 +149,10 @@ def test_a_value_that_all_rows_share_costs_an_edge_a_row():
         ("--nodes users.csv --edges user:device=logins.csv", "--nodes user=FILE"),
         ("--nodes users.csv --nodes devices.csv --edges logins.csv", "two tables for the kind"),
         (f"{FLAGS} --label-kind shop", "the kinds are 'user', 'device', 'card'"),
+        (
+            "--nodes device=devices.csv --nodes user=users.csv --edges user:device=logins.csv",
+            "--label-kind user",
+        ),
         (f"{FLAGS} --edge-type-column sort", "--edge-type-column is 'sort'"),
         ("--nodes users.csv --link-columns label --label-column label", "both a link and the label"),
         ("--nodes users.csv", "--link-columns"),
