@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-import pandas as pd
 
 _COPY = "\x1e"  # no id that a user can type holds it
 
@@ -45,6 +44,8 @@ def rows_of(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 
 def rows_of_pairs(keys: np.ndarray, copies: np.ndarray | None, pairs: np.ndarray) -> np.ndarray:
     """The (2, pairs) keys as rows, where both ends are present; with ``copies``, once in each copy."""
+    import pandas as pd  # here, since it would double the time that importing a Graph takes
+
     if copies is None:
         ends = rows_of(keys, pairs)
         return ends[:, (ends >= 0).all(axis=0)]
