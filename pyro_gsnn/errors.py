@@ -1,4 +1,4 @@
-"""The one exception, and the one warning, for faults that the user can cure."""
+"""The one exception, and the warnings, for faults that the user can cure."""
 
 
 class InputError(ValueError):
@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class ReadingWarning(UserWarning):
     """Part of the input was dropped or guessed in a way that may spoil the result."""
+
+
+class FitWarning(UserWarning):
+    """A model left an option, or part of the graph's structure, unused."""

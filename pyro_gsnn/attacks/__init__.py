@@ -14,6 +14,7 @@ from pyro_gsnn.attacks.surrogate import Knowledge
 from pyro_gsnn.core.options.attack import AttackOptions
 from pyro_gsnn.core.runtime import isolated, resolve_device
 from pyro_gsnn.data.convert import as_graph
+from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import UNKNOWN, Graph, Split
 
 __all__ = ["attack"]
@@ -33,6 +34,9 @@ def attack(graph: Any, *, on_progress: Callable[[int, int], object] | None = Non
     settings = AttackOptions.resolve(**options)
     device = resolve_device(settings.device)
     graph = as_graph(graph)
+    if graph.task != "class" or graph.is_linked:
+        cause = "a graph of several kinds or relations" if graph.is_linked else f"--task {graph.task}"
+        raise InputError(f"The attacks can't serve {cause}. Give one table of edges, and one class a node.")
     if graph.split is None and (known := np.flatnonzero(graph.labels != UNKNOWN)).size:
         graph = graph.replace(split=Split(known))
     budget, total = settings.flips(graph.num_edges), settings.steps(graph.num_edges)

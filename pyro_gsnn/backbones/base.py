@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Self
+from typing import ClassVar, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from pyro_gsnn.core.options.gsnn import GSNNOptions
+from pyro_gsnn.core.warp import Warp
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.networks import Networks
@@ -21,6 +23,7 @@ class Start:
     Attributes:
         findings, figures: in words and in numbers.
         probe_guess: labelled rows, and a simpler model's cross-fitted probabilities for them.
+        held_out_nodes: the training nodes whose out-of-fold outputs ``Backbone.held_out`` has.
     """
 
     backbone: "Backbone"
@@ -28,12 +31,15 @@ class Start:
     findings: list[str] = field(default_factory=list)
     figures: dict[str, float] = field(default_factory=dict)
     probe_guess: tuple[Tensor, Tensor] | None = None
+    held_out_nodes: np.ndarray | None = None
 
 
 class Backbone(ABC):
     """The three networks, and the way from a graph to their inputs."""
 
     networks: Networks
+    tasks: ClassVar[tuple[str, ...]] = ("class",)
+    knows_relations: ClassVar[bool] = False
 
     @classmethod
     @abstractmethod
@@ -45,11 +51,28 @@ class Backbone(ABC):
     def restore(
         cls, state: dict[str, Tensor], options: GSNNOptions, device: torch.device, features: int, classes: int
     ) -> Self:
-        """From the ``state_dict`` of its networks."""
+        """From the ``state_dict`` of its networks, and its own ``state``."""
 
     @abstractmethod
     def batch(self, graph: Graph, taught: Graph) -> Batch:
         """Any graph as a whole batch. ``taught`` is that graph with the fit's labels in place of its own."""
+
+    def state(self) -> dict[str, Tensor]:
+        """What it holds beside its networks."""
+        return {}
+
+    @property
+    def warp(self) -> Warp:
+        """The scale on which it models a number."""
+        return Warp()
+
+    def held_out(self, count: int | None = None) -> tuple[Batch, dict[str, Tensor]]:
+        """The labels that z answers to, ``Start.held_out_nodes`` first; and single members' moments."""
+        raise NotImplementedError
+
+    def describe(self, z: Tensor) -> tuple[list[str], dict[str, float]]:
+        """What these draws of z say, in words and in numbers."""
+        return [], {}
 
     def embed(self, graph: Graph) -> Tensor | None:
         """A dense, label-free embedding of the features, if the backbone makes one."""

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import time
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Generic, Self, TypeVar
@@ -15,12 +16,14 @@ from pyro_gsnn.core.files import PathLike
 from pyro_gsnn.core.options.base import ModelOptions
 from pyro_gsnn.core.runtime import isolated, resolve_device
 from pyro_gsnn.data.convert import as_graph
-from pyro_gsnn.errors import InputError
+from pyro_gsnn.errors import FitWarning, InputError
+from pyro_gsnn.estimators.base_rates import label_shares, with_base_rates
 from pyro_gsnn.estimators.inputs import InputTransform
+from pyro_gsnn.estimators.positives import Positives, cases_alone, with_sample
 from pyro_gsnn.estimators.saving import read_model, write_model
 from pyro_gsnn.evaluation.calibration import ENOUGH_LABELS, Calibration
 from pyro_gsnn.evaluation.held_out import HeldOut, cross_fit, plan_refits
-from pyro_gsnn.evaluation.prediction import Prediction
+from pyro_gsnn.evaluation.prediction import AnyPrediction
 from pyro_gsnn.graph import Graph, Split
 from pyro_gsnn.graph.given_labels import GivenLabels
 from pyro_gsnn.nn.state import arrays_under, under_prefix
@@ -42,7 +45,11 @@ class Classifier(ABC, Generic[OptionsT]):
         encoding_: the graph's feature encoding, for reading later tables in the same way.
         calibration_: what rescales the probabilities; None if they are the model's own.
         coverage_: the level at which the commands make prediction sets; None for no sets.
-        given_labels_: the fit's labels by node, for the uncertainty functions on a later graph.
+        given_labels_: the fit's labels by node, which vote on a later graph.
+        task_, positive_: the graph's task, and the class to find, if any.
+        held_out_: rows of training labels and their out-of-fold prediction, if the fit made one.
+        member_held_out_: the same prediction by single members of the model.
+        notes_: the warnings of the fit.
     """
 
     name: ClassVar[str]
@@ -50,15 +57,20 @@ class Classifier(ABC, Generic[OptionsT]):
     answers_locally: ClassVar[bool] = True
     """Whether a node's answer follows from its surroundings alone, as explaining it needs."""
     options: OptionsT
-    task_: str = "class"
-    positive_: str | None = None
-    held_out_: tuple[np.ndarray, Any] | None = None
-    member_held_out_: Mapping[str, Any] = {}
-    notes_: tuple[str, ...] | list[str] = ()
+
+    @property
+    def tasks(self) -> tuple[str, ...]:
+        """Those that it serves."""
+        return ("class",)
 
     @property
     def cross_fits(self) -> bool:
         """Whether ``fit`` will set ``held_out_``, so that the job need withhold no label from it."""
+        return False
+
+    @property
+    def knows_relations(self) -> bool:
+        """Whether it keeps kinds and relations apart. If not, it gets them merged."""
         return False
 
     def __init__(self, **options: Any) -> None:
@@ -82,7 +94,7 @@ class Classifier(ABC, Generic[OptionsT]):
         """Train on a graph that has features, a split, and no label outside training and validation."""
 
     @abstractmethod
-    def _predict(self, graph: Graph) -> Prediction:
+    def _predict(self, graph: Graph) -> AnyPrediction:
         """Predict for a graph that has features and no labels."""
 
     @abstractmethod
@@ -94,65 +106,114 @@ class Classifier(ABC, Generic[OptionsT]):
         """Undo ``_state``; the options, ``classes_``, ``num_features_`` and ``device_`` are already set."""
 
     def fit(
-        self, graph: Any, *, on_epoch: EpochCallback | None = None, calibrate: bool | None = None
+        self,
+        graph: Any,
+        *,
+        on_epoch: EpochCallback | None = None,
+        calibrate: bool | None = None,
+        positive: str | int | None = None,
     ) -> Self:
         """Train on a Graph, or on anything that ``as_graph`` takes.
 
         ``on_epoch(epoch, metrics)`` sees the progress.
-        ``calibrate`` is by default on for GSNN's diffusion backbone alone, which needs no refit for it.
+        ``calibrate`` is by default on for the pool and diffusion backbones alone, which need no refit.
+        ``positive`` is the class to find. If no other is labelled, the rest are unlabelled, not negative.
         Ctrl-C keeps the best model so far and sets ``history_.stop_reason`` to "interrupted".
         """
-        return self._fit_by(lambda seen: self._fit(seen, on_epoch), graph, calibrate)
+        return self._fit_by(lambda seen: self._fit(seen, on_epoch), graph, calibrate, positive)
 
-    def _fit_by(self, train: Callable[[Graph], History], graph: Any, calibrate: bool | None) -> Self:
-        started = time.perf_counter()
-        given = as_graph(graph)
-        graph = given.for_fitting()
-        taught = np.unique(graph.labels[graph.known_split.train])
-        if len(taught) < 2:
-            raise InputError(
-                f"The training labels cover {len(taught)} class(es). Label nodes of at least two."
-            )
+    def _fit_by(
+        self,
+        train: Callable[[Graph], History],
+        graph: Any,
+        calibrate: bool | None,
+        positive: str | int | None,
+    ) -> Self:
+        started, given = time.perf_counter(), as_graph(graph)
+        positive = None if positive is None else str(positive)
+        alone = check_labels(given, positive, self)
+        given = cases_alone(given, str(positive)) if alone else given
+        seen = given.for_fitting()
+        graph = with_sample(seen, self.options.seed) if alone else seen
         self.__dict__.pop("history_", None)
         self.device_ = resolve_device(self.options.device)
         self.classes_ = _class_array(graph.classes)
-        self.split_: Split | None = graph.split
+        self.task_: str = graph.task
+        self.positive_ = positive
+        self.split_: Split | None = seen.split
         self.encoding_: Mapping[str, Any] | None = graph.encoding
         self.summary_: dict[str, float] = {}
         self.findings_: list[str] = []
         self.calibration_: Calibration | None = None
         self.coverage_: float | None = None
+        self.held_out_: tuple[np.ndarray, Any] | None = None
+        self.member_held_out_: dict[str, Any] = {}
         self.given_labels_: GivenLabels | None = GivenLabels.of(given)
-        self._inputs = InputTransform.fit(graph, merges=True)
-        graph = self._inputs(graph)
-        self.num_features_ = graph.num_features
+        self.notes_ = self._notes(graph)
+        for note in self.notes_:
+            warnings.warn(note, FitWarning, stacklevel=3)
+        self._base_rates: np.ndarray | None = label_shares(graph)
+        self._positives: Positives | None = None
+        self._inputs = InputTransform.fit(graph, merges=not self.knows_relations)
+        inputs = self._inputs(graph)
+        self.num_features_ = inputs.num_features
         with isolated(self.options.seed, self.device_), torch.enable_grad():
-            self.history_ = train(graph)
+            self.history_ = train(inputs)
         self.fit_seconds_ = time.perf_counter() - started
+        if alone:
+            self._keep_cases(graph)
+            return self
         try:
             if calibrate and self.history_.stop_reason != "interrupted":
                 self.calibrate(given)
             elif calibrate is not False and self._calibrates_itself:
-                self.calibration_ = self._calibration_without_refits(given.for_fitting())
+                self._adopt(self._calibration_without_refits(seen))
         except KeyboardInterrupt:
             self.history_ = dataclasses.replace(self.history_, stop_reason="interrupted")
         return self
+
+    def _notes(self, graph: Graph) -> list[str]:
+        notes = self.options.without_effect(validated=len(graph.known_split.val) > 0)
+        if graph.is_linked and not self.knows_relations:
+            notes.append(
+                "This model knows no kinds or relations, so it got them merged into one graph. "
+                "The default model keeps them apart."
+            )
+        return notes
+
+    def _keep_cases(self, graph: Graph) -> None:
+        """After a fit against a sample of the unlabelled nodes, whose own predictions judge nothing."""
+        assert self.held_out_ is not None
+        (rows, prediction), share = (
+            self.held_out_,
+            getattr(self.options, "class_prior", {}).get(self.positive_, 0),
+        )
+        self._positives, cases = Positives.of(graph, rows, prediction, share), graph.labels[rows] == 0
+        self.held_out_ = rows[cases], self._positives.rescaled(prediction.take(cases))
+        self.member_held_out_ = {}
+
+    def _adopt(self, calibration: Calibration | None) -> None:
+        if calibration and self.held_out_ and not self.calibration_:
+            self.held_out_ = self.held_out_[0], self.held_out_[1].calibrated(calibration)
+        self.calibration_ = calibration or self.calibration_
 
     def calibrate(self, graph: Any, refitted: HeldOut | None = None) -> Self:
         """Set ``calibration_`` from the fit's graph: on 30 or more validation labels, or else by refits.
 
         ``refitted`` spares the refits, if ``cross_fit`` made them with ``calibrate=False``. Where no class
-        has two labels, no refit is possible, and most models stay as they are.
+        has two labels, no refit is possible, and most models stay as they are, as in the other tasks.
         """
         self.require_fitted()
+        if self.task_ != "class" or self._positives:
+            return self
         graph = as_graph(graph, encoding=self.encoding_).for_fitting()
         if graph.class_names != [str(name) for name in self.classes_]:
             raise InputError("The graph's classes are not the model's. Give the graph of the fit.")
         if len(graph.known_split.val) < ENOUGH_LABELS and (plan := plan_refits(graph, self.options.seed)):
             refitted = refitted or cross_fit(self, graph, plan, calibrate=False)
-            self.calibration_ = Calibration.fit(refitted.probabilities, refitted.labels, "cross-fitted")
+            self._adopt(Calibration.fit(refitted.probabilities, refitted.labels, "cross-fitted"))
         else:
-            self.calibration_ = self._calibration_without_refits(graph) or self.calibration_
+            self._adopt(self._calibration_without_refits(graph))
         return self
 
     @property
@@ -173,14 +234,18 @@ class Classifier(ABC, Generic[OptionsT]):
         """The graph with the features that this model reads: structural ones if it was fitted without any."""
         return self._inputs.with_features(graph)
 
-    def predict_distribution(self, graph: Any) -> Prediction:
+    def predict_distribution(self, graph: Any) -> Any:
         """Probabilities and uncertainty for every node. The graph may have grown, and needs no labels."""
-        prediction = self._uncalibrated(graph)
-        return prediction.calibrated(self.calibration_) if self.calibration_ else prediction
-
-    def _uncalibrated(self, graph: Any) -> Prediction:
         graph = self._as_graph(graph)
-        unlabelled = self._model_input(graph).replace(labels=None, split=None, classes=self.classes_)
+        prediction = self._uncalibrated(graph)
+        prediction = prediction.calibrated(self.calibration_) if self.calibration_ else prediction
+        if self._base_rates is not None and self._inputs.structural:
+            prediction = with_base_rates(prediction, self._taught(graph), self._base_rates)
+        return self._positives.corrected(prediction, graph) if self._positives else prediction
+
+    def _uncalibrated(self, graph: Any) -> Any:
+        graph = self._as_graph(graph)
+        unlabelled = self._unlabelled(self._model_input(graph))
         with isolated(self.options.seed, self.device_), torch.no_grad():
             return self._predict(unlabelled).take(slice(graph.num_nodes))
 
@@ -188,11 +253,13 @@ class Classifier(ABC, Generic[OptionsT]):
         self.require_fitted()
         return as_graph(graph, encoding=self.encoding_)
 
+    def _unlabelled(self, graph: Graph) -> Graph:
+        return graph.replace(labels=None, split=None, classes=self.classes_, task=self.task_)
+
     def _taught(self, graph: Graph) -> Graph:
         """The graph with the fit's labels in place of its own."""
-        if self.given_labels_ is None:
-            return graph.replace(labels=None, split=None, classes=self.classes_)
-        return self.given_labels_.restored(graph, self.classes_)
+        labels = self._positives.taught if self._positives else self.given_labels_
+        return labels.restored(self._unlabelled(graph), self.classes_) if labels else self._unlabelled(graph)
 
     def _model_input(self, graph: Any) -> Graph:
         graph = self._inputs(self._as_graph(graph))
@@ -210,12 +277,17 @@ class Classifier(ABC, Generic[OptionsT]):
 
     def predict_proba(self, graph: Any) -> np.ndarray:
         """Class probabilities, one row a node, with columns in the order of ``classes_``."""
+        self.require_fitted()
+        if self.task_ == "number":
+            raise InputError("A model of a number has no classes. Call predict or predict_distribution.")
         return self.predict_distribution(graph).probabilities
 
     def predict(self, graph: Any) -> np.ndarray:
-        """Each node's most probable class, as an entry of ``classes_``."""
-        best = self.predict_proba(graph).argmax(axis=1)
-        return self.classes_[best]
+        """Each node's most probable entry of ``classes_``; or its mask of classes; or its number."""
+        prediction = self.predict_distribution(graph)
+        if self.task_ == "class":
+            return self.classes_[prediction.probabilities.argmax(axis=1)]
+        return prediction.value if self.task_ == "number" else prediction.chosen
 
     def clone(self, **changes: Any) -> Self:
         """An unfitted classifier with the same options, but for ``changes``. A new preset applies."""
@@ -230,6 +302,7 @@ class Classifier(ABC, Generic[OptionsT]):
         tensors |= self._inputs.state() | {
             f"given.{name}": torch.from_numpy(part) for name, part in given.items()
         }
+        tensors |= self._positives.state() if self._positives else {}
         description = {
             "model": self.name,
             "options": self.options.to_dict() | {"device": "auto"},
@@ -242,6 +315,9 @@ class Classifier(ABC, Generic[OptionsT]):
             "fit_seconds": self.fit_seconds_,
             "calibration": self.calibration_ and dataclasses.asdict(self.calibration_),
             "coverage": self.coverage_,
+            "task": self.task_,
+            "positive": self.positive_,
+            "base_rates": None if self._base_rates is None else self._base_rates.tolist(),
         }
         write_model(path, description, tensors)
 
@@ -266,12 +342,16 @@ class Classifier(ABC, Generic[OptionsT]):
         self.findings_ = description["findings"]
         self.history_ = History(**description["history"])
         self.fit_seconds_ = description["fit_seconds"]
-        # A saved model need not have these three parts.
+        self.held_out_, self.member_held_out_, self.notes_ = None, {}, []
+        # A model of format 1 need not have these parts.
+        self.task_, self.positive_ = description.get("task", "class"), description.get("positive")
+        self._base_rates = None if (rates := description.get("base_rates")) is None else np.array(rates)
+        self._positives = Positives.from_state(tensors)
         calibration, given = description.get("calibration"), arrays_under(tensors, "given.")
         self.calibration_ = Calibration(**calibration) if calibration else None
         self.coverage_ = description.get("coverage")
         self.given_labels_ = GivenLabels(**given) if given else None
-        self._inputs = InputTransform.from_state(tensors, merges=True)
+        self._inputs = InputTransform.from_state(tensors, merges=not self.knows_relations)
         with isolated(self.options.seed, self.device_):
             self._restore({name: t.to(self.device_) for name, t in under_prefix(tensors, "model.").items()})
         return self
@@ -279,6 +359,32 @@ class Classifier(ABC, Generic[OptionsT]):
     def require_fitted(self) -> None:
         if not hasattr(self, "history_"):
             raise InputError(f"This {type(self).__name__} is not fitted. Call fit or load first.")
+
+
+def check_labels(graph: Graph, positive: str | None, model: Classifier[Any]) -> bool:
+    """Refuse what the model can't learn from. True if the training labels are all of the positive class."""
+    labels, instead = graph.labels[graph.known_split.train], "Use the default model, or --model trees."
+    if graph.task not in model.tasks:
+        raise InputError(f"{model!r} can't serve --task {graph.task}. {instead}")
+    if graph.task != "class":
+        if positive is not None or getattr(model.options, "class_prior", None):
+            raise InputError(f"--positive and --class-prior need --task class, and this is {graph.task}.")
+        if len(np.unique(labels, axis=0)) < 2:
+            raise InputError("The training labels are all the same, or there are none. Label more nodes.")
+        return False
+    if positive is not None and positive not in graph.class_names:
+        raise InputError(
+            f"--positive is {positive!r}; choose from {', '.join(map(repr, graph.class_names[:30]))}."
+        )
+    taught = [graph.class_names[position] for position in np.unique(labels)]
+    if len(taught) < 2 and taught != [positive]:
+        cure = f", or give --positive {taught[0]} to find more of that one" if taught else ""
+        raise InputError(
+            f"The training labels cover {len(taught)} class(es). Label nodes of at least two{cure}."
+        )
+    if len(taught) < 2 and not model.cross_fits:
+        raise InputError(f"{model!r} can't learn from known cases alone. {instead}")
+    return len(taught) < 2
 
 
 def _blocks(encoding: Mapping[str, Any]) -> str:

@@ -1,7 +1,8 @@
 """GSNN, the classifier: it joins a backbone, a prior, a guide and an objective, and trains them with SVI."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -12,17 +13,19 @@ from torch import Tensor
 from pyro_gsnn.backbones.base import Backbone
 from pyro_gsnn.backbones.diffusion.backbone import DiffusionBackbone
 from pyro_gsnn.backbones.paper.backbone import PaperBackbone
+from pyro_gsnn.backbones.pool.backbone import PoolBackbone
 from pyro_gsnn.core.options.gsnn import GSNNOptions
 from pyro_gsnn.core.runtime import isolated
 from pyro_gsnn.estimators.classifier import Classifier
+from pyro_gsnn.estimators.moments import as_prediction
 from pyro_gsnn.evaluation.calibration import ENOUGH_LABELS, Calibration
-from pyro_gsnn.evaluation.prediction import Prediction
+from pyro_gsnn.evaluation.prediction import AnyPrediction
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.fitting import run_svi
 from pyro_gsnn.inference.networks import Networks
 from pyro_gsnn.inference.objective import Objective
-from pyro_gsnn.inference.plugins import build_part
+from pyro_gsnn.inference.plugins import build_likelihood, build_part
 from pyro_gsnn.inference.predictive import average_over_z, draw_z
 from pyro_gsnn.inference.program import Program
 from pyro_gsnn.inference.svi import private_pyro
@@ -32,6 +35,7 @@ from pyro_gsnn.training.loop import EpochCallback, History
 from pyro_gsnn.training.parallel import Alone, Group
 
 BACKBONES: dict[str, type[Backbone]] = {
+    "pool": PoolBackbone,
     "diffusion": DiffusionBackbone,
     "gcn": PaperBackbone,
     "gat": PaperBackbone,
@@ -42,8 +46,11 @@ def build_program(networks: Networks, options: GSNNOptions, device: torch.device
     with torch.device(device):
         prior = build_part("prior", options.prior, options.prior_arg, networks.sizes)
         guide = build_part("guide", options.guide, options.guide_arg, networks.sizes)
-    objective = Objective(options.objective, options.z_draws, options.alpha, options.unlabelled_weight)
-    return Program(networks, prior, guide, objective, options.temperature).to(device)
+    # A pool gives the weight of the unlabelled nodes to its diffusion member.
+    weight = 1.0 if networks.out_of_fold else options.unlabelled_weight
+    objective = Objective(options.objective, options.z_draws, options.alpha, weight, networks.out_of_fold)
+    likelihood = build_likelihood(options.likelihood, networks.likelihood)
+    return Program(networks, prior, guide, objective, options.temperature, likelihood).to(device)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +58,7 @@ class _Fitted:
     """``trained`` is the program of a fit, or the saved weights of one."""
 
     backbone: Backbone
-    z: Tensor
+    device: torch.device
     trained: Program | dict[str, Tensor]
     options: GSNNOptions
     probe_guess: tuple[Tensor, Tensor] | None = None
@@ -61,8 +68,8 @@ class _Fitted:
         """Built on demand, so that loading and predicting never import a module that a file names."""
         if isinstance(self.trained, Program):
             return self.trained
-        with isolated(self.options.seed, self.z.device):
-            program = build_program(self.backbone.networks, self.options, self.z.device)
+        with isolated(self.options.seed, self.device):
+            program = build_program(self.backbone.networks, self.options, self.device)
         program.load_state_dict(self.trained)
         return program.eval()
 
@@ -70,11 +77,17 @@ class _Fitted:
         in_use = "program" in vars(self) or isinstance(self.trained, Program)
         return self.program.state_dict() if in_use else self.trained  # type: ignore[return-value]
 
+    def digest(self) -> str:
+        return _digest(weight for _, weight in sorted(self.weights().items()))
+
 
 class GSNN(Classifier[GSNNOptions]):
     """A Graph Stochastic Neural Network (Wang et al., NeurIPS 2020).
 
     Keyword arguments are the fields of ``GSNNOptions``; they override the ``preset``.
+
+    Attributes after ``fit``, beside those of ``Classifier``:
+        z_: the (samples, latent) draws of z that every prediction averages over.
     """
 
     name = "gsnn"
@@ -89,6 +102,7 @@ class GSNN(Classifier[GSNNOptions]):
         calibrate: bool | None = None,
         checkpoint: Checkpointing | None = None,
         parallel: bool = False,
+        positive: str | int | None = None,
     ) -> Self:
         """See ``Classifier.fit``.
 
@@ -98,12 +112,19 @@ class GSNN(Classifier[GSNNOptions]):
                 each of which must make the same call.
         """
         train = partial(self._fit, on_epoch=on_epoch, checkpointing=checkpoint, parallel=parallel)
-        return self._fit_by(train, graph, calibrate)
+        return self._fit_by(train, graph, calibrate, positive)
 
     @property
-    def z_(self) -> Tensor:
-        """The (samples, latent) draws of z that every prediction averages over."""
-        return self._fitted.z
+    def tasks(self) -> tuple[str, ...]:
+        return BACKBONES[self.options.backbone].tasks
+
+    @property
+    def knows_relations(self) -> bool:
+        return BACKBONES[self.options.backbone].knows_relations
+
+    @property
+    def cross_fits(self) -> bool:
+        return self.options.backbone == "pool"
 
     @property
     def program(self) -> Program:
@@ -148,23 +169,45 @@ class GSNN(Classifier[GSNNOptions]):
         if checkpointing:
             identity = options.to_dict() | _identity_of(graph) | {"number of processes": processes.size}
             checkpoint = Checkpoint(checkpointing, identity, self.device_, writes=processes.is_first)
-        start = BACKBONES[options.backbone].start(graph, options, self.device_, parallel)
+        # The share of the cases among all nodes is not their share beside a sample of the others.
+        settings = (
+            replace(options, class_prior={}) if graph.classes[1:] == (f"not {self.positive_}",) else options
+        )
+        start = BACKBONES[options.backbone].start(graph, settings, self.device_, parallel)
         program, plan = build_program(start.backbone.networks, options, self.device_), start.plan
         val_labels = torch.tensor(graph.labels, device=self.device_)[plan.validation_nodes]
         with private_pyro():
             history = run_svi(program, plan, val_labels, options, processes, checkpoint, on_epoch)
-            z, kl = draw_z(program, plan.batch_for(0), options.samples)
-        self._fitted = _Fitted(start.backbone, z, program, options, start.probe_guess)
-        self.findings_ = start.findings
-        self.summary_ = {"batch_size": plan.batch_size, **start.figures, "kl_z": kl}
+            self.z_, kl = draw_z(program, plan.batch_for(0), options.samples)
+        self._fitted = _Fitted(start.backbone, self.device_, program, options, start.probe_guess)
+        self._drawn_from = self._fitted.digest()
+        findings, figures = start.backbone.describe(self.z_)
+        self.findings_ = [*findings, *start.findings]
+        self.summary_ = {"batch_size": plan.batch_size, **start.figures, **figures, "kl_z": kl}
+        if start.held_out_nodes is not None and len(start.held_out_nodes):
+            self._record_held_out(start.held_out_nodes)
         return history
+
+    @torch.no_grad()
+    def _record_held_out(self, nodes: np.ndarray) -> None:
+        backbone = self._fitted.backbone
+        batch, members = backbone.held_out(len(nodes))
+        with private_pyro():
+            averaged = average_over_z(backbone.networks, batch, self.z_)
+        self.held_out_ = nodes, as_prediction(self.task_, backbone.warp, *averaged)
+        self.member_held_out_ = {
+            name: as_prediction(self.task_, backbone.warp, part) for name, part in members.items()
+        }
 
     @property
     def _calibrates_itself(self) -> bool:
-        return self._fitted.probe_guess is not None
+        return self.task_ == "class" and self.options.backbone in ("pool", "diffusion")
 
     def _calibration_without_refits(self, graph: Graph) -> Calibration | None:
         train, val = graph.known_split.train, graph.known_split.val
+        if self.cross_fits and len(val) < ENOUGH_LABELS:  # z has set the sharpness already
+            labels = len(val) + len(self.held_out_[0] if self.held_out_ else ())
+            return Calibration(1.0, 0.0, "cross-fitted" if labels else "prior", labels)
         if self._fitted.probe_guess is None or len(val) >= ENOUGH_LABELS:
             return super()._calibration_without_refits(graph)
         probabilities = self._uncalibrated(graph).probabilities
@@ -173,26 +216,47 @@ class GSNN(Classifier[GSNNOptions]):
         hits = guess.argmax(axis=1) == graph.labels[rows]
         return Calibration.from_probe(others, hits, len(train) / graph.num_classes)
 
-    def _predict(self, graph: Graph) -> Prediction:
+    def _predict(self, graph: Graph) -> AnyPrediction:
         # Calibration has just predicted this graph, and on a large one that takes minutes.
+        self._follow_guide()
         backbone = self._fitted.backbone
         networks = backbone.networks.eval()
-        key = _digest(graph, [self.z_, *networks.state_dict().values()])
+        key = graph.fingerprint(directions=True) + _digest(
+            [self.z_, *networks.state_dict().values(), *(k.keys for k in graph.kinds)]
+        )
         if self._last_prediction is None or self._last_prediction[0] != key:
             with private_pyro():
                 batch = backbone.batch(graph, self._taught(graph))
                 self._last_prediction = key, average_over_z(networks, batch, self.z_)
-        return Prediction(*(np.array(part.cpu().numpy(), order="C") for part in self._last_prediction[1]))
+        return as_prediction(self.task_, backbone.warp, *self._last_prediction[1])
+
+    def _follow_guide(self) -> None:
+        """A pool's p_net has no weights, so a user's own SVI reaches predictions through new draws."""
+        if self.cross_fits and (now := self._fitted.digest()) != self._drawn_from:
+            with isolated(self.options.seed, self.device_), private_pyro():
+                self.z_, _ = draw_z(self.program, self._fitted.backbone.held_out()[0], self.options.samples)
+            self._drawn_from = now
 
     def _state(self) -> dict[str, Tensor]:
-        return {f"program.{name}": weight for name, weight in self._fitted.weights().items()} | {"z": self.z_}
+        self._follow_guide()
+        state = {f"program.{name}": weight for name, weight in self._fitted.weights().items()}
+        return (
+            state
+            | {f"backbone.{name}": part for name, part in self._fitted.backbone.state().items()}
+            | {"z": self.z_}
+        )
 
     def _restore(self, state: dict[str, Tensor]) -> None:
         options, weights = self.options, under_prefix(state, "program.")
         backbone = BACKBONES[options.backbone].restore(
-            under_prefix(weights, "networks."), options, self.device_, self.num_features_, len(self.classes_)
+            under_prefix(weights, "networks.") | under_prefix(state, "backbone."),
+            options,
+            self.device_,
+            self.num_features_,
+            len(self.classes_),
         )
-        self._fitted = _Fitted(backbone, state["z"], weights, options)
+        self.z_, self._fitted = state["z"], _Fitted(backbone, self.device_, weights, options)
+        self._drawn_from = self._fitted.digest()
 
 
 def _identity_of(graph: Graph) -> dict[str, str]:
@@ -201,9 +265,8 @@ def _identity_of(graph: Graph) -> dict[str, str]:
     return {"graph": graph.fingerprint(directions=True), "split": split, "set of labels": labels}
 
 
-def _digest(graph: Graph, tensors: list[Tensor]) -> str:
-    """A hash of all that a prediction depends on: edges, features, ids and these tensors."""
-    digest = hashlib.sha256(graph.fingerprint(directions=True).encode())
-    for part in [*(kind.keys for kind in graph.kinds), *(tensor.cpu().numpy() for tensor in tensors)]:
-        digest.update(part.tobytes())
+def _digest(arrays: Iterable[Tensor | np.ndarray]) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update((array.cpu().numpy() if isinstance(array, Tensor) else array).tobytes())
     return digest.hexdigest()

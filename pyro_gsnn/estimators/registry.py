@@ -20,6 +20,7 @@ _BASELINES = {
     "rgcn": "RGCN",
     "mlp": "MLP",
     "lp": "LabelPropagation",
+    "trees": "Trees",
 }
 MODELS = ("gsnn", *_BASELINES)
 

@@ -1,6 +1,7 @@
 """Several kinds of node as one plain graph, for the models and measures that know no kinds."""
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import scipy.sparse as sp
@@ -25,9 +26,11 @@ def merged_adjacency(graph: Graph) -> sp.csr_array:
 
 
 def merged(graph: Graph) -> Graph:
-    """One kind, whose first rows are the graph's own nodes. Each kind keeps its own feature columns."""
-    if not graph.other_kinds:
+    """One relation and one kind; the graph's own nodes come first. Each kind keeps its own columns."""
+    if not graph.is_linked:
         return graph
+    if not graph.other_kinds:
+        return graph.replace(adjacency=reduce(sp.csr_array.maximum, (each.edges for each in graph.relations)))
     adjacency, parts, blocks, width = merged_adjacency(graph), [], [], 0
     for kind in graph.kinds:
         parts.append(sp.csr_array((kind.size, 0) if kind.features is None else kind.features))

@@ -19,8 +19,9 @@ class Batch:
     """The networks' ``inputs``, and which rows of their output are L and U.
 
     Attributes:
-        labels: one-hot, a row for each of ``labelled``.
+        labels: the likelihood's targets, a row for each of ``labelled``.
         totals: the sizes of L and U in the whole graph. Where they exceed the batch's, the plates scale up.
+        nodes: how many of the rows are the graph's nodes, if not all are.
         shared: when a dict, work that doesn't depend on the draw is kept in it. For fixed weights only.
     """
 
@@ -29,6 +30,7 @@ class Batch:
     labels: Tensor
     unlabelled: Tensor
     totals: tuple[int, int]
+    nodes: int | None = None
     shared: dict[str, Any] | None = field(default=None, repr=False)
 
     @classmethod
@@ -63,5 +65,5 @@ def _plate(name: str, total: int, rows: Tensor) -> Any:
 
 
 def take_rows(values: Tensor, rows: Tensor) -> Tensor:
-    """``values[rows]``, for (nodes, classes) arrays that are stored class by class."""
-    return values.T.index_select(1, rows).T
+    """These nodes' rows of (..., nodes, classes) arrays that are stored class by class."""
+    return values.mT.index_select(-1, rows).mT

@@ -1,4 +1,4 @@
-"""The two distributions whose gradients Pyro's own get wrong, or too noisy, for GSNN."""
+"""Distributions whose gradients Pyro's own get wrong, or too noisy, for GSNN."""
 
 from typing import Any, ClassVar
 
@@ -6,6 +6,7 @@ import pyro.distributions as dist
 import torch
 from pyro.distributions import constraints
 from torch import Tensor
+from torch.nn.functional import softplus
 
 from pyro_gsnn.nn.functional import softmax
 
@@ -60,3 +61,36 @@ class PathNormal(dist.Normal):
 
     def log_prob(self, value: Tensor) -> Tensor:
         return dist.Normal(self.loc.detach(), self.scale.detach(), validate_args=False).log_prob(value)
+
+
+class LabelSets(Labels):
+    """Rows of 0 and 1 with these logits, and straight-through draws of the binary Concrete distribution."""
+
+    support = constraints.independent(constraints.unit_interval, 1)
+
+    def expand(self, batch_shape: Any, _instance: Any = None) -> "LabelSets":
+        return LabelSets(self.log_probs.expand(*batch_shape, -1), self.temperature, self.stop)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.log_probs.sigmoid()
+
+    def rsample(self, sample_shape: Any = ()) -> Tensor:
+        logits = self.log_probs.expand(self._extended_shape(sample_shape))
+        scores = logits + torch.rand_like(logits).logit_(1e-7)
+        soft = (scores / self.temperature).sigmoid()
+        return (scores > 0).to(soft.dtype) + (soft - soft.detach())
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        logits = self.log_probs.detach() if self.stop == "all" else self.log_probs
+        return ((value.detach() if self.stop else value) * logits - softplus(logits)).sum(-1)
+
+
+class PathMultivariateNormal(dist.MultivariateNormal):
+    """``PathNormal`` with correlations."""
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        factor = self._unbroadcasted_scale_tril.detach()
+        return dist.MultivariateNormal(self.loc.detach(), scale_tril=factor, validate_args=False).log_prob(
+            value
+        )

@@ -1,7 +1,7 @@
 """Algorithm 1: SVI steps over a backbone's plan, with validation and checkpoints."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from pyro_gsnn.core.options.gsnn import GSNNOptions
 from pyro_gsnn.inference.plan import TrainingPlan
@@ -10,7 +10,7 @@ from pyro_gsnn.inference.program import Program
 from pyro_gsnn.inference.svi import Stepper
 from pyro_gsnn.training.checkpoint import Checkpoint
 from pyro_gsnn.training.loop import EpochCallback, History, Record, by_accuracy, train, validation_scores
-from pyro_gsnn.training.optimiser import adam, moments_of
+from pyro_gsnn.training.optimiser import moments_of
 from pyro_gsnn.training.parallel import Alone
 
 
@@ -24,16 +24,16 @@ def run_svi(
     on_epoch: EpochCallback | None,
 ) -> History:
     """Call this inside ``private_pyro``."""
-    any_batch = plan.batch_for(0)
-    check_contract(program, any_batch)
-    processes.share_weights(program.state_dict().values())
-    weight_decay = program.objective.weight_decay(options.weight_decay * plan.decay_factor, any_batch)
-    optimiser = adam(program.parameters(), options.lr, weight_decay)
-    stepper = Stepper(program, optimiser, options.label_draws, processes)
+    check_contract(program, plan.batch_for(0))
+    optimiser = plan.optimiser(program, options.lr, options.weight_decay)
+    trained = nn.ModuleList([program, *plan.trained_beside()])
+    processes.share_weights(trained.state_dict().values())
+    stepper = Stepper(program, optimiser, options.label_draws, plan.particles, processes)
 
     def step(epoch: int) -> Record:
         with processes.own_noise():
-            return processes.average(stepper.step(plan.batch_for(epoch)))
+            beside = plan.advance(epoch, processes)
+            return processes.average(stepper.step(plan.batch_for(epoch)) | beside)
 
     def validate() -> Record:
         log_probs = torch.log_softmax(plan.validation_logits(*stepper.moments_of_z()), dim=-1)
@@ -44,8 +44,8 @@ def run_svi(
 
     if checkpoint:
         checkpoint.live = live
-    return train(
-        program,
+    history = train(
+        trained,
         step,
         validate if len(val_labels) else None,
         epochs=options.epochs,
@@ -54,3 +54,13 @@ def run_svi(
         on_epoch=on_epoch,
         checkpoint=checkpoint,
     )
+    # These steps are each process's own, so that one which was interrupted waits for no other.
+    closing = Stepper(program, optimiser, options.label_draws, plan.particles, Alone())
+    rates = [group["lr"] for group in optimiser.param_groups]
+    program.train()
+    for factor in plan.closing_rates():
+        for group, rate in zip(optimiser.param_groups, rates, strict=True):
+            group["lr"] = rate * factor
+        closing.step(plan.batch_for(0))
+    program.eval()
+    return history

@@ -1,7 +1,6 @@
 """Guides q(Y_U, z | A, X, Y_L). Each draws the sites ``y_U`` and ``z`` from what q_net1 and q_net2 give."""
 
 import pyro
-import pyro.distributions as dist
 import torch
 from torch import nn
 
@@ -59,7 +58,7 @@ class PointGuide(Guide):
         with q.unlabelled:
             y = pyro.sample("y_U", q.relaxed_labels())
         loc, _ = q.q_net2(y)
-        pyro.sample("z", dist.Delta(loc.expand(q.z_shape), event_dim=2))
+        pyro.sample("z", q.point(loc))
 
 
 GUIDES: dict[str, type[Guide]] = {

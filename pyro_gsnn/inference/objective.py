@@ -23,16 +23,18 @@ class Objective:
     Attributes:
         z_draws: Algorithm 1's n.
         alpha: the weight of q_net1's supervised term under ``elbo``; None is M2's 0.1 N / |L|.
+        out_of_fold: L is scored by fits that never saw it, so each label is evidence in full.
     """
 
     name: str
     z_draws: int = 1
     alpha: float | None = None
     unlabelled_weight: float = 1.0
+    out_of_fold: bool = False
 
     @property
     def trains_q_net1_on_unlabelled(self) -> bool:
-        return self.name == "elbo"
+        return self.name == "elbo" or self.out_of_fold
 
     def weight_decay(self, rate: float, batch: Batch) -> float:
         """The true bound is about |L| times larger, so the same rate would do that much less."""
@@ -43,7 +45,8 @@ class Objective:
         if self.name == "elbo":
             scales = {"supervision": self.alpha or 0.1 * sum(batch.totals) / labelled}
         else:
-            scales = {"y_L": 1 / labelled, "y_U": 1 / unlabelled, "supervision": 1 / labelled}
+            scales = {"y_U": 1 / unlabelled, "supervision": 1 / labelled}
+            scales["y_L"] = 1.0 if self.out_of_fold else 1 / labelled
         scales["y_U"] = scales.get("y_U", 1.0) * self.unlabelled_weight
         return _ScaleSites(scales | {"z": 1 / self.z_draws})
 

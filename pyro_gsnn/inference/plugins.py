@@ -14,6 +14,7 @@ from torch import nn
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.guides import GUIDES
+from pyro_gsnn.inference.likelihoods import Likelihood
 from pyro_gsnn.inference.networks import Sizes
 from pyro_gsnn.inference.priors import PRIORS
 from pyro_gsnn.inference.program import Program
@@ -39,6 +40,15 @@ def build_part(kind: str, spec: Any, arguments: Mapping[str, Any], sizes: Sizes)
     if arguments:
         raise InputError(f"--{kind}-arg can't change a {kind} that is already built. Pass its class instead.")
     return copy.deepcopy(part)
+
+
+def build_likelihood(spec: Any, usual: Likelihood) -> Likelihood:
+    """The task's own, or a subclass of that as ``module:name``, a class or an object."""
+    found = _find("likelihood", spec) if isinstance(spec, str) else spec or usual
+    found = found() if isinstance(found, type) and issubclass(found, type(usual)) else found
+    if not isinstance(found, type(usual)):
+        raise InputError(f"The likelihood of --task {usual.task} must be a {type(usual).__name__}. {_SEE}")
+    return found
 
 
 def _find(kind: str, name: str) -> Any:

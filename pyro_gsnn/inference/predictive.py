@@ -10,7 +10,6 @@ from torch import Tensor
 
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.networks import Networks
-from pyro_gsnn.inference.priors import Labelled
 from pyro_gsnn.inference.program import ClassifierModel, Program
 
 # Predictive holds all of a call's draws at once, so a call gets only as many as fit in this many floats.
@@ -22,10 +21,7 @@ _DRAWS_FOR_KL = 256
 def draw_z(program: Program, batch: Batch, samples: int) -> tuple[Tensor, float]:
     """``samples`` draws of z, each through its own draw of Y_U when n is 1, and the mean KL to the prior."""
     batch = dataclasses.replace(batch, shared={})
-    p_net = program.networks.p_net
-    prior = program.prior(
-        Labelled(batch.labels, lambda: p_net.states(batch.inputs, p_net.encode(batch.inputs))[batch.labelled])
-    )
+    prior = program.prior_of(batch)
     sites = [
         poutine.trace(program.guide).get_trace(batch).nodes["z"]
         for _ in range(math.ceil(samples / program.objective.z_draws))
@@ -48,18 +44,14 @@ def _kl(posterior: torch.distributions.Distribution, prior: torch.distributions.
 
 @torch.no_grad()
 def average_over_z(networks: Networks, batch: Batch, draws: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean probabilities (nodes, classes) and each node's mutual information with z."""
+    """The likelihood's mean moments, such as probabilities, and each node's mutual information with z."""
     batch = dataclasses.replace(batch, shared={})
-    draws_a_call = max(1, _FLOATS_A_CALL // (sum(batch.totals) * networks.sizes.classes))
+    draws_a_call = max(1, _FLOATS_A_CALL // (max(sum(batch.totals), 1) * networks.sizes.classes))
     total, total_entropy = draws.new_zeros(()), draws.new_zeros(())
     for chunk in draws.split(draws_a_call):
         predictive = Predictive(ClassifierModel(networks, chunk[0]), {"z": chunk}, return_sites=["probs"])
         probabilities = predictive(batch)["probs"]
         total = total + probabilities.sum(0)
-        total_entropy = total_entropy + _entropy(probabilities, summed_over=0)
+        total_entropy = total_entropy + networks.likelihood.entropy(probabilities).sum(0)
     mean = total / len(draws)
-    return mean, (_entropy(mean[None], summed_over=0) - total_entropy / len(draws)).clamp_min(0)
-
-
-def _entropy(probabilities: Tensor, summed_over: int) -> Tensor:
-    return -probabilities.clamp_min(1e-30).log_().mul_(probabilities).sum(summed_over).sum(-1)
+    return mean, (networks.likelihood.entropy(mean) - total_entropy / len(draws)).clamp_min(0)

@@ -10,12 +10,11 @@ import torch
 from torch import Tensor, nn
 
 from pyro_gsnn.inference.batch import Batch, take_rows
-from pyro_gsnn.inference.distributions import Labels
 from pyro_gsnn.inference.encoders import Encoders
+from pyro_gsnn.inference.likelihoods import Likelihood
 from pyro_gsnn.inference.networks import Networks
 from pyro_gsnn.inference.objective import Objective
 from pyro_gsnn.inference.priors import Labelled
-from pyro_gsnn.nn.functional import log_softmax, softmax
 
 
 class Program(nn.Module):
@@ -28,43 +27,54 @@ class Program(nn.Module):
         posterior: Callable[[Encoders], None],
         objective: Objective,
         temperature: float,
+        likelihood: Likelihood | None = None,
     ) -> None:
         super().__init__()
         self.networks, self.prior, self.posterior = networks, prior, posterior
         self.objective, self.temperature = objective, temperature
+        self.likelihood = likelihood or networks.likelihood
         # Pyro's parameters are global by name: with a shared name, a second instance would not train.
         self._name = f"gsnn-{uuid.uuid4().hex[:12]}"
 
-    def model(self, batch: Batch) -> None:
-        """z ~ p(z | A, X, Y_L);  y_v ~ Categorical(p_net(A, X, z)_v) for every v, observed on L."""
+    def prior_of(self, batch: Batch, encoded: Any = None) -> Any:
+        """p(z | A, X, Y_L), for one z."""
         p_net, inputs = self.networks.p_net, batch.inputs
-        encoded = batch.once("p_net", lambda: p_net.encode(inputs))
-        labelled = Labelled(batch.labels, lambda: p_net.states(inputs, encoded)[batch.labelled])
+
+        def states() -> Tensor:
+            return p_net.states(inputs, p_net.encode(inputs) if encoded is None else encoded)[batch.labelled]
+
+        return self.prior(Labelled(batch.labels, states))
+
+    def model(self, batch: Batch) -> None:
+        """z ~ p(z | A, X, Y_L);  y_v ~ likelihood(p_net(A, X, z)_v) for every v, observed on L."""
+        p_net, likelihood = self.networks.p_net, self.likelihood
+        encoded = batch.once("p_net", lambda: p_net.encode(batch.inputs))
         with self.objective.scales(batch):
-            z = pyro.sample("z", self.prior(labelled).expand([self.objective.z_draws]).to_event(1))
-            z = z.reshape(z.shape[-2:])  # Predictive pads a guide's draws with the plate's dimension
+            z = pyro.sample("z", self.prior_of(batch, encoded).expand([self.objective.z_draws]).to_event(1))
             if (held_out := p_net.held_out_likelihood(z)) is not None:
-                pyro.factor("held_out", held_out.mean())
-            logits = [p_net(inputs, encoded, draw) for draw in z]  # Eq. 9
-            log_p = _mean([log_softmax(each) for each in logits])
+                pyro.factor("held_out", held_out.mean(-1))
+            # Vectorised draws have a 1 in the place of the plates over nodes, which the outputs fill.
+            outputs = p_net.for_draws(batch.inputs, encoded, z.squeeze(-3) if z.dim() > 2 else z)  # Eq. 9
+            parameters = _over_draws(likelihood.parameters(outputs))
             with batch.labelled_plate():
-                pyro.sample(
-                    "y_L", Labels(p_net.as_picked(take_rows(log_p, batch.labelled))), obs=batch.labels
-                )
+                on_labelled = p_net.as_picked(take_rows(parameters, batch.labelled))
+                pyro.sample("y_L", likelihood.distribution(on_labelled), obs=batch.labels)
             with batch.unlabelled_plate():
                 stop = None if self.objective.trains_q_net1_on_unlabelled else "value"
-                pyro.sample("y_U", Labels(take_rows(log_p, batch.unlabelled), stop=stop))
+                pyro.sample(
+                    "y_U", likelihood.distribution(take_rows(parameters, batch.unlabelled), stop=stop)
+                )
         if not self.training:
-            _record_probabilities(_mean([softmax(each) for each in logits]))
+            _record_probabilities(_over_draws(likelihood.moments(outputs[..., : batch.nodes, :])))
 
     def guide(self, batch: Batch) -> None:
-        """y_v ~ Categorical(q_net1(A, X)_v) on U (Eq. 7);  z ~ q_net2(hidden states, Y_L, Y_U) (Eq. 8)."""
+        """y_v ~ likelihood(q_net1(A, X)_v) on U (Eq. 7);  z ~ q_net2(hidden states, Y_L, Y_U) (Eq. 8)."""
         with self.objective.scales(batch):
-            q = Encoders(self.networks, batch, self.objective, self.temperature)
+            q = Encoders(self.networks, batch, self.objective, self.temperature, self.likelihood)
             self.posterior(q)
             with batch.labelled_plate():  # Eq. 10's last term; a guide's factor counts against the bound
-                cross_entropy = -(take_rows(q.log_probs, batch.labelled) * batch.labels).sum(-1)
-                pyro.factor("supervision", cross_entropy, has_rsample=True)
+                on_labelled = self.likelihood.distribution(take_rows(q.log_probs, batch.labelled))
+                pyro.factor("supervision", -on_labelled.log_prob(batch.labels), has_rsample=True)
 
     def register(self) -> None:
         """Declare every weight to Pyro, for callers who bring their own ``SVI`` and optimiser."""
@@ -79,7 +89,7 @@ class ClassifierModel:
     """
 
     def __init__(self, networks: Networks, first_draw: Tensor) -> None:
-        self.p_net, self.first_draw = networks.p_net, first_draw
+        self.p_net, self.likelihood, self.first_draw = networks.p_net, networks.likelihood, first_draw
         self._of_first: Tensor | None = None
 
     def __call__(self, batch: Batch) -> None:
@@ -90,13 +100,14 @@ class ClassifierModel:
 
     def _classify(self, batch: Batch, z: Tensor) -> Tensor:
         encoded = batch.once("p_net", lambda: self.p_net.encode(batch.inputs))
-        return softmax(self.p_net(batch.inputs, encoded, z))
+        return self.likelihood.moments(self.p_net(batch.inputs, encoded, z)[: batch.nodes])
 
 
 def _record_probabilities(probabilities: Tensor) -> None:
-    with pyro.plate("nodes", len(probabilities), dim=-1, device=probabilities.device):
+    with pyro.plate("nodes", probabilities.shape[-2], dim=-1, device=probabilities.device):
         pyro.deterministic("probs", probabilities, event_dim=1)
 
 
-def _mean(values: list[Tensor]) -> Tensor:
-    return values[0] if len(values) == 1 else torch.stack(values).mean(0)
+def _over_draws(values: Tensor) -> Tensor:
+    """The mean over Algorithm 1's n draws of z."""
+    return values.squeeze(-3) if values.shape[-3] == 1 else values.mean(-3)

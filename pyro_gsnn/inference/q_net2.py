@@ -19,7 +19,7 @@ class QNet2(nn.Module):
         """Mean and scale of z, given one-hot ``labels``. A row of zeros stands for no label."""
         messages = self.message(torch.cat([hidden, labels], dim=1)).relu_()
         # A product, because the gradient of mean() would be a second (nodes, hidden) array to fill.
-        return self._normal(messages.new_full((len(messages),), 1 / len(messages)) @ messages)
+        return self._normal(messages.new_full((len(messages),), 1 / max(len(messages), 1)) @ messages)
 
     def expected(self, hidden: Tensor, probabilities: Tensor) -> tuple[Tensor, Tensor]:
         """The same from each node's expected message, so that z depends on no drawn label."""

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from pyro_gsnn.inference.batch import Batch
+from pyro_gsnn.inference.guides import GUIDES
 from pyro_gsnn.inference.objective import RecordingTraceELBO, RecordingTraceEnumELBO
 from pyro_gsnn.inference.program import Program
 from pyro_gsnn.training.loop import Record
@@ -43,11 +44,16 @@ class _OneOptimiser(PyroOptim):
 class Stepper:
     """``SVI`` with ``Trace_ELBO``, or ``TraceEnum_ELBO`` for a guide that enumerates."""
 
-    def __init__(self, program: Program, optimiser: Optimizer, label_draws: int, processes: Alone) -> None:
+    def __init__(
+        self, program: Program, optimiser: Optimizer, label_draws: int, particles: int, processes: Alone
+    ) -> None:
+        """``particles`` draws are vectorised, if the guide is built in: a user's own need not allow that."""
         kind = (
             RecordingTraceEnumELBO if getattr(program.posterior, "enumerates", False) else RecordingTraceELBO
         )
-        self.elbo = kind(num_particles=label_draws, max_plate_nesting=1)
+        at_once = particles > 1 and type(program.posterior) in GUIDES.values() and kind is RecordingTraceELBO
+        draws = label_draws * (particles if at_once else 1)
+        self.elbo = kind(num_particles=draws, max_plate_nesting=1, vectorize_particles=at_once)
         self.svi = SVI(program.model, program.guide, _OneOptimiser(optimiser, processes), self.elbo)
 
     def step(self, batch: Batch) -> Record:
@@ -58,7 +64,9 @@ class Stepper:
         """The mean and variance of the last step's q(z), which spare validation a pass of the guide."""
         site = self.elbo.z_site
         try:
-            return site["fn"].mean[0].detach(), site["fn"].variance[0].detach()
+            return site["fn"].mean.flatten(end_dim=-2)[0].detach(), site["fn"].variance.flatten(end_dim=-2)[
+                0
+            ].detach()
         except NotImplementedError:
-            draws = site["value"].detach()
+            draws = site["value"].detach().flatten(end_dim=-2)
             return draws.mean(0), draws.var(0, correction=0)

@@ -20,7 +20,12 @@ from pyro_gsnn.estimators.gsnn import build_program
 from pyro_gsnn.inference import predictive
 from tests.graphs import planted_graph
 
-KINDS = {"paper": {"preset": "paper"}, "default": {}, "mini-batch": {"batch_size": 16}}
+KINDS = {
+    "paper": {"preset": "paper"},
+    "default": {},
+    "diffusion": {"backbone": "diffusion"},
+    "mini-batch": {"batch_size": 16},
+}
 every_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -176,7 +181,7 @@ def test_the_paper_presets_are_the_release():
         ({"epochs": 0}, "at least 1"),
         ({"lr": float("nan")}, "finite"),
         ({"sample": 3}, "Did you mean --samples"),
-        ({"latent": 8}, "no effect on the diffusion"),
+        ({"latent": 8}, "no effect on the pool"),
         ({"preset": "paper", "batch_size": 64}, "no effect on the gcn"),
         ({"pin": ["height"]}, "choose from"),
         ({"class_prior": {"0": "5%"}}, "above 0"),

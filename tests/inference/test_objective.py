@@ -164,7 +164,7 @@ def test_label_draws_average_separate_draws(graph):
 
 @pytest.mark.parametrize("objective", OBJECTIVES)
 def test_mean_gradient_of_subsampled_plates_is_the_full_one(graph, objective):
-    gsnn = fitted(graph, preset="default", guide="enumerated", objective=objective)
+    gsnn = fitted(graph, backbone="diffusion", guide="enumerated", objective=objective)
     whole = gsnn.prepare(graph)
     z = gsnn.z_[:1]
 

@@ -11,7 +11,7 @@ from pyro_gsnn.backbones.base import Backbone, Start
 from pyro_gsnn.backbones.diffusion.batches import choose_batch_size, describe_batches
 from pyro_gsnn.backbones.diffusion.edges import CandidateEdges, find_lookalikes, random_pair_cosines
 from pyro_gsnn.backbones.diffusion.filtering import diffused_embedding, fit_filter, whole_inputs
-from pyro_gsnn.backbones.diffusion.filters import NUM_FILTER_PARAMETERS, filter_at
+from pyro_gsnn.backbones.diffusion.filters import NUM_FILTER_PARAMETERS, filter_at, uses_contrast
 from pyro_gsnn.backbones.diffusion.findings import describe, figures
 from pyro_gsnn.backbones.diffusion.networks import (
     EVIDENCE,
@@ -75,9 +75,12 @@ class DiffusionBackbone(Backbone):
         )
         profile, probe = fitted.profile, fitted.profile.probe
         correction = DiffusionQNet2.no_correction(sizes, device)
-        perceptrons = Perceptrons.new(embedding.width, sizes, profile.settings, options.hidden_dropout)
+        perceptrons = Perceptrons.new(
+            embedding.basis, sizes, uses_contrast(profile.settings), options.hidden_dropout
+        )
         inputs = replace(fitted.inputs, votes=fitted.training_votes(fitted.inputs.votes))
-        guess = fitted.guess(probe, inputs.votes)
+        guess = fitted.guess()
+        guess = guess._replace(logits=guess.logits + profile.parameters.votes * inputs.votes)
         shares = fitted.shares(guess)
 
         inferred = bool(options.class_prior) or "shares" not in options.pin
@@ -113,7 +116,9 @@ class DiffusionBackbone(Backbone):
     ) -> Self:
         sizes, embedding = _sizes(options, classes), Embedding(**under_prefix(state, "p_net.embedding."))
         evidence = {name: state[f"p_net.{name}"] for name in EVIDENCE}
-        perceptrons = Perceptrons.new(embedding.width, sizes, evidence["settings"], options.hidden_dropout)
+        perceptrons = Perceptrons.new(
+            embedding.basis, sizes, uses_contrast(evidence["settings"]), options.hidden_dropout
+        )
         p_net = DiffusionPNet(embedding, perceptrons, options.node_dropout, **evidence)
         correction = DiffusionQNet2.no_correction(sizes, device)
         q_net2 = DiffusionQNet2(correction, state["q_net2.loc"], state["q_net2.scale"])

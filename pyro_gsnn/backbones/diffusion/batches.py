@@ -50,16 +50,18 @@ def inputs_around(whole: DiffusionInputs, walker: Walker, rows: Tensor) -> Diffu
     )
 
 
-def _draw(count: int, size: int, device: torch.device) -> Tensor:
-    return (
+def rows_of_a_batch(totals: tuple[int, int], size: int, device: torch.device) -> list[Tensor]:
+    """Up to ``size`` positions in each of L and U, drawn with replacement."""
+    return [
         torch.arange(count, device=device) if count <= size else torch.randint(count, (size,), device=device)
-    )
+        for count in totals
+    ]
 
 
 def mini_batch(whole: Batch, walker: Walker, size: int) -> Batch:
-    """Up to ``size`` nodes from each of L and U, drawn with replacement. The plates scale them up."""
+    """The plates scale it up to the whole graph."""
     device = whole.labels.device
-    of_l, of_u = (_draw(count, size, device) for count in whole.totals)
+    of_l, of_u = rows_of_a_batch(whole.totals, size, device)
     rows = torch.cat([whole.labelled[of_l], whole.unlabelled[of_u]])
     labelled, unlabelled = torch.arange(len(rows), device=device).split([len(of_l), len(of_u)])
     return Batch(

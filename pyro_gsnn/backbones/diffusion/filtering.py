@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 
 from pyro_gsnn.backbones.diffusion.edges import CandidateEdges, find_lookalikes, random_pair_cosines
-from pyro_gsnn.backbones.diffusion.filters import Filter, column_factors
+from pyro_gsnn.backbones.diffusion.filters import Filter, column_factors, uses_contrast
 from pyro_gsnn.backbones.diffusion.first_guess import Guess, first_guess
 from pyro_gsnn.backbones.diffusion.networks import DiffusionInputs
 from pyro_gsnn.backbones.diffusion.operator import Diffusion, hop_weights
-from pyro_gsnn.backbones.diffusion.probe import Probe, as_table
+from pyro_gsnn.backbones.diffusion.probe import as_table
 from pyro_gsnn.backbones.diffusion.profile_likelihood import Profile, profile_likelihood
 from pyro_gsnn.backbones.diffusion.shares import Shares, estimate_shares, stated_shares
 from pyro_gsnn.backbones.diffusion.statistics import GraphStatistics, typical_rows
@@ -70,8 +70,8 @@ class FittedFilter:
         votes[self.graph.known_split.train.tolist()] = self.profile.held_out_votes
         return votes
 
-    def guess(self, probe: Probe, votes: Tensor) -> Guess:
-        """The first guess of a probe, with these votes added."""
+    def guess(self) -> Guess:
+        """The probe's first guess, to which the votes are still to be added."""
         parameters, neighbours = self.profile.parameters, self.inputs.neighbours
         blocks = [(1.0, self.diffused)]
         blocks += [] if neighbours is None else [(float(parameters.contrast), neighbours)]
@@ -83,8 +83,8 @@ class FittedFilter:
 
         nodes = self.graph.num_nodes
         mean_degree = None if "clusters" in self.options.pin else self.graph.adjacency.nnz / nodes
-        guess = first_guess(table_of, nodes, probe, parameters.votes * self.profile.probe_votes, mean_degree)
-        return guess._replace(logits=guess.logits + parameters.votes * votes)
+        offset = parameters.votes * self.profile.probe_votes
+        return first_guess(table_of, nodes, self.profile.probe, offset, mean_degree)
 
     def shares(self, guess: Guess) -> Shares:
         """Stated, estimated, or even if they are pinned."""
@@ -116,7 +116,7 @@ def fit_filter(
     )
     candidates = CandidateEdges.build(graph.adjacency, points, train, lookalikes, quantiles)
     profile = profile_likelihood(graph, points, spread, candidates, folds, options, sampled)
-    parameters, contrast = profile.parameters, bool(Filter(*profile.settings).contrast.any())
+    parameters, contrast = profile.parameters, uses_contrast(profile.settings)
     diffused = diffused_embedding(points, spread, candidates, parameters, profile.hops)
     keys = torch.tensor(graph.keys[lookalikes], device=points.device)
     statistics = GraphStatistics(keys, quantiles, diffused.norm(dim=1).mean(), typical_rows(points, diffused))

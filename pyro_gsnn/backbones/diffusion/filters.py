@@ -74,6 +74,10 @@ def is_guarded(parameters: Filter) -> bool:
     return bool(parameters.guard > 1)
 
 
+def uses_contrast(table: Tensor) -> bool:
+    return bool(Filter(*table).contrast.any())
+
+
 def log_shares(z: Tensor) -> Tensor:
     return (SHARE_SCALE * z[..., NUM_FILTER_PARAMETERS:]).log_softmax(-1)
 

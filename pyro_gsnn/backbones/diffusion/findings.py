@@ -17,27 +17,23 @@ def describe(
 ) -> list[str]:
     """Sentences for the report, from the parameters at the mean of z."""
     mean_hops = sum(hop * weight for hop, weight in enumerate(hop_weights(parameters, hops).tolist()))
-    if mean_hops < 1:
-        findings = [
-            "Neighbours seldom share a node's class here, so features are hardly averaged along edges."
-        ]
-    else:
-        findings = [
-            f"Linked nodes tend to share a class: features are averaged over about {mean_hops:.0f} hops."
-        ]
+    how_far = "hardly at all" if mean_hops < 1 else f"over about {mean_hops:.0f} hops"
+    findings = [f"The diffusion averages features along the edges {how_far}."]
     if parameters.guard > 1:
         findings.append(
             "The edges at labelled nodes join unlike nodes far more often than other edges do. They look "
             "untrustworthy, perhaps tampered with, and are ignored."
         )
     if parameters.distrust > 1:
-        findings.append("Many edges look untrustworthy: those between unlike nodes count for less.")
+        findings.append("In the diffusion, edges between unlike nodes count for less.")
     if parameters.detail < 30:
-        findings.append("The classes follow a few broad patterns in the features; finer ones are left out.")
+        findings.append(
+            "The diffusion reads a few broad patterns in the features, and leaves finer ones out."
+        )
     if parameters.lookalikes > 0.25:
-        findings.append("Features are a good guide: poorly linked nodes borrow from nodes like them.")
+        findings.append("In the diffusion, poorly linked nodes borrow from nodes like them.")
     if parameters.votes > 2:
-        findings.append("Nearby labels say more than features do, and get a vote of their own.")
+        findings.append("In the diffusion, nearby labels get a strong vote of their own.")
     if parameters.contrast > 0:
         findings.append("What a node's neighbours are like tells its class, whether or not they share it.")
     if clustering > 0.5:

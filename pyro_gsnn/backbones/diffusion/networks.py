@@ -69,10 +69,11 @@ class Perceptrons(NamedTuple):
     of_neighbours: Perceptron | None
 
     @classmethod
-    def new(cls, width: int, sizes: Sizes, settings: Tensor, dropout_rate: float) -> Self:
-        with torch.device(settings.device):
-            own, contrast = Perceptron(width, sizes, dropout_rate), Filter(*settings).contrast.any()
-            return cls(own, Perceptron(2 * width, sizes, dropout_rate) if contrast else None)
+    def new(cls, points: Tensor, sizes: Sizes, contrast: bool, dropout_rate: float) -> Self:
+        """For an embedding as wide as ``points``, and on its device."""
+        with torch.device(points.device):
+            own = Perceptron(points.shape[1], sizes, dropout_rate)
+            return cls(own, Perceptron(2 * points.shape[1], sizes, dropout_rate) if contrast else None)
 
 
 class FilterNetwork(nn.Module):
@@ -156,7 +157,7 @@ class DiffusionPNet(FilterNetwork, PNet):
         """Relative to its largest value, so that the loss stays readable."""
         best = torch.xlogy(self.counts, self.counts / self.counts.sum().clamp_min(1e-9)).sum()
         return (
-            interpolate(self.profiles, z[:, :NUM_FILTER_PARAMETERS]).sum(-1)
+            interpolate(self.profiles, z[..., :NUM_FILTER_PARAMETERS]).sum(-1)
             + log_shares(z) @ self.counts
             - best
         )

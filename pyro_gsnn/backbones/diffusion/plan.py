@@ -6,14 +6,11 @@ from torch import Tensor
 from pyro_gsnn.backbones.diffusion.batches import inputs_around, mini_batch
 from pyro_gsnn.backbones.diffusion.filters import filter_at
 from pyro_gsnn.backbones.diffusion.networks import DiffusionInputs, DiffusionPNet
-from pyro_gsnn.backbones.diffusion.pseudo_labels import PseudoLabeller
-from pyro_gsnn.backbones.diffusion.walks import Walker
+from pyro_gsnn.backbones.diffusion.pseudo_labels import PseudoLabeller, relabels_at
+from pyro_gsnn.backbones.diffusion.walks import WALKS_A_NODE, Walker
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.plan import TrainingPlan
 
-_WARM_UP = 12  # epochs before p_net is worth listening to
-_RELABEL_EVERY = 4  # epochs; twice that with mini-batches, where a whole pass is the main cost
-_WALKS_A_NODE = 8
 _WALKS_TO_VALIDATE = 32
 _MOST_VALIDATION_NODES = 2048
 
@@ -49,11 +46,11 @@ class DiffusionPlan(TrainingPlan):
                     torch.randperm(len(val), device=val.device)[:_MOST_VALIDATION_NODES]
                 ]
                 self._validation_inputs = inputs_around(whole.inputs, self._walker, self.validation_nodes)
-            self._walker.walks = _WALKS_A_NODE
+            self._walker.walks = WALKS_A_NODE
 
     def batch_for(self, epoch: int) -> Batch:
         inputs = self._whole.inputs
-        if epoch >= _WARM_UP and epoch % (_RELABEL_EVERY * (2 if self.batch_size else 1)) == 0:
+        if relabels_at(epoch, self.batch_size):
             self._labeller.observe(noise_free_logits(self._p_net, inputs, self._mean_z))
             inputs.beliefs = self._labeller.beliefs()
         return mini_batch(self._whole, self._walker, self.batch_size) if self._walker else self._whole

@@ -8,6 +8,12 @@ from pyro_gsnn.nn.functional import softmax
 _MOMENTUM = 0.7
 _BALANCING_ROUNDS = 5
 _MOST_SLACK = 0.8
+_WARM_UP = 12  # epochs before the network is worth listening to
+_RELABEL_EVERY = 4  # epochs; twice that with mini-batches, where a whole pass is the main cost
+
+
+def relabels_at(epoch: int, batch_size: int) -> bool:
+    return epoch >= _WARM_UP and epoch % (_RELABEL_EVERY * (2 if batch_size else 1)) == 0
 
 
 class PseudoLabeller:

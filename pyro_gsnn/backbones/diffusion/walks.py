@@ -12,6 +12,9 @@ from pyro_gsnn.backbones.diffusion.filters import Filter
 from pyro_gsnn.backbones.diffusion.operator import Diffusion, hop_weights
 from pyro_gsnn.graph.sparse import SparseMatrix
 
+WALKS_A_NODE = 8
+"""In a training step."""
+
 
 class Walker:
     """S^k[v, u] is sqrt(d_v / d_u) times the chance that k steps from v end at u."""

@@ -127,3 +127,20 @@ class ModelOptions(Options):
     seed: int = option(0, "Seed of every random choice in the fit.", low=0, below=2**32)
     device: str = option("auto", "auto, cpu, cuda or cuda:N. auto takes a GPU where there is one.")
     epochs: int = option(200, "Most training steps.", low=1)
+
+    def without_effect(self, validated: bool) -> list[str]:
+        """A sentence for each option that was set and changes nothing, with or without validation labels."""
+        stated = self.stated()
+        needless = [name for name in ("patience", "checkpoint") if stated.get(name) and not validated]
+        return [
+            f"{flag(name)} has no effect without validation labels; --val-size draws some."
+            for name in needless
+        ]
+
+
+def directed_option() -> Any:
+    return option(
+        "auto",
+        "Whether an edge's direction may be used. auto: where the labels show that it helps.",
+        choices=("auto", "yes", "no"),
+    )

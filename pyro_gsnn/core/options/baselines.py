@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pyro_gsnn.core.options.base import ModelOptions, option
+from pyro_gsnn.core.options.base import ModelOptions, directed_option, option
 
 
 def _default(owner: type[ModelOptions], name: str, default: Any) -> Any:
@@ -125,3 +125,13 @@ class RGCNOptions(ValidatedOptions):
 class LabelPropagationOptions(ModelOptions):
     epochs: int = _default(ModelOptions, "epochs", 50)
     spread: float = option(0.9, "Share of a node's score that its neighbours give.", above=0, below=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TreesOptions(ModelOptions):
+    epochs: int = _default(ModelOptions, "epochs", 1)
+    directed: str = directed_option()
+    rank: int = option(128, "Principal components of wide features that are kept.", low=1, high=8192)
+
+    def without_effect(self, validated: bool) -> list[str]:
+        return ["--epochs has no effect on trees, which grow in one go."] if self.epochs > 1 else []

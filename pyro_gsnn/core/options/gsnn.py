@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-from pyro_gsnn.core.options.base import ModelOptions, flag, option
+from pyro_gsnn.core.options.base import ModelOptions, directed_option, flag, option
 from pyro_gsnn.errors import InputError
 
 GUIDES = ("relaxed", "enumerated", "mean-field", "point")
 PRIORS = ("standard", "conditional", "mixture", "flow")
+MEMBERS = ("diffusion", "trees", "perceptron", "sparse", "ridge", "paths")
 PINNABLE = (
     "depth",
     "band",
@@ -50,6 +51,17 @@ _OF_DIFFUSION = (
     "pin",
     "batch_size",
 )
+OF_DIFFUSION_MEMBER = (
+    "lr",
+    "weight_decay",
+    "unlabelled_weight",
+    "hops",
+    "node_dropout",
+    "sharpening",
+    "batch_size",
+)
+_OF_POOL = ("members", "likelihood", "directed")
+_IDLE = {"pool": _OF_PAPER_BACKBONES, "diffusion": (*_OF_PAPER_BACKBONES, *_OF_POOL)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +70,9 @@ class GSNNOptions(ModelOptions):
 
     preset: str = option("default", "The starting values of the other options.", choices=tuple(PRESETS))
     backbone: str = option(
-        "diffusion", "The networks; gcn and gat are the paper's.", choices=("diffusion", "gcn", "gat")
+        "pool",
+        "The networks. pool weighs several members, diffusion among them; gcn and gat are the paper's.",
+        choices=("pool", "diffusion", "gcn", "gat"),
     )
     guide: Any = option("relaxed", f"{', '.join(GUIDES)}, or module:name for your own.")
     guide_arg: Mapping[str, Any] = option({}, "KEY=VALUE for the guide's constructor; may be repeated.")
@@ -86,26 +100,31 @@ class GSNNOptions(ModelOptions):
     normalise_features: bool = option(True, "Divide q_net1's input by its row sums (gcn, gat).")
 
     rank: int = option(
-        128, "Principal components of the features that are kept (diffusion).", low=1, high=8192
+        128, "Principal components of the features that are kept (pool, diffusion).", low=1, high=8192
     )
-    hops: int = option(10, "Longest diffusion (diffusion).", low=1, high=64)
+    hops: int = option(10, "Longest diffusion (pool, diffusion).", low=1, high=64)
     node_dropout: float = option(
-        0.5, "Share of nodes that send nothing in a step (diffusion).", low=0, below=1
+        0.5, "Share of nodes that send nothing in a step (pool, diffusion).", low=0, below=1
     )
-    hidden_dropout: float = option(0.3, "Dropout on p_net's hidden layer (diffusion).", low=0, below=1)
+    hidden_dropout: float = option(0.3, "Dropout on p_net's hidden layer (pool, diffusion).", low=0, below=1)
     sharpening: float = option(
-        1.6, "Power to which q_net1 raises p_net's probabilities (diffusion).", above=0
+        1.6, "Power to which q_net1 raises p_net's probabilities (pool, diffusion).", above=0
     )
     class_prior: Mapping[str, float] = option(
-        {}, "CLASS=SHARE of all nodes, if known; may be repeated (diffusion)."
+        {}, "CLASS=SHARE of all nodes, if known; may be repeated (pool, diffusion)."
     )
     pin: tuple[str, ...] = option((), f"Parts of z to hold at the prior's mean: all, {', '.join(PINNABLE)}.")
     batch_size: int | None = option(
         None, "Nodes a step; 0 for all. Unset, size and free memory decide.", low=0
     )
 
+    directed: str = directed_option()
+    members: tuple[str, ...] = option(MEMBERS, "The classifiers that z weighs (pool).")
+    likelihood: Any = option(None, "module:name of your own, in place of the task's (pool).")
+
     def __post_init__(self) -> None:
         super().__post_init__()
+        object.__setattr__(self, "members", _members(self.members))
         object.__setattr__(self, "pin", _pinned(self.pin))
         object.__setattr__(self, "class_prior", _shares(self.class_prior))
         for kind, names in (("guide", GUIDES), ("prior", PRIORS)):
@@ -123,7 +142,31 @@ class GSNNOptions(ModelOptions):
 
     @property
     def _idle(self) -> tuple[str, ...]:
-        return _OF_PAPER_BACKBONES if self.backbone == "diffusion" else _OF_DIFFUSION
+        return _IDLE.get(self.backbone, (*_OF_DIFFUSION, *_OF_POOL))
+
+    @property
+    def pins_all(self) -> bool:
+        return set(self.pin) >= set(PINNABLE) - {"clusters"}
+
+    def without_effect(self, validated: bool) -> list[str]:
+        stated, of_paper = self.stated(), self.backbone in ("gcn", "gat")
+        unread = (
+            self.guide in ("enumerated", "mean-field") and self.objective == "balanced"
+        ) or self.guide == "enumerated"
+        causes = {
+            "alpha": self.objective != "elbo" and "without --objective elbo",
+            "heads": self.backbone == "gcn" and "without --backbone gat",
+            "temperature": (unread and f"with --guide {self.guide}")
+            or (not of_paper and f"worth the name on the {self.backbone} backbone, whose z hardly reads Y_U"),
+        }
+        if self.backbone == "pool" and "diffusion" not in self.members:
+            causes |= dict.fromkeys(OF_DIFFUSION_MEMBER, "without the diffusion member")
+        found = [
+            f"{flag(name)} has no effect {cause}."
+            for name, cause in causes.items()
+            if cause and name in stated
+        ]
+        return [*found, *super().without_effect(validated)]
 
     def to_dict(self) -> dict[str, Any]:
         return {name: value for name, value in super().to_dict().items() if name not in self._idle}
@@ -145,14 +188,14 @@ class GSNNOptions(ModelOptions):
         return kept
 
     def _refuse_idle_options(self) -> None:
-        diffusion = self.backbone == "diffusion"
         for spec in fields(self):
             value = getattr(self, spec.name)
             changed = bool(value) if isinstance(value, Mapping) else value != spec.default
-            if changed and spec.name in self._idle:
+            if changed and spec.name in self._idle and value != "no":
+                preset = "paper" if spec.name in _OF_PAPER_BACKBONES else "default"
                 raise InputError(
                     f"{flag(spec.name)} has no effect on the {self.backbone} backbone. "
-                    f"Leave it out, or use --preset {'paper' if diffusion else 'default'}."
+                    f"Leave it out, or use --preset {preset}."
                 )
 
     @classmethod
@@ -160,7 +203,7 @@ class GSNNOptions(ModelOptions):
         """Rates and epochs belong to a backbone, so one from the other family brings its own preset's."""
         preset = PRESETS.get(given.get("preset", "default"), {})
         if "backbone" in given:
-            preset = {} if given["backbone"] == "diffusion" else preset or _PAPER
+            preset = {} if given["backbone"] in ("pool", "diffusion") else preset or _PAPER
         return super().resolve(**(preset | given))
 
 
@@ -170,6 +213,13 @@ def _pinned(names: Any) -> tuple[str, ...]:
         raise InputError(f"--pin names {unknown[0]!r}; choose from all, {', '.join(PINNABLE)}.")
     # Clustering is the guide's first guess and no part of z, so "all" leaves it on.
     return tuple(name for name in PINNABLE if name in names or ("all" in names and name != "clusters"))
+
+
+def _members(names: Any) -> tuple[str, ...]:
+    names = (names,) if isinstance(names, str) else tuple(names)
+    if unknown := [name for name in names or ["nothing"] if name not in MEMBERS]:
+        raise InputError(f"--members names {unknown[0]!r}; choose from {', '.join(MEMBERS)}.")
+    return tuple(name for name in MEMBERS if name in names)
 
 
 def _shares(stated: Any) -> dict[str, float]:

@@ -13,7 +13,7 @@ from pyro_gsnn.estimators.baselines.field import Field, receptive_field, whole_g
 from pyro_gsnn.estimators.baselines.gcn import ConvolutionNetwork
 from pyro_gsnn.estimators.baselines.mmsbm import BlockModel
 from pyro_gsnn.estimators.baselines.network import NetworkClassifier, Objective, cross_entropy, decay_only
-from pyro_gsnn.estimators.classifier import Prediction
+from pyro_gsnn.evaluation.prediction import Prediction
 from pyro_gsnn.graph import Features, Graph
 from pyro_gsnn.graph.sparse import SparseMatrix
 from pyro_gsnn.nn.functional import softmax

@@ -1,0 +1,41 @@
+"""Gradient descent for all the fits of a member at once."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from pyro_gsnn.backbones.pool.training_set import TrainingSet
+from pyro_gsnn.training.optimiser import adam
+
+_STEPS = 60  # the rate is steady for half of them, and then falls to 0
+
+
+@torch.enable_grad()
+def descend(
+    data: TrainingSet,
+    evidence: Callable[[], Tensor],
+    weights: list[Tensor],
+    biases: list[Tensor],
+    rate: float,
+) -> None:
+    """Move the tensors to their mode under a standard Normal prior on ``weights``.
+
+    ``evidence`` gives (fits, rows, width) for the ``rows`` of the whole fit.
+    """
+    rows = data.fits[-1].learnt
+    counts = torch.stack([~torch.isin(rows, fit.held_out) for fit in data.fits]).float()
+    counts /= counts.sum(1, keepdim=True)
+    targets, base = data.targets[rows], data.likelihood.base(data.mean)
+    groups = [{"params": weights, "weight_decay": 1 / len(rows)}, {"params": biases}]
+    for tensor in (*weights, *biases):
+        tensor.requires_grad_()
+    optimiser = adam(groups, rate)
+    for step in range(_STEPS):
+        for group in optimiser.param_groups:
+            group["lr"] = rate * min(1, 2 * (1 - step / _STEPS))
+        optimiser.zero_grad()
+        (data.likelihood.loss(evidence(), base, targets) * counts).sum().backward()
+        optimiser.step()
+    for tensor in (*weights, *biases):
+        tensor.requires_grad_(False)

@@ -1,0 +1,157 @@
+"""A kind's columns as a model reads them: each block scaled by itself, and weighed by the evidence."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from pyro_gsnn.features.embedding import Embedding, is_bag, principal_axes
+from pyro_gsnn.features.evidence import log_bayes_factor, telling_columns, weights_by_evidence
+from pyro_gsnn.graph import Features, Kind
+
+_NARROW = 64  # columns; up to this many are also kept unrotated, for thresholds
+_MOST_TELLING = 32
+_MOST_SCREENED = 2**24  # labels times columns
+_RARE_UP_TO = 0.25  # share of the nodes; a column that is set more often doesn't show what a word looks like
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Columns that are scaled together, with their principal components."""
+
+    name: str
+    columns: Tensor
+    state: tuple[Tensor, ...]
+    weight: float = 1.0
+
+    @property
+    def embedding(self) -> Embedding:
+        return Embedding(**dict(zip(Embedding.STATE, self.state, strict=True)))
+
+    def of(self, features: Features) -> Features:
+        return _take(features, self.columns.cpu().numpy())
+
+
+def _take(features: Any, columns: np.ndarray) -> Any:
+    if len(columns) == features.shape[1]:
+        return features
+    taken = features[:, columns]
+    return taken.toarray() if sp.issparse(taken) and taken.nnz > 0.4 * np.prod(taken.shape) else taken
+
+
+def _dense(features: Any) -> np.ndarray:
+    return features.toarray() if sp.issparse(features) else np.asarray(features)
+
+
+def _unlike_words(features: Any) -> np.ndarray:
+    """In a matrix that is mostly a bag of words, the columns that are signed or on another scale."""
+    if features.shape[1] <= _NARROW or not is_bag(abs(features)):
+        return np.zeros(features.shape[1], bool)
+    low, high = (_dense(end).ravel() for end in (features.min(axis=0), features.max(axis=0)))
+    rare = np.asarray((features != 0).mean(axis=0)).ravel() <= _RARE_UP_TO
+    odd = (low < 0) | (high > 3 * high[rare].max(initial=0))
+    return odd if odd.mean() < 0.5 else np.zeros_like(odd)
+
+
+def _groups(kind: Kind) -> Iterator[tuple[str, np.ndarray]]:
+    """All numbers, all short lists of categories, and each other block."""
+    pooled: dict[str, list[np.ndarray]] = {}
+    for block in kind.blocks:
+        columns = np.arange(block.start, block.stop)
+        if block.kind == "numbers" or (block.kind == "categories" and len(columns) <= _NARROW):
+            pooled.setdefault(block.kind, []).append(columns)
+        else:
+            pooled.setdefault(block.name, []).append(columns)
+    for name, parts in pooled.items():
+        columns = np.concatenate(parts)
+        odd = _unlike_words(_take(kind.features, columns))
+        yield from ((name, part) for part in (columns[~odd], columns[odd]) if len(part))
+
+
+@dataclass(frozen=True, eq=False)
+class Supervision:
+    """The ``targets`` of some labelled ``rows``, and the mean of any values around those rows."""
+
+    rows: np.ndarray
+    targets: Tensor
+    around: Callable[[Tensor], Tensor]
+
+    def evidence(self, values: Tensor) -> float:
+        """Weak features may show only when they are averaged along the edges."""
+        tables = values[self.rows.tolist()], self.around(values)
+        return max(log_bayes_factor(table, self.targets) for table in tables)
+
+    def telling(self, features: Any) -> np.ndarray:
+        rows = slice(max(_MOST_SCREENED // features.shape[1], 100))
+        return telling_columns(_dense(features[self.rows[rows]]), self.targets[rows].cpu().numpy())
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnEncoder:
+    """Attributes:
+    basis: rotates the parts' weighted components into one embedding; None for a single part.
+    spread: of each column of the embedding.
+    plain: the columns that are also read as they are, less ``centre`` and times ``factors``.
+    """
+
+    parts: tuple[Part, ...]
+    basis: Tensor | None
+    spread: Tensor
+    plain: Tensor
+    centre: Tensor
+    factors: Tensor
+
+    @classmethod
+    def fit(cls, kind: Kind, rank: int, device: torch.device, labels: Supervision | None = None) -> Self:
+        features: Any = kind.features
+        structural = any(block.kind == "structure" for block in kind.blocks)
+        groups, plain = [], [np.empty(0, np.int64)]
+        for name, columns in _groups(kind):
+            values = _take(features, columns)
+            telling = labels.telling(values) if labels and not structural else np.empty(0, np.int64)
+            narrow = len(columns) <= _NARROW and not structural
+            plain.append(columns if narrow else columns[telling[:_MOST_TELLING]])
+            # Principal components would drown a few telling columns among many others.
+            if 0 < len(telling) <= len(columns) // 8 and not is_bag(values):
+                groups.append((name, columns[np.sort(telling)]))
+                columns = np.delete(columns, telling)
+            groups.append((name, columns))
+        embeddings = [Embedding.fit(_take(features, part), rank, device, structural) for _, part in groups]
+        weights, basis, spread = np.ones(len(groups)), None, embeddings[0].spread
+        if len(groups) > 1:
+            points = [
+                embed(_take(features, part)) for embed, (_, part) in zip(embeddings, groups, strict=True)
+            ]
+            weights = weights_by_evidence([labels.evidence(each) if labels else 0 for each in points])
+            joined = torch.cat([float(w) * each for w, each in zip(weights, points, strict=True)], dim=1)
+            axes = principal_axes(joined.cpu().numpy(), rank, device)
+            basis, spread = axes["basis"], axes["spread"]
+        parts = tuple(
+            Part(name, torch.tensor(columns, device=device), embedding.state(), float(weight))
+            for (name, columns), embedding, weight in zip(groups, embeddings, weights, strict=True)
+        )
+        kept = np.concatenate(plain)[: 2 * _NARROW]
+        values = torch.tensor(_dense(features[:, kept]), device=device)
+        deviations = (values - values.mean(0)).square().mean(0).sqrt()
+        factors = torch.where(deviations > 1e-6 * values.mean(0).abs(), 1 / deviations, 0)
+        return cls(parts, basis, spread, torch.tensor(kept, device=device), values.mean(0), factors)
+
+    def embed(self, features: Features) -> Tensor:
+        """(nodes, up to rank) principal components, with a mean squared length near 1."""
+        points = [part.embedding(part.of(features)).mul_(part.weight) for part in self.parts]
+        return points[0] if self.basis is None else torch.cat(points, dim=1) @ self.basis
+
+    def standardised(self, features: Any) -> Tensor:
+        """The ``plain`` columns."""
+        values = torch.tensor(_dense(features[:, self.plain.cpu().numpy()]), device=self.plain.device)
+        return (values - self.centre) * self.factors
+
+    def bags(self, features: Features) -> sp.csr_array | None:
+        """The sparse parts side by side, every word of them, with TF-IDF weights."""
+        parts = [(part, part.embedding) for part in self.parts]
+        bags = [each.scaled(part.of(features))[0] * part.weight for part, each in parts if each.is_bag]
+        return sp.hstack(bags, format="csr", dtype=np.float32) if bags else None

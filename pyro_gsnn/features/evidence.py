@@ -1,0 +1,57 @@
+"""How much a group of columns says about the labels. Every choice of what a model reads is made by this."""
+
+import math
+
+import numpy as np
+import torch
+from scipy.special import betainc
+from torch import Tensor
+
+MOST_ROWS = 1500
+"""Labels that evidence is taken from; more only cost time."""
+_SIGNAL_TO_NOISE = np.exp(np.linspace(-6, 5, 12))  # even steps, from invisible to all but noiseless
+_FALSE_ALARMS = 0.05  # the chance that any useless column is called telling
+
+
+def unit_energy(table: Tensor) -> Tensor:
+    """Centred columns, with rows of mean squared length 1. A constant table becomes 0."""
+    centred = table - table.mean(0)
+    length = centred.square().sum(1).mean().sqrt()
+    return centred * (length > 1e-6 * table.abs().max()) / length.clamp_min(1e-20)
+
+
+def log_bayes_factor(table: Tensor, targets: Tensor) -> float:
+    """For a linear regression of (rows, outputs) targets on the table, against noise alone.
+
+    Weights are Normal, the noise has its likeliest variance, and the ratio of the two is summed out.
+    """
+    table, targets = unit_energy(table), unit_energy(targets)
+    rows, outputs = len(table), max(int(torch.linalg.matrix_rank(targets.T @ targets, rtol=1e-4)), 1)
+    if rows < 3 or not table.any() or not targets.any():
+        return 0.0
+    if table.shape[1] < rows:
+        values, vectors = torch.linalg.eigh((table.T @ table).double())
+        explained = (vectors.T @ (table.T @ targets).double()).square().sum(1) / values.clamp_min(1e-9)
+    else:
+        values, vectors = torch.linalg.eigh((table @ table.T).double())
+        explained = (vectors.T @ targets.double()).square().sum(1)
+    signal = values.clamp_min(0) * values.new_tensor(_SIGNAL_TO_NOISE)[:, None]
+    left = (1 - (explained * signal / (1 + signal)).sum(1) / rows).clamp_min(1e-6)
+    by_ratio = -outputs / 2 * (signal.log1p().sum(1) + (rows - 1) * left.log())
+    return float(by_ratio.logsumexp(0)) - math.log(len(by_ratio))
+
+
+def weights_by_evidence(log_factors: list[float]) -> np.ndarray:
+    """A group's variance grows with its evidence, from one nat for none: with few labels all count alike."""
+    nats = 1 + np.maximum(log_factors, 0)
+    return np.sqrt(nats / nats.max())
+
+
+def telling_columns(table: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The columns that predict some output beyond doubt (Bonferroni's bound), the strongest first."""
+    table, targets = (each - each.mean(axis=0) for each in (table, targets))
+    energies = np.outer((table**2).sum(axis=0), (targets**2).sum(axis=0))
+    r_squared = ((table.T @ targets) ** 2 / np.maximum(energies, 1e-20)).max(axis=1).clip(0, 1)
+    chance = betainc(max(len(table) - 2, 1e-3) / 2, 0.5, 1 - r_squared)
+    order = np.argsort(-r_squared, kind="stable")
+    return order[chance[order] * energies.size < _FALSE_ALARMS]

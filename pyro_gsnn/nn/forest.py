@@ -1,0 +1,117 @@
+"""Extremely randomised trees (Geurts et al. 2006), grown by scikit-learn and kept as tensors."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+_PAIRS_AT_ONCE = 2**17  # rows times trees; what they read then stays in the cache
+_LEVELS_AT_ONCE = 4  # steps between two sweeps of the pairs that have reached a leaf
+_MOST_OUTPUTS = 8  # more are split on by random projections (Joly et al. 2014), at a fraction of the cost
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """The nodes of all trees in one list. A leaf is its own child on both sides.
+
+    Attributes:
+        children: (nodes, 2), for a value up to the threshold and above it.
+        starts, outputs, values: the leaves' mean targets, as the parts of a sparse (nodes, width) matrix.
+    """
+
+    roots: Tensor
+    columns: Tensor
+    thresholds: Tensor
+    children: Tensor
+    starts: Tensor
+    outputs: Tensor
+    values: Tensor
+    width: int
+
+    @classmethod
+    def of(
+        cls, trees: list[Any], subspaces: np.ndarray, means: list[sp.csr_array], device: torch.device
+    ) -> Self:
+        """From scikit-learn's ``tree_`` objects, and a row of mean targets for each of their nodes."""
+        roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
+        children = np.concatenate([np.stack([t.children_left, t.children_right], axis=1) for t in trees])
+        offsets = np.repeat(roots, [tree.node_count for tree in trees])[:, None]
+        children = np.where(children < 0, np.arange(len(children))[:, None], children + offsets)
+        exact = np.concatenate([tree.threshold for tree in trees])
+        rounded = exact.astype(np.float32)
+        thresholds = np.where(rounded > exact, np.nextafter(rounded, np.float32(-np.inf)), rounded)
+        columns = np.concatenate(
+            [of[tree.feature.clip(min=0)] for tree, of in zip(trees, subspaces, strict=True)]
+        )
+        leaves = sp.vstack(means, "csr")
+        whole = [part.astype(np.int32) for part in (roots, columns, children, leaves.indptr, leaves.indices)]
+        parts = *whole[:2], thresholds, *whole[2:], leaves.data.astype(np.float32)
+        return cls(*(torch.tensor(part, device=device) for part in parts), leaves.shape[1])  # type: ignore[call-arg]
+
+    def leaves(self, table: Tensor, roots: Tensor) -> Tensor:
+        """(rows, trees), the leaf that each row falls into."""
+        trees, cells, children = len(roots), table.flatten(), self.children.flatten()
+        nodes = roots.repeat(len(table))
+        found, pairs = torch.empty_like(nodes), torch.arange(len(nodes), device=nodes.device)
+        starts = (pairs // trees * table.shape[1]).int()
+        while len(nodes):
+            for _ in range(_LEVELS_AT_ONCE):
+                values = cells.index_select(0, self.columns.index_select(0, nodes).add_(starts))
+                side = values > self.thresholds.index_select(0, nodes)
+                before, nodes = nodes, children.index_select(0, nodes.mul(2).add_(side))
+            found.index_copy_(0, pairs, nodes)
+            moving = (nodes != before).nonzero()[:, 0]
+            nodes, pairs, starts = (part.index_select(0, moving) for part in (nodes, pairs, starts))
+        return found.view(len(table), trees)
+
+    def __call__(self, table: Tensor, trees: Tensor | slice = slice(None)) -> Tensor:
+        """The mean over these trees, (rows, width)."""
+        roots = self.roots[trees]
+        chunks = table.split(max(1, _PAIRS_AT_ONCE // len(roots)))
+        return torch.cat([self._sums(self.leaves(rows.contiguous(), roots)) for rows in chunks]) / len(roots)
+
+    def _sums(self, leaves: Tensor) -> Tensor:
+        first = self.starts.index_select(0, leaves.flatten())
+        counts = self.starts.index_select(0, leaves.flatten() + 1) - first
+        pairs = torch.repeat_interleave(counts.long())
+        entries = torch.arange(len(pairs), device=pairs.device) + (first - counts.cumsum(0) + counts)[pairs]
+        cells = pairs // leaves.shape[1] * self.width + self.outputs[entries]
+        sums = self.values.new_zeros(len(leaves) * self.width)
+        return sums.index_add_(0, cells, self.values[entries]).view(-1, self.width)
+
+
+def grow(
+    table: Tensor, targets: Tensor, bags: list[np.ndarray], subspaces: np.ndarray, classes: bool, leaf: int
+) -> Forest:
+    """A tree for each of ``bags``, which are rows of the table, on the columns in that row of ``subspaces``.
+
+    ``classes``: the targets are one-hot. A leaf holds at least ``leaf`` rows.
+    """
+    from sklearn import config_context
+    from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
+
+    by_column, wanted = table.T.contiguous().cpu().numpy(), targets.cpu().numpy()
+    random, sparse = np.random.RandomState(int(torch.randint(2**31, (), device="cpu"))), sp.csr_array(wanted)
+    trees, means = [], []
+    for bag, columns in zip(bags, subspaces, strict=True):
+        rows = np.ascontiguousarray(by_column[columns][:, bag].T)
+        if classes:
+            kind, goal = ExtraTreeClassifier, wanted[bag].argmax(axis=1)
+        elif wanted.shape[1] > _MOST_OUTPUTS:
+            kind, goal = (
+                ExtraTreeRegressor,
+                sparse[bag] @ random.normal(size=(wanted.shape[1], _MOST_OUTPUTS)),
+            )
+        else:
+            kind, goal = ExtraTreeRegressor, wanted[bag]
+        with config_context(skip_parameter_validation=True):
+            model = kind(max_features=None, min_samples_leaf=leaf, random_state=random)
+            tree = model.fit(rows, goal, check_input=False).tree_
+        leaves = tree.apply(rows)
+        shares = 1 / tree.n_node_samples[leaves]
+        means.append(sp.csr_array((shares, (leaves, bag)), shape=(tree.node_count, len(wanted))) @ sparse)
+        trees.append(tree)
+    return Forest.of(trees, subspaces, means, table.device)

@@ -1,0 +1,58 @@
+"""Fitted objects as flat tensors and back, so that each needs no saving code of its own.
+
+An object is a dataclass whose fields are tensors, JSON data, such dataclasses, or tuples of them. Its classes
+come from the annotations, never from the file.
+"""
+
+import dataclasses
+import json
+import types
+import typing
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+T = TypeVar("T")
+
+
+def _holds_tensors(kind: Any) -> bool:
+    return kind is Tensor or dataclasses.is_dataclass(kind) or any(map(_holds_tensors, typing.get_args(kind)))
+
+
+def flatten(fitted: Any, prefix: str = "") -> dict[str, Tensor]:
+    """Every field under a dotted name. JSON data becomes a tensor of bytes."""
+    hints = typing.get_type_hints(type(fitted))
+    flat = {}
+    for field in dataclasses.fields(fitted):
+        flat |= _flat(getattr(fitted, field.name), hints[field.name], prefix + field.name)
+    return flat
+
+
+def _flat(value: Any, kind: Any, name: str) -> dict[str, Tensor]:
+    if not _holds_tensors(kind):
+        return {name: torch.tensor(list(json.dumps(value).encode()), dtype=torch.uint8, device="cpu")}
+    if value is None or isinstance(value, Tensor):
+        return {} if value is None else {name: value}
+    if isinstance(value, tuple):
+        parts = (_flat(item, typing.get_args(kind)[0], f"{name}.{at}") for at, item in enumerate(value))
+        return {key: tensor for part in parts for key, tensor in part.items()}
+    return flatten(value, f"{name}.")
+
+
+def rebuild(kind: type[T], flat: dict[str, Tensor], prefix: str = "") -> T:
+    """Undo ``flatten``."""
+    hints = typing.get_type_hints(kind)
+    fields = dataclasses.fields(kind)  # type: ignore[arg-type]
+    return kind(**{field.name: _rebuilt(hints[field.name], flat, prefix + field.name) for field in fields})
+
+
+def _rebuilt(kind: Any, flat: dict[str, Tensor], name: str) -> Any:
+    if not _holds_tensors(kind):
+        return json.loads(flat[name].cpu().numpy().tobytes())
+    below = {key.removeprefix(f"{name}.").partition(".")[0] for key in flat if key.startswith(f"{name}.")}
+    if typing.get_origin(kind) is tuple:
+        return tuple(_rebuilt(typing.get_args(kind)[0], flat, f"{name}.{at}") for at in range(len(below)))
+    if isinstance(kind, types.UnionType):
+        return _rebuilt(typing.get_args(kind)[0], flat, name) if below or name in flat else None
+    return flat[name] if kind is Tensor else rebuild(kind, flat, f"{name}.")
