@@ -83,6 +83,7 @@ def with_split(
         loaded.reading,
         facts=after.facts + [fact for fact in loaded.reading.facts if fact[0] not in dict(before.facts)],
         class_counts=after.class_counts,
+        notes=[text for text in loaded.reading.notes if text not in before.notes] + after.notes,
         warnings=[text for text in loaded.reading.warnings if text not in before.warnings]
         + after.warnings
         + list(_shortfall(graph, options.labels_per_class)),

@@ -4,8 +4,10 @@ import pytest
 import scipy.sparse as sp
 
 from pyro_gsnn import Graph, Split, read_tables
+from pyro_gsnn.core.options.split import SplitOptions
 from pyro_gsnn.data.affinity import along_edges, label_vectors, through_neighbours
 from pyro_gsnn.data.reading import describe
+from pyro_gsnn.job.inputs import as_loaded, with_split
 
 LABELS = np.repeat([0, 1, 2], 20)
 NOISE = np.random.default_rng(0).standard_normal(60)
@@ -93,3 +95,9 @@ def test_each_sentence_follows_from_the_homophily(run, said):
     reading = describe(graph)
     assert dict(reading.facts)["Edge homophily"].startswith(f"{1 - 1 / run:.2f}")
     assert [said in text for text in reading.notes + reading.warnings] == ([True] if said else [])
+
+
+def test_after_a_split_is_drawn_the_notes_speak_of_its_labels_alone():
+    nodes = np.arange(200)
+    loaded = as_loaded(Graph.from_edges(nodes, (nodes + 1) % 200, 200, labels=nodes % 2))
+    assert loaded.reading.notes and not with_split(loaded, SplitOptions(labels_per_class=2), 0).reading.notes
