@@ -10,10 +10,10 @@ from tests.results import metrics, predictions
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-def test_the_pages_commands_do_what_it_says(tmp_path, monkeypatch):
+def run_commands(page, tmp_path, monkeypatch):
     shutil.copytree(DOCS / "tutorial", tmp_path / "docs/tutorial")
     monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```sh\n(.*?)```", (DOCS / "tutorial.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```sh\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
     for line in "".join(blocks).replace("\\\n", "").splitlines():
         program, *arguments = shlex.split(line)
         if program == "pyro-gsnn":
@@ -21,6 +21,9 @@ def test_the_pages_commands_do_what_it_says(tmp_path, monkeypatch):
         else:
             subprocess.run(line, shell=True, check=True)
 
+
+def test_the_pages_commands_do_what_it_says(tmp_path, monkeypatch):
+    run_commands("tutorial.md", tmp_path, monkeypatch)
     verdict = metrics("out/shop")["verdict"]
     assert (verdict["basis"], verdict["labels"]) == ("cross-fitted", 60)
     assert verdict["features_only"]["accuracy"]["value"] > verdict["commonest_class"]["accuracy"]["value"]
@@ -28,3 +31,13 @@ def test_the_pages_commands_do_what_it_says(tmp_path, monkeypatch):
     grown = predictions("out/grown")
     assert [row["node"] for row in grown] == [f"{sku:04}" for sku in range(301)]
     assert grown[-1]["label"] in ("camping", "garden", "kitchen")
+
+
+def test_the_linked_page_ranks_the_frauds_first(tmp_path, monkeypatch):
+    run_commands("tutorial-linked.md", tmp_path, monkeypatch)
+    names = {}
+    exec(re.findall(r"```python\n(.*?)```", (DOCS / "tutorial-linked.md").read_text(), re.DOTALL)[0], names)
+    assert names["found"] > 10
+    later = predictions("out/later")
+    assert [row["node"] for row in later] == [f"a{account}" for account in range(401)]
+    assert int(later[-1]["rank"]) <= 20
