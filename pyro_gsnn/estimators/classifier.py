@@ -380,7 +380,8 @@ def check_labels(graph: Graph, positive: str | None, model: Classifier[Any]) -> 
     if len(taught) < 2 and taught != [positive]:
         cure = f", or give --positive {taught[0]} to find more of that one" if taught else ""
         raise InputError(
-            f"The training labels cover {len(taught)} class(es). Label nodes of at least two{cure}."
+            f"The training labels cover {len(taught)} class(es); {(~graph.known).sum():,} nodes are unknown "
+            f"(blank, or -1 in an array). Label nodes of at least two{cure}."
         )
     if len(taught) < 2 and not model.cross_fits:
         raise InputError(f"{model!r} can't learn from known cases alone. {instead}")
