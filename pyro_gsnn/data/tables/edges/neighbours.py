@@ -119,3 +119,15 @@ def nearest_neighbours(features: Features | None, k: int) -> sp.csr_array:
         found = _neighbours(features[rows].astype(np.float32, copy=False), min(k, len(rows) - 1), cosine)
     ends = np.repeat(rows, found.shape[1]), rows[found.ravel()]
     return sp.csr_array((np.ones(found.size, np.float32), ends), shape=shape)
+
+
+def nearest_among(features: Any, new: Any, k: int) -> list[np.ndarray]:
+    """For each row of ``new``, the rows of ``features`` that ``nearest_neighbours`` would link it to."""
+    from sklearn.metrics import pairwise_distances
+
+    cosine = features.min() >= 0
+    found = []
+    for row in (new[[at]] for at in range(new.shape[0])):
+        distances = pairwise_distances(row, features, metric="cosine" if cosine else "euclidean")[0]
+        found.append(distances.argsort(kind="stable")[: 0 if cosine and not row.sum() else k])
+    return found

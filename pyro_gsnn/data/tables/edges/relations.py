@@ -15,7 +15,7 @@ from pyro_gsnn.graph import Relation
 from pyro_gsnn.graph.limits import check_size
 
 _MOST_TYPES = 1000  # each relation costs memory for every node; knowledge graphs have a few hundred
-_NO_TYPE = "(no type)"
+NO_TYPE = "(no type)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class EdgeRows:
 def by_type(rows: EdgeRows, types: Column, prefix: str, reading: Reading) -> Iterator[EdgeRows]:
     """The edges of each type, in the natural order of the types."""
     codes, distinct = coded(composed(types.text))
-    names = [name or _NO_TYPE for name in distinct.to_pylist()]
+    names = [name or NO_TYPE for name in distinct.to_pylist()]
     if len(names) > _MOST_TYPES:
         raise InputError(
             f"{types.table.source}, column {types.name!r}, has {len(names):,} types of edge "
