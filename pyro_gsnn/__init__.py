@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from pyro_gsnn.inference.priors import Prior
     from pyro_gsnn.job.fit import fit_and_report
     from pyro_gsnn.job.predict import predict_and_report
+    from pyro_gsnn.serving.new_nodes import NewNodePredictor
     from pyro_gsnn.training.checkpoint import Checkpointing
     from pyro_gsnn.uncertainty.active_learning import label_next
     from pyro_gsnn.uncertainty.conformal import set_aside
@@ -44,6 +45,7 @@ _HOMES = {
     "Checkpointing": "training.checkpoint",
     "Graph": "graph",
     "Guide": "inference.guides",
+    "NewNodePredictor": "serving.new_nodes",
     "NodeClassifier": "estimators.sklearn",
     "NodeRegressor": "estimators.sklearn",
     "Prior": "inference.priors",
@@ -77,6 +79,7 @@ __all__ = [
     "Graph",
     "Guide",
     "InputError",
+    "NewNodePredictor",
     "NodeClassifier",
     "NodeRegressor",
     "Prior",

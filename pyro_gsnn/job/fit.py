@@ -167,7 +167,7 @@ class _Job:
         run.log_metrics(outcome.metrics)
         if files:
             run.log_artifacts(files)
-            run.log_model(files / MODEL)
+            run.log_model(files / MODEL, outcome)
         else:
             run.log_files(self.draft / name for name in FILES)
 

@@ -6,15 +6,17 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pyro_gsnn.core.files import PathLike
 from pyro_gsnn.core.options.tracking import TrackingOptions
 from pyro_gsnn.core.text import safe_key, safe_texts, safe_value
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.tracking.naming import LONGEST_NAME, model_name
-from pyro_gsnn.tracking.packaging import log_pyfunc
 from pyro_gsnn.tracking.store import Store, StoreDown, import_mlflow
+
+if TYPE_CHECKING:
+    from pyro_gsnn.reporting.outcome import Outcome
 
 PARENT_TAG = "mlflow.parentRunId"
 # Tells MLflow's UI that the experiment holds training runs, and no traces of language models.
@@ -30,6 +32,7 @@ class Tracker:
     Attributes:
         store: where the runs go; ``str(store)`` is its URI without any password.
         source: params that say where the graph came from, for the run of each fit.
+        log_graph: whether a logged model holds its graph; None leaves that to the graph's size.
         problems: a sentence for each thing that could not be recorded.
     """
 
@@ -38,9 +41,10 @@ class Tracker:
         store: Store | None = None,
         tags: Mapping[str, Any] | None = None,
         source: Mapping[str, Any] | None = None,
+        log_graph: bool | None = None,
     ) -> None:
         self.store = store
-        self.source = dict(source or {})
+        self.source, self.log_graph = dict(source or {}), log_graph
         self.experiment_id = ""
         self.problems: list[str] = []
         self._tags = dict(tags or {})
@@ -151,7 +155,9 @@ class Run:
 
         def send(client: Any) -> None:
             entities = import_mlflow().entities
-            source = {"uri": safe_value(next(iter(files.values())))} if files else {"tags": {}}
+            source: dict[str, Any] = (
+                {"uri": safe_value(next(iter(files.values())))} if files else {"tags": {}}
+            )
             kind = "local" if files else "code"
             dataset = entities.Dataset(
                 safe_value(name)[:LONGEST_NAME], digest, kind, json.dumps(source), profile=json.dumps(profile)
@@ -172,13 +178,16 @@ class Run:
         """Copy the content of ``folder`` to the run."""
         self._upload("the outputs", lambda client: client.log_artifacts(self.id, os.fspath(folder)))
 
-    def log_model(self, model_folder: PathLike) -> None:
-        """Log a saved model as a pyfunc, which loads from ``runs:/<id>/model``."""
-        experiment = self._tracker.experiment_id
-        self._upload(
-            "the model",
-            lambda client: log_pyfunc(client, experiment, str(self.id), model_name(self.name), model_folder),
-        )
+    def log_model(self, model_folder: PathLike, outcome: "Outcome") -> None:
+        """Log the outcome's saved model as a pyfunc, which loads from ``runs:/<id>/model``."""
+
+        def send(client: Any) -> None:
+            from pyro_gsnn.tracking.packaging import log_pyfunc  # reading runs needs no torch
+
+            name, with_graph = model_name(self.name), self._tracker.log_graph
+            log_pyfunc(client, str(self.id), name, model_folder, outcome, with_graph)
+
+        self._upload("the model", send)
 
     def mark_interrupted(self) -> None:
         """End this run, and its parent, as KILLED."""
@@ -250,7 +259,7 @@ def open_tracker(options: TrackingOptions, source: Mapping[str, Any] | None = No
     if options.no_tracking:
         return Tracker()
     store = Store(options.uri)
-    tracker = Tracker(store, options.tag, source)
+    tracker = Tracker(store, options.tag, source, options.log_graph)
     with store.opening("Start or repair it, give another --tracking-uri, or use --no-tracking."):
         if prepared := os.environ.get("MLFLOW_RUN_ID"):
             tracker._prepared_run = store.call(lambda: store.client.get_run(prepared))

@@ -63,7 +63,7 @@ def test_mlflow_has_a_parent_over_its_runs_and_an_interrupted_one_is_killed(inte
     from mlflow import MlflowClient
 
     models = []
-    monkeypatch.setattr(tracking.Run, "log_model", lambda run, path: models.append(load_model(path)))
+    monkeypatch.setattr(tracking.Run, "log_model", lambda run, path, _: models.append(load_model(path)))
     interrupt(tracking.Run, "log_epoch", {2 * 8 + 3})
     uri = f"sqlite:///{Path('runs.db').resolve()}"
     assert fit("--graph split.npz --runs 4 --out .", tracking=f"--tracking-uri {uri} --tag who=me") == 130

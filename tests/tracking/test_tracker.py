@@ -4,13 +4,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import make_url
 
-from pyro_gsnn import InputError, make_model, read_tables, ui, write_npz
+from pyro_gsnn import InputError, make_model, ui
 from pyro_gsnn.core.options.tracking import TrackingOptions
 from pyro_gsnn.core.text import safe_key
 from pyro_gsnn.graph import draw_split
@@ -85,7 +84,7 @@ def test_no_tracking_writes_nothing(tmp_path, monkeypatch):
     with tracker.run("a", {"lr": 1}) as run:
         run.log_epoch(1, {"loss": 1})
         run.log_artifacts(tmp_path)
-        run.log_model(tmp_path)
+        run.log_model(tmp_path, None)
     assert (run.id, tracker.problems, list(tmp_path.iterdir())) == (None, [], [])
 
 
@@ -177,44 +176,6 @@ with open_tracker(TrackingOptions(tracking_uri="sqlite:///mlflow.db", experiment
     assert [process.communicate()[0] for process in processes] == [b""] * 2
     runs = query(tmp_path, "select e.name, status from runs join experiments e using (experiment_id)")
     assert runs == [("new", "FINISHED")] * 2
-
-
-@pytest.mark.filterwarnings("error:.*predict:UserWarning")
-def test_the_pyfunc_predicts_as_the_model_does_without_a_pickle(tracker, graph, tmp_path, monkeypatch):
-    classifier = make_model("gcn", epochs=5).fit(graph.replace(classes=["007", "NA", "ü"]))
-    classifier.save(tmp_path / "out/model")
-    write_npz(graph, tmp_path / "graph.npz")
-    with tracker.run("a") as run:
-        run.log_artifacts(tmp_path / "out")
-        run.log_model(tmp_path / "out/model")
-    assert tracker.problems == []
-    assert not list(tmp_path.rglob("*.pkl"))
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", tracker.store.uri)
-    loaded = import_mlflow().pyfunc.load_model(f"runs:/{run.id}/model")
-    assert (
-        "pyro-gsnn=="
-        in Path(import_mlflow().pyfunc.get_model_dependencies(f"runs:/{run.id}/model")).read_text()
-    )
-    for source in (graph, str(tmp_path / "graph.npz")):
-        table = loaded.predict(source)
-        assert table["label"].tolist() == classifier.predict(graph).tolist()
-        np.testing.assert_array_equal(table[["p_007", "p_NA", "p_ü"]], classifier.predict_proba(graph))
-
-
-def test_the_pyfunc_reads_tables_with_the_fits_encoding(tracker, tmp_path, monkeypatch):
-    ids = [f"{number:03}" for number in range(12)]
-    nodes = pd.DataFrame({"id": ids, "size": np.arange(12) % 5 / 2, "colour": ["red", "blue", "red"] * 4})
-    edges = pd.DataFrame({"source": ids[:-1], "target": ids[1:]})
-    graph = read_tables(edges=edges, nodes=nodes.assign(label=list("aaaaaabbbbbb")), label_column="label")
-    classifier = make_model("gcn", epochs=5).fit(graph)
-    classifier.save(tmp_path / "model")
-    with tracker.run("a") as run:
-        run.log_model(tmp_path / "model")
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", tracker.store.uri)
-    loaded = import_mlflow().pyfunc.load_model(f"runs:/{run.id}/model")
-    table = loaded.predict({"edges": edges, "nodes": nodes[["id", "colour", "size"]]})
-    assert table["node"].tolist() == ids
-    np.testing.assert_array_equal(table[["p_a", "p_b"]], classifier.predict_proba(graph))
 
 
 def test_names_say_what_differs_and_params_tell_splits_apart(graph):

@@ -60,6 +60,9 @@ class TrackingOptions(StoreOptions):
 
     experiment: str = option("pyro_gsnn", "The MLflow experiment; it is created if it is new.")
     tag: Mapping[str, Any] = option({}, "KEY=VALUE to tag the run with; may be repeated.")
+    log_graph: bool | None = option(
+        None, "Store the graph with the logged model, which serving needs. By default, up to 256 MB."
+    )
     no_tracking: bool = option(False, "Record nothing in MLflow.")
 
     def __post_init__(self) -> None:

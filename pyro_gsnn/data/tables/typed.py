@@ -33,7 +33,7 @@ def is_number(values: pa.Array) -> bool:
     return bool(pa.types.is_integer(values.type) or pa.types.is_floating(values.type))
 
 
-def _simplified(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+def simplified(values: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Numbers, booleans and lists stay; everything else becomes text."""
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
@@ -47,7 +47,7 @@ def _simplified(values: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 def _named_table(role: str, source: str, names: Iterable[Any], arrays: Iterable[pa.Array]) -> Table:
     table = Table(role, source, lambda record: f"row {record} (from 0)", header=True)
-    table.fill(map(_simplified, arrays)).name_columns(map(str, names))
+    table.fill(map(simplified, arrays)).name_columns(map(str, names))
     return table
 
 
@@ -66,7 +66,7 @@ def from_arrow(arrow: pa.Table, role: str, source: str) -> Table:
     unnamed = [values for name, values in pairs if name == "__index_level_0__"]
     pairs = [pair for pair in pairs if not pair[0].startswith("__index_level_")]
     table = _named_table(role, source, (name for name, _ in pairs), (values for _, values in pairs))
-    table.index = _simplified(unnamed[0]) if unnamed else None
+    table.index = simplified(unnamed[0]) if unnamed else None
     return table
 
 
@@ -77,7 +77,7 @@ def from_frame(frame: Any, role: str) -> Table:
     arrays = (as_arrow(values) for _, values in frame.items())
     table = _named_table(role, f"the {role} DataFrame", frame.columns, arrays)
     if not indexed:
-        table.index = _simplified(as_arrow(frame.index.to_flat_index()))
+        table.index = simplified(as_arrow(frame.index.to_flat_index()))
     if list(frame.columns) == list(range(frame.shape[1])):  # pandas' stand-in for no names
         table.header = False
         table.name_columns([""] * frame.shape[1])

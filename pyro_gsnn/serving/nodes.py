@@ -1,0 +1,134 @@
+"""The nodes of a request, in the columns that the fit read."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from pyro_gsnn.data.reading import Reading
+from pyro_gsnn.data.tables.assembly import build_kind
+from pyro_gsnn.data.tables.cells import listed, texts
+from pyro_gsnn.data.tables.edges.links import linked_values
+from pyro_gsnn.data.tables.features.parts import saved_columns
+from pyro_gsnn.data.tables.files.matrices import as_matrix
+from pyro_gsnn.data.tables.ids import Nodes
+from pyro_gsnn.data.tables.roles import Roles
+from pyro_gsnn.data.tables.schema import Schema
+from pyro_gsnn.data.tables.sources import Sources, as_column
+from pyro_gsnn.data.tables.table import Table
+from pyro_gsnn.data.tables.typed import simplified
+from pyro_gsnn.errors import InputError
+from pyro_gsnn.graph import Kind
+from pyro_gsnn.graph.growth import Edge
+from pyro_gsnn.serving.records import Record
+
+FEATURES = "features"
+"""The key of features that the fit got as an array."""
+
+
+def _array_row(record: Record, width: int) -> sp.csr_array:
+    given, row = record.get(FEATURES), np.zeros((1, width))
+    try:
+        if isinstance(given, Mapping) and all(int(column) >= 0 for column in given):
+            row[0, [int(column) for column in given]] = list(given.values())
+        else:
+            row[0] = np.asarray(given, float).reshape(width)
+    except (TypeError, ValueError, IndexError, OverflowError) as error:
+        raise InputError(
+            f"{record.place} needs {FEATURES!r}: a list of {width:,} numbers, or an object from positions "
+            f"(0 to {width - 1:,}) to the numbers that aren't 0."
+        ) from error
+    return sp.csr_array(row)
+
+
+def _example_fields(block: Mapping[str, Any]) -> dict[str, Any]:
+    names = [entry["name"] for entry in block.get("columns", ())]
+    if block["kind"] == "numbers":
+        is_number = (entry["type"] == "number" for entry in block["columns"])
+        return {name: 0.0 if number else "2020-01-31" for name, number in zip(names, is_number, strict=True)}
+    if "values" in block:
+        return {names[0]: str(block["values"][0]) if block["values"] else ""}
+    return {names[0]: [0.0] * block["length"]} if names else {}
+
+
+@dataclass(frozen=True, eq=False)
+class NodeForm:
+    """How the nodes of one kind are written.
+
+    Attributes:
+        blocks: how the fit made features of a table's columns; None if it got them as they are.
+        links: the fit's link columns in this kind's table.
+        array_width: of the features that go under ``FEATURES``; 0 if none do.
+    """
+
+    kind: Kind
+    id_key: str
+    blocks: list[dict[str, Any]] | None
+    links: list[dict[str, Any]]
+    array_width: int
+
+    @classmethod
+    def of(cls, kind: Kind, schema: Schema | None) -> Self:
+        if schema is None:
+            return cls(kind, "id", None, [], 0 if kind.features is None else kind.features.shape[1])
+        saved = schema["kinds"][kind.name]
+        id_key = (saved["columns"]["id_column"] or {}).get("name", "id")
+        links = [link for link in schema["links"] if link["source"] == kind.name]
+        width = sum(block["length"] for block in saved["blocks"] if block["kind"] == "matrix")
+        return cls(
+            kind, "id" if id_key in ("the row number", "the index") else id_key, saved["blocks"], links, width
+        )
+
+    @property
+    def columns(self) -> list[str]:
+        parts = [*(self.blocks or ()), *self.links]
+        return list(dict.fromkeys(entry["name"] for part in parts for entry in part.get("columns", ())))
+
+    def id_of(self, record: Record) -> str:
+        return record.id(self.id_key, *(key for key in ("id", "node") if key not in self.columns))
+
+    def describes(self, record: Record) -> bool:
+        """Whether the record says more of its node than the id."""
+        return any(key in record.fields for key in (*self.columns, *[FEATURES] * bool(self.array_width)))
+
+    def read(self, records: Sequence[Record], ids: Sequence[str]) -> tuple[Kind, list[Edge]]:
+        """The nodes with the fit's features, and an edge for each value of a link column."""
+        table = self._table(records, ids)
+        rows = [_array_row(record, self.array_width) for record in records if self.array_width]
+        array = sp.vstack(rows, format="csr") if rows else None
+        if self.blocks is None:
+            return replace(self.kind, size=len(ids), features=array, node_ids=np.array(ids, object)), []
+        matrix = None if array is None else as_matrix(array.toarray(), repr(FEATURES))
+        reading, order = Reading(), dict.fromkeys(("nodes", "features"), np.arange(len(ids)))
+        nodes, sources = Nodes(table.columns[-1], "add", reading), Sources(nodes=table, matrix=matrix)
+        kind, _ = build_kind(self.kind.name, nodes, sources, Roles(), order, self.blocks, reading)
+        return replace(kind, node_ids=np.array(ids, object)), list(self._linked(table, ids))
+
+    def _table(self, records: Sequence[Record], ids: Sequence[str]) -> Table:
+        """The fit's columns, and then the ids."""
+        if absent := [name for name in self.columns if not any(name in each.fields for each in records)]:
+            raise InputError(
+                f"{records[0].place} lacks {listed(absent)}, which the model was fitted on. "
+                "Add them, null where unknown."
+            )
+        arrays = [as_column(record.fields.get(name) for record in records) for name in self.columns]
+        table = Table("nodes", "The request", lambda row: records[row].place, header=True)
+        table.fill(map(simplified, [*arrays, texts(ids)])).name_columns([*self.columns, "(id)"])
+        return table
+
+    def _linked(self, table: Table, ids: Sequence[str]) -> Iterator[Edge]:
+        for link in self.links:
+            for column in saved_columns(link["columns"], [table]):
+                rows, values = linked_values(column, Reading())
+                for row, value in zip(rows, values.text.to_pylist(), strict=True):
+                    yield Edge(link["name"], ids[row], value, 1.0)
+
+    def example(self, node: str) -> dict[str, Any]:
+        """A record of the right form, with made-up values."""
+        fields: dict[str, Any] = {self.id_key: node}
+        for block in self.blocks or ():
+            fields |= _example_fields(block)
+        fields |= {name: "" for name in self.columns if name not in fields}
+        return fields | ({FEATURES: [0.0] * self.array_width} if self.array_width else {})

@@ -1,0 +1,59 @@
+"""The records of a request: JSON objects, or the rows of a DataFrame."""
+
+import numbers
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pyro_gsnn.data.tables.cells import listed
+from pyro_gsnn.data.tables.typed import is_absent
+from pyro_gsnn.errors import InputError
+
+
+def as_text(value: Any) -> str:
+    """JSON has one type of number, so 7.0 is the id 7."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def spelling(node: str) -> str:
+    """An accented letter can be written in two ways, which are one id."""
+    return unicodedata.normalize("NFC", node)
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """``place`` is where it stands in the request, such as nodes[3]; ``group`` is the key of its list."""
+
+    fields: Mapping[str, Any]
+    place: str
+    group: str | None
+
+    def get(self, *keys: str | None) -> Any:
+        """The first of these fields that is filled in."""
+        values = (self.fields.get(key) for key in keys if key)
+        return next((value for value in values if not is_absent(value)), None)
+
+    def id(self, *keys: str | None) -> str:
+        """The id under the first of these keys that has one."""
+        value, key = self.get(*keys), next(filter(None, keys))
+        if value is None:
+            raise InputError(
+                f"{self.place} has no {key!r}. Add it; its keys are {listed(list(self.fields))}."
+            )
+        if not isinstance(value, str | numbers.Real) or isinstance(value, bool) or not as_text(value).strip():
+            raise InputError(f"{self.place} has the {key!r} {value!r}. Give an id as text or a whole number.")
+        return as_text(value)
+
+
+def read_records(given: Any, what: str) -> Iterator[Record]:
+    """From a list of records, or from such lists by name. ``what`` is "nodes" or "edges"."""
+    for group, rows in given.items() if isinstance(given, Mapping) else [(None, given)]:
+        place = what if group is None else f"{what}[{group!r}]"
+        rows = rows.to_dict("records") if hasattr(rows, "iloc") else () if rows is None else rows
+        if isinstance(rows, str) or not isinstance(rows, Sequence):
+            raise InputError(f"{place} is of type {type(rows).__name__}; give a list of objects.")
+        for at, row in enumerate(rows):
+            if not isinstance(row, Mapping):
+                raise InputError(f"{place}[{at}] is of type {type(row).__name__}; give an object with keys.")
+            yield Record(row, f"{place}[{at}]", group)

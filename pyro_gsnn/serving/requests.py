@@ -1,0 +1,149 @@
+"""From a request's nodes and edges to an addition to the fitted graph."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from pyro_gsnn.data.tables.cells import listed
+from pyro_gsnn.data.tables.edges.neighbours import nearest_among
+from pyro_gsnn.data.tables.schema import as_schema
+from pyro_gsnn.errors import InputError
+from pyro_gsnn.graph import Graph, Kind, Relation
+from pyro_gsnn.graph.growth import Addition, Edge
+from pyro_gsnn.graph.normalise import mean_weight
+from pyro_gsnn.serving.edges import EdgeForm, edge_forms, form_of
+from pyro_gsnn.serving.nodes import NodeForm
+from pyro_gsnn.serving.records import Record, read_records, spelling
+
+Ids = Mapping[str, Mapping[str, str]]
+"""By kind, each id as the graph or the request writes it, under its one spelling."""
+
+
+@dataclass(frozen=True, eq=False)
+class RequestReader:
+    """Reads requests as the fit read its tables. ``knn`` is the fit's --knn, or 0."""
+
+    graph: Graph
+    nodes: Mapping[str, NodeForm]
+    edges: list[EdgeForm]
+    relations: Mapping[str, Relation]
+    knn: int
+
+    @classmethod
+    def of(cls, graph: Graph) -> Self:
+        schema = as_schema(graph.encoding) if graph.encoding and "version" in graph.encoding else None
+        nodes = {kind.name: NodeForm.of(kind, schema) for kind in graph.kinds}
+        relations = {relation.name: relation for relation in graph.relations}
+        return cls(
+            graph, nodes, edge_forms(graph, schema), relations, (schema and schema["options"]["knn"]) or 0
+        )
+
+    def read(self, nodes: Any, edges: Any, old: Ids) -> tuple[Addition, list[str]]:
+        """The addition, and the ids that are asked about. ``old`` has the graph's ids."""
+        records = self._by_kind(read_records(nodes, "nodes"), old)
+        if not records[self.graph.kind]:
+            example = {self.nodes[self.graph.kind].id_key: "..."}
+            raise InputError(
+                f"The request has no {self.graph.kind!r} to label. Give nodes, as in [{example}]."
+            )
+        added, placed = {}, []
+        for kind, by_id in records.items():
+            form = self.nodes[kind]
+            if new := {
+                n: each for n, each in by_id.items() if spelling(n) not in old[kind] or form.describes(each)
+            }:
+                added[kind], linked = form.read(list(new.values()), list(new))
+                placed += [(edge, new[edge.source].place) for edge in linked]
+        for record in read_records(edges, "edges"):
+            placed.append((form_of(record, self.edges).read(record, self._mean_weights), record.place))
+
+        new_ids = {kind: {spelling(node): node for node in records[kind]} for kind in self.nodes}
+        found = [self._resolved(edge, place, old, new_ids) for edge, place in placed]
+        for kind, ids in new_ids.items():
+            if len(ids) > len(records[kind]):  # a kind without features gets its nodes from the edges
+                added[kind] = Kind(kind, len(ids), node_ids=np.array(list(ids.values()), object))
+        found = list(self._as_fitted(found, added.get(self.graph.kind)))
+        return Addition(added, found), list(records[self.graph.kind])
+
+    @cached_property
+    def _mean_weights(self) -> dict[str, float]:
+        return {name: mean_weight(relation.edges) for name, relation in self.relations.items()}
+
+    @cached_property
+    def _weighted(self) -> set[str]:
+        return {name for name, relation in self.relations.items() if (relation.edges.data != 1).any()}
+
+    def _by_kind(self, records: Iterable[Record], old: Ids) -> dict[str, dict[str, Record]]:
+        found: dict[str, dict[str, Record]] = {kind: {} for kind in self.nodes}
+        for record in records:
+            if (kind := record.group or self.graph.kind) not in found:
+                raise InputError(
+                    f"{record.place}: the model has no kind {kind!r}. Give nodes as a list of objects, or as "
+                    f"such lists under {listed(list(found))}."
+                )
+            node = self.nodes[kind].id_of(record)
+            if (node := old[kind].get(spelling(node), node)) in found[kind]:
+                raise InputError(
+                    f"{record.place} repeats the id {node!r} of {found[kind][node].place}. Give it once."
+                )
+            found[kind][node] = record
+        return found
+
+    def _resolved(self, edge: Edge, place: str, old: Ids, new: Mapping[str, dict[str, str]]) -> Edge:
+        relation, ends = self.relations[edge.relation], []
+        for kind, node in ((relation.source, edge.source), (relation.target, edge.target)):
+            needs_a_record = kind == self.graph.kind or self.nodes[kind].kind.features is not None
+            if (key := spelling(node)) not in old[kind] and key not in new[kind] and needs_a_record:
+                raise InputError(
+                    f"{place} names the {kind} {node!r}, which is neither in the request nor in the fitted "
+                    "graph. Add it to the nodes, or correct the id."
+                )
+            ends.append(old[kind].get(key) or new[kind].setdefault(key, node))
+        return Edge(edge.relation, ends[0], ends[1], edge.weight)
+
+    def _as_fitted(self, edges: list[Edge], own: Kind | None) -> Iterator[Edge]:
+        """One edge a pair, as in the fit: with repeats added up if weighted, and both ways if undirected."""
+        given: dict[tuple[str, str, str], list[float]] = defaultdict(list)
+        for edge in edges:
+            given[edge.relation, edge.source, edge.target].append(edge.weight)
+        merged = [Edge(*key, (sum if key[0] in self._weighted else max)(each)) for key, each in given.items()]
+        strongest: dict[Edge, float] = {}
+        for edge in [*merged, *(self._nearest(own) if self.knn and own else ())]:
+            relation, pair = self.relations[edge.relation], replace(edge, weight=0)
+            mutual = relation.source == relation.target and not relation.directed
+            for each in [pair, *[replace(pair, source=edge.target, target=edge.source)] * mutual]:
+                strongest[each] = max(edge.weight, strongest.get(each, 0))
+        return (replace(pair, weight=weight) for pair, weight in strongest.items())
+
+    def _nearest(self, own: Kind) -> Iterator[Edge]:
+        """The edges of --knn, to the graph's nodes. They joined the last relation, at its median weight."""
+        relation, ids = self.graph.relations[-1], self.graph.ids
+        weight = float(np.median(relation.edges.data)) if relation.edges.nnz else 1.0
+        for node, rows in zip(
+            own.ids, nearest_among(self.graph.features, own.features, self.knn), strict=True
+        ):
+            for other in ids[rows]:
+                yield from (
+                    Edge(relation.name, node, other, weight),
+                    Edge(relation.name, other, node, weight),
+                )
+
+    def example(self) -> dict[str, list[dict[str, Any]]]:
+        """A request for one made-up node, with an edge to a node of the graph if a list can hold one."""
+        own, node = self.graph.kind, "new node"
+        request = {"nodes": [self.nodes[own].example(node)]}
+        for form in self.edges:
+            alike = [
+                each
+                for each in self.edges
+                if each.source_key == form.source_key and each.target_key == form.target_key
+            ]
+            for relation in self.relations.values() if len(alike) == 1 else ():
+                if form.holds(relation) and relation.source == own and relation.edges.nnz:
+                    target = self.nodes[relation.target].kind.ids[relation.edges.indices[0]]
+                    return request | {"edges": [form.example(relation, node, target)]}
+        return request

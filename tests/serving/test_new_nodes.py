@@ -1,0 +1,203 @@
+"""A request must give what the same rows give when they are added to the fit's tables."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pyro_gsnn import GSNN, Graph, InputError, NewNodePredictor, make_model, read_tables
+from pyro_gsnn.serving.requests import RequestReader
+from tests.graphs import planted_graph
+
+pytestmark = pytest.mark.filterwarnings("ignore::pyro_gsnn.errors.ReadingWarning", "ignore:.*knows no kinds")
+OLD, ALL = 36, 40
+rng = np.random.default_rng(0)
+group = np.arange(ALL) % 2
+PEOPLE = pd.DataFrame(
+    {
+        "person": [f"{row:03}" for row in range(ALL)],
+        "age": np.where(
+            np.arange(ALL) % 13 == 11, np.nan, (30 + 9 * group + rng.normal(size=ALL) * 5).round(1)
+        ),
+        "town": rng.choice(["Aix", "Bath", "Köln"], ALL),
+        "joined": [f"20{10 + row % 9}-03-{10 + row % 17}" for row in range(ALL)],
+        "phone": [f"p{row % 8}" for row in range(ALL - 2)] + ["new", "new"],
+        "team": np.array(["red", "blue"])[group],
+    }
+)
+DEVICES = pd.DataFrame({"serial": [f"d{row}" for row in range(7)], "price": np.arange(7) * 1.5})
+PAIRS = np.column_stack([np.repeat(np.arange(1, ALL), 3), rng.random(3 * ALL - 3)])
+CALLS = pd.DataFrame(
+    {
+        "caller": PEOPLE["person"].to_numpy()[PAIRS[:, 0].astype(int)],
+        "callee": PEOPLE["person"].to_numpy()[PAIRS.prod(axis=1).astype(int)],  # an earlier person
+        "minutes": rng.integers(1, 9, len(PAIRS)).astype(float),
+        "way": rng.choice(["voice", "video"], len(PAIRS)),
+    }
+)
+USES = pd.DataFrame({"user": PEOPLE["person"], "device": [f"d{row % 6}" for row in range(ALL - 1)] + ["d6"]})
+
+
+def records(frame):
+    """As a client would send them."""
+    return json.loads(frame.to_json(orient="records"))
+
+
+def tables(case, people, calls, uses, devices):
+    plain = {"nodes": people, "edges": calls[["caller", "callee"]]}
+    return {
+        "plain": plain,
+        "weighted types": plain | {"edges": calls, "weight_column": "minutes", "edge_type_column": "way"},
+        "link columns": {"nodes": people, "link_columns": "phone"},
+        "kinds": {
+            "nodes": {"user": people, "device": devices},
+            "edges": {("user", "calls", "user"): plain["edges"], ("user", "uses", "device"): uses},
+        },
+    }[case]
+
+
+def fitted(case, model=None, **options):
+    parts = PEOPLE[:OLD], CALLS[: 3 * OLD - 3], USES[:OLD], DEVICES[:6]
+    graph = read_tables(**tables(case, *parts), **{"label_column": "team", "id_column": "person"} | options)
+    return NewNodePredictor((model or make_model("gcn", epochs=3)).fit(graph), graph)
+
+
+def request(case):
+    new = PEOPLE[OLD:].drop(columns="team"), CALLS[3 * OLD - 3 :], USES[OLD:], DEVICES[6:]
+    people, calls, uses, devices = map(records, new)
+    if case == "kinds":
+        return {"user": people, "device": devices}, calls + uses
+    return people, None if case == "link columns" else calls
+
+
+def dense(matrix):
+    return matrix if matrix is None or isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+@pytest.mark.parametrize("case", ["plain", "weighted types", "link columns", "kinds"])
+def test_a_request_equals_the_longer_tables(case):
+    predictor = fitted(case)
+    model, grown = predictor.classifier, predictor.grown(*request(case))
+    whole = read_tables(**tables(case, PEOPLE, CALLS, USES, DEVICES), encoding=model.encoding_)
+    for ours, theirs in zip(grown.kinds, whole.kinds, strict=True):
+        np.testing.assert_equal([ours.ids, dense(ours.features)], [theirs.ids, dense(theirs.features)])
+    for ours, theirs in zip(grown.relations, whole.relations, strict=True):
+        np.testing.assert_array_equal(dense(ours.edges), dense(theirs.edges))
+
+    answer = predictor.predict(*request(case))
+    assert answer["node"].tolist() == ["036", "037", "038", "039"]
+    np.testing.assert_allclose(answer[["p_blue", "p_red"]], model.predict_proba(whole)[OLD:], atol=1e-6)
+    assert predictor.predict(**RequestReader.of(predictor.graph).example())["node"].tolist() == ["new node"]
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return fitted("weighted types")
+
+
+def test_a_known_id_is_that_node_with_or_without_new_columns(plain):
+    as_fitted = plain.classifier.predict_proba(plain.graph)[5]
+    rows = [{"person": "005"}, *records(PEOPLE[5:6]), *records(PEOPLE[5:6].assign(age=90))]
+    bare, same, older = (plain.predict([row])[["p_blue", "p_red"]].to_numpy()[0] for row in rows)
+    np.testing.assert_allclose([bare, same], [as_fitted] * 2, atol=1e-6)
+    assert abs(older - as_fitted).max() > 1e-4
+
+
+NODE = {"person": "x", "age": None, "town": "Aix", "joined": None, "phone": None}
+EDGE = {"caller": "x", "callee": "001", "way": "voice"}
+
+
+@pytest.mark.parametrize(
+    ("nodes", "edges", "cause"),
+    [
+        ([], [], "no 'node' to label"),
+        ("people.csv", [], "nodes is of type str"),
+        ([NODE, 3], [], r"nodes\[1\] is of type int"),
+        ({"device": [NODE]}, [], "no kind 'device'"),
+        ([NODE | {"person": None}], [], "has no 'person'"),
+        ([NODE | {"person": ["x"]}], [], "as text or a whole number"),
+        ([NODE, NODE], [], "repeats the id 'x'"),
+        ([{"person": "x", "age": 3}], [], "lacks .*'town'"),
+        ([NODE | {"age": "old"}], [], r"nodes\[0\].*'age'.*'old'"),
+        ([NODE], [EDGE | {"callee": "1"}], r"edges\[0\] names the node '1', which is neither"),
+        ([NODE], [{"caller": "x", "way": "voice"}], "has no 'callee'"),
+        ([NODE], [EDGE | {"way": "fax"}], "'fax'; the fit had 'video', 'voice'"),
+        ([NODE], [EDGE | {"minutes": -1}], "from 0 up"),
+        ([NODE], [EDGE | {"minutes": 10**400}], "from 0 up"),
+        ([NODE], {"mail": [EDGE]}, "isn't clear which"),
+    ],
+)
+def test_a_bad_request_names_its_cause(plain, nodes, edges, cause):
+    with pytest.raises(InputError, match=cause):
+        plain.predict(nodes, edges)
+
+
+def test_a_fit_with_knn_links_a_new_node_to_the_nearest():
+    graph = read_tables(
+        nodes=PEOPLE[["person", "team"]].assign(x=np.arange(ALL) - 9.5), label_column="team", knn=2
+    )
+    grown = NewNodePredictor(make_model("gcn", epochs=1).fit(graph), graph).grown([{"person": 7e3, "x": 0.1}])
+    assert (grown.ids[-1], *grown.ids[grown.adjacency[[ALL]].indices]) == ("7000", "009", "010")
+
+
+def test_features_of_an_array_come_as_a_list_or_by_position(graph):
+    predictor = NewNodePredictor(make_model("gcn", epochs=3).fit(graph), graph)
+    nodes = [{"id": "a", "features": [2.0] + [0] * 29}, {"id": "b", "features": {"0": 2}}]
+    grown = predictor.grown(nodes, [{"source": "a", "target": 7}, {"source": 7, "target": "a"}])
+    np.testing.assert_array_equal(grown.features[-2:].toarray(), 2 * np.eye(30)[[0, 0]])
+    assert grown.adjacency[[120]].toarray().tolist() == [np.eye(122)[7].tolist()]
+    for wrong in ([1, 2], {"30": 1}, {"-1": 1}, "many", None):
+        with pytest.raises(InputError, match="a list of 30 numbers"):
+            predictor.predict([{"id": "a", "features": wrong}])
+
+
+def test_a_large_graph_is_seen_only_around_the_request(monkeypatch):
+    graph = planted_graph(nodes=3000, degree=4, per_class=40, val=0)
+    model = GSNN(epochs=15, samples=2).fit(graph)
+    nodes = [{"id": f"n{row}", "features": graph.features[[row]].toarray()[0]} for row in range(10)]
+    edges = [
+        {"source": f"n{row}", "target": other}
+        for row in range(10)
+        for other in graph.adjacency[[row]].indices
+    ]
+    exact = NewNodePredictor(model, graph, reach=None).predict(nodes, edges)
+    sizes, predict = [], model.predict_distribution
+    monkeypatch.setattr(
+        model, "predict_distribution", lambda part: sizes.append(part.num_nodes) or predict(part)
+    )
+    near = NewNodePredictor(model, graph, reach=50)
+    assert near.predict(nodes, edges)["label"].tolist() == exact["label"].tolist()
+    assert len(near.predict(nodes[:1])) == 1
+    assert 500 <= sizes[0] <= 560 and sizes[1] == 2
+
+
+def test_a_graph_without_features_needs_only_ids(graph):
+    bare = Graph(graph.adjacency, labels=graph.labels)
+    edges = pd.DataFrame({"source": "a", "target": [0, 3, 6, 9]})
+    answer = NewNodePredictor(make_model("gcn", epochs=40).fit(bare), bare).predict([{"id": "a"}], edges)
+    assert answer["label"].tolist() == [0]
+
+
+@pytest.mark.parametrize(
+    ("labels", "task", "fit", "columns"),
+    [
+        (np.where(group, "a|b", "c"), "multi-label", {}, "label p_a p_b p_c"),
+        (np.r_[np.nan, group[1:] * 10 + np.arange(1, ALL) / 9], "number", {}, "value sd"),
+        (
+            np.where((group == 1) & (np.arange(ALL) < 24), "bad", ""),
+            "class",
+            {"positive": "bad"},
+            "label rank p_bad",
+        ),
+    ],
+)
+def test_every_task_is_answered_on_linked_tables(labels, task, fit, columns):
+    parts = PEOPLE.assign(team=labels)[:OLD], CALLS[: 3 * OLD - 3], USES[:OLD], DEVICES[:6]
+    graph = read_tables(**tables("kinds", *parts), label_column="team", task=task)
+    model = GSNN(epochs=2, samples=2).fit(graph, **fit)
+    predictor = NewNodePredictor(model, graph)
+    answer = predictor.predict(*request("kinds"))
+    assert set(answer) >= {"node", *columns.split()} and not answer.isna().any(axis=None)
+    whole = model.predict_distribution(predictor.grown(*request("kinds")))
+    np.testing.assert_allclose(answer["entropy"], whole.entropy[OLD:])

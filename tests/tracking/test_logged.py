@@ -1,0 +1,123 @@
+"""The logged model, loaded in this process and behind ``mlflow models serve`` on loopback."""
+
+import json
+import os
+import socket
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+import requests
+
+from pyro_gsnn import InputError, fit_and_report, load_model, make_model, read_npz, read_tables, write_npz
+from pyro_gsnn.core.options.tracking import TrackingOptions
+from pyro_gsnn.tracking import open_tracker
+from pyro_gsnn.tracking.store import import_mlflow
+from tests.stores import new_store, query
+
+TABLES = {name: str(Path(__file__).parents[1] / f"release/saved/{name}.csv") for name in ("nodes", "edges")}
+COLUMNS = ["p_garden", "p_kitchen", "p_office"]
+NODE = {"id": "new", "price": 1.2, "colour": "red", "since": "2020-02-02", "about": "rake hose seed"}
+REQUEST = {"nodes": [NODE, NODE | {"id": 77, "price": None}], "edges": [{"source": "new", "target": "003"}]}
+
+
+def log(folder, graph, **options):
+    """The URI of the logged model."""
+    tracker = open_tracker(TrackingOptions(tracking_uri=new_store(folder), **options))
+    fit_and_report(make_model("gcn", epochs=20), graph, out=folder / "out", tracker=tracker, folds=0)
+    assert tracker.problems == []
+    return f"runs:/{query(folder, 'select run_uuid from runs')[0][0]}/model"
+
+
+@pytest.fixture(scope="module")
+def logged(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("logged")
+    return folder, log(folder, read_tables(**TABLES, column_types={"about": "text"}))
+
+
+@pytest.fixture
+def pyfunc(logged, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{logged[0]}/mlflow.db")
+    return import_mlflow().pyfunc.load_model(logged[1])
+
+
+def test_it_has_a_signature_and_an_example_and_neither_pickles_nor_labels(logged, pyfunc):
+    assert pyfunc.metadata.get_input_schema().input_names() == ["nodes", "edges"]
+    answer = pyfunc.predict(pyfunc.input_example)
+    assert pyfunc.metadata.get_output_schema().input_names() == list(answer.columns)
+    assert not list(logged[0].rglob("*.pkl"))
+    assert not read_npz(next(logged[0].rglob("graph.npz"))).known.any()
+    by_id = import_mlflow().pyfunc.load_model(f"models:/{pyfunc.model_id}")
+    assert by_id.predict(pyfunc.input_example).equals(answer)
+
+
+def test_it_takes_whole_graphs_in_every_form(logged, pyfunc, tmp_path):
+    model = load_model(logged[0] / "out/model")
+    graph = read_tables(**TABLES, encoding=model.encoding_)
+    write_npz(graph, tmp_path / "graph.npz")
+    frames = {name: pd.read_csv(path, dtype=str) for name, path in TABLES.items()}
+    for source in (graph, str(tmp_path / "graph.npz"), TABLES, frames):
+        answer = pyfunc.predict(source)
+        assert list(answer) == ["node", "label", "confidence", *COLUMNS, "entropy", "mutual_information"]
+        assert (answer["node"].tolist(), answer["label"].tolist()) == (
+            list(graph.ids),
+            list(model.predict(graph)),
+        )
+        np.testing.assert_array_equal(answer[COLUMNS], model.predict_proba(graph))
+
+
+def test_without_its_graph_it_takes_only_whole_graphs(graph, tmp_path, monkeypatch):
+    uri = log(tmp_path, graph, log_graph=False)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
+    pyfunc = import_mlflow().pyfunc.load_model(uri)
+    assert not list(tmp_path.rglob("*.npz"))
+    assert (
+        pyfunc.predict(graph)["label"].tolist() == load_model(tmp_path / "out/model").predict(graph).tolist()
+    )
+    with pytest.raises(InputError, match="--log-graph"):
+        pyfunc.predict(pyfunc.input_example)
+
+
+@pytest.fixture
+def post(logged, pyfunc):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = f"-m mlflow models serve -m {logged[1]} --env-manager local --host 127.0.0.1 --port {port}"
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    with (
+        psutil.Popen([sys.executable, *command.split()], env=environment, cwd=logged[0]) as server,
+        requests.Session() as client,
+    ):
+        client.trust_env, deadline = False, time.monotonic() + 180
+        try:
+            while True:
+                assert server.poll() is None and time.monotonic() < deadline
+                with suppress(requests.ConnectionError):
+                    client.get(f"http://127.0.0.1:{port}/ping")
+                    break
+                time.sleep(0.2)
+            yield lambda body: client.post(f"http://127.0.0.1:{port}/invocations", json=body)
+        finally:
+            for process in (*server.children(recursive=True), server):
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+
+
+def test_a_real_server_labels_new_nodes_and_names_the_cause_of_a_bad_request(logged, pyfunc, post):
+    served = pd.DataFrame(post({"inputs": REQUEST}).json()["predictions"])
+    assert served["node"].tolist() == ["new", "77"] and served["label"][0] == "garden"
+    np.testing.assert_allclose(served[COLUMNS], pyfunc.predict(REQUEST)[COLUMNS], atol=1e-6)
+    assert post(json.loads(next(logged[0].rglob("serving_input_example.json")).read_text())).ok
+    for inputs, cause in [
+        (REQUEST | {"edges": [{"source": "new", "target": "nobody"}]}, "'nobody', which is neither"),
+        ({"nodes": [{"id": "new"}]}, "lacks"),
+        (TABLES, "give a list of objects"),  # and the server's files stay unread
+        (str(next(logged[0].rglob("graph.npz"))), "Send {"),
+    ]:
+        refusal = post({"inputs": inputs})
+        assert refusal.status_code == 400 and cause in refusal.json()["message"]
