@@ -139,6 +139,14 @@ def plan_within_fit(graph: Graph, rows: np.ndarray, seed: int) -> Plan | None:
     return Plan("cross-fitted", graph.for_fitting().known_split, tuple(folds), True) if folds else None
 
 
+def out_of_fold(rows: np.ndarray, at_rows: Any, everywhere: Any, nodes: np.ndarray) -> Any:
+    """The prediction for ``nodes``: the one ``at_rows`` where there is one, as the others trained nothing."""
+    places = len(rows) + np.arange(len(nodes))
+    _, found, slots = np.intersect1d(nodes, rows, return_indices=True)
+    places[found] = slots
+    return at_rows.concatenate([at_rows, everywhere.take(nodes)]).take(places)
+
+
 def plan_refits(graph: Graph, seed: int) -> Plan | None:
     """As many refits as suit the graph's size; None if no class has a label to spare."""
     plan = plan_held_out(graph, _affordable_folds(graph), seed)

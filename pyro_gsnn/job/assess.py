@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.data.reading import LoadedGraph
 from pyro_gsnn.estimators.classifier import Classifier
-from pyro_gsnn.evaluation.held_out import HeldOut, Plan, labelled_test_nodes, plan_within_fit
+from pyro_gsnn.evaluation.held_out import HeldOut, Plan, labelled_test_nodes, out_of_fold, plan_within_fit
 from pyro_gsnn.evaluation.representative import selection_signs
 from pyro_gsnn.evaluation.tasks import BaseTask, PositiveUnlabelledTask
 from pyro_gsnn.evaluation.verdict import judge
@@ -81,12 +81,9 @@ def _within_fit(classifier: Classifier[Any], analysis: Analysis, seed: int) -> H
     if not (plan := plan_within_fit(graph, rows[graph.known[rows]], seed)):
         return None
     plan = analysis.task.completed(plan, graph)
-    # Where it has none, a node is unlabelled, and the main prediction is as fair.
-    places = len(rows) + np.arange(len(plan.nodes))
-    _, found, slots = np.intersect1d(plan.nodes, rows, return_indices=True)
-    places[found] = slots
-    both = prediction.concatenate([prediction, analysis.prediction.take(plan.nodes)])
-    return HeldOut(plan, graph.labels[plan.nodes], both.take(places))
+    return HeldOut(
+        plan, graph.labels[plan.nodes], out_of_fold(rows, prediction, analysis.prediction, plan.nodes)
+    )
 
 
 def _unlike_the_rest(analysis: Analysis, evidence: HeldOut) -> list[str]:
@@ -137,7 +134,7 @@ def assess(
 
     verdict = None
     if evidence := tested or held_out:
-        trees = trees_rival(classifier, loaded.graph, evidence.plan, options)
+        trees = trees_rival(classifier, loaded.graph, evidence.plan)
         verdict = judge(task, classifier.name, taught, evidence, trees, _unlike_the_rest(analysis, evidence))
     cause = "the refits did not finish" if plan else "it takes --folds above 0 and two labels in a class"
     cause = "the held-out labels are all alike" if evidence else cause

@@ -1,23 +1,46 @@
 """The trees as a rival in the verdict."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 
-from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.estimators.classifier import Classifier
-from pyro_gsnn.evaluation.held_out import Plan
+from pyro_gsnn.estimators.registry import make_model
+from pyro_gsnn.evaluation.held_out import Plan, out_of_fold
 from pyro_gsnn.evaluation.prediction import AnyPrediction
-from pyro_gsnn.graph import Graph
+from pyro_gsnn.graph import Graph, Split
+
+_SHARED_OPTIONS = ("seed", "device", "directed")
+_MOST_NODES = 100_000  # beyond this, a rival's passes over the graph would double the user's wait
 
 
-def trees_rival(
-    classifier: Classifier[Any], graph: Graph, plan: Plan, options: RunOptions
-) -> AnyPrediction | None:
-    """Their prediction for the plan's nodes, where the model has them as a member."""
-    if not (plan.within_fit and classifier.held_out_ and "trees" in classifier.member_held_out_):
+def _as_member(classifier: Classifier[Any], plan: Plan) -> AnyPrediction | None:
+    member = classifier.member_held_out_.get("trees")
+    if not (plan.within_fit and classifier.held_out_ and member):
         return None
-    places = np.full(graph.num_nodes, -1)
-    places[classifier.held_out_[0]] = np.arange(len(classifier.held_out_[0]))
-    places = places[plan.nodes]
-    return classifier.member_held_out_["trees"].take(places) if places.min() >= 0 else None
+    rows = classifier.held_out_[0]
+    order = np.argsort(rows)
+    return member.take(order[np.searchsorted(rows, plan.nodes, sorter=order)])
+
+
+def trees_rival(classifier: Classifier[Any], graph: Graph, plan: Plan) -> AnyPrediction | None:
+    """Their prediction for the plan's nodes, from the model's own trees or else from one fit."""
+    if classifier.name == "trees" or classifier.history_.stop_reason == "interrupted":
+        return None
+    if (free := _as_member(classifier, plan)) or sum(kind.size for kind in graph.kinds) > _MOST_NODES:
+        return free
+    crossed, split = plan.method == "cross-fitted", plan.split
+    if not crossed:
+        split = Split(plan.training_nodes(plan.nodes), np.setdiff1d(split.val, plan.nodes))
+    shared = {name: value for name, value in classifier.get_params().items() if name in _SHARED_OPTIONS}
+    with warnings.catch_warnings(action="ignore"):  # The model's own fit has said what there is to say.
+        trees = make_model("trees", **shared).fit(graph.replace(split=split), positive=classifier.positive_)
+    if trees.history_.stop_reason == "interrupted":
+        return None
+    prediction = trees.predict_distribution(graph)
+    if not crossed:
+        return prediction.take(plan.nodes)
+    if trees.held_out_ and np.isin(np.intersect1d(plan.nodes, split.train), trees.held_out_[0]).all():
+        return out_of_fold(*trees.held_out_, prediction, plan.nodes)
+    return None

@@ -86,12 +86,12 @@ class Outcome:
 
     @property
     def calibration_note(self) -> str:
-        calibration = self.classifier.calibration_
-        return (
-            calibration.description
-            if calibration
-            else "The probabilities are not calibrated: see --calibrate."
-        )
+        """Empty in the tasks that have no calibration of their own."""
+        if calibration := self.classifier.calibration_:
+            return calibration.description
+        if self.task.name in ("class", "positive"):
+            return "The probabilities are not calibrated: see --calibrate."
+        return ""
 
     def _over_runs(self) -> str:
         """A sentence on the mean score of several runs; empty for one."""
@@ -129,4 +129,4 @@ class Outcome:
         """What there is to say beside the verdict, in the summary and the report alike."""
         stopped = "The job was interrupted: this is the best result so far." if self.interrupted else ""
         sentences = stopped, self._over_runs(), self._tested(), self._training(), *self.classifier.findings_
-        return [*filter(None, sentences), self.calibration_note, *self.review.sentences()]
+        return [*filter(None, (*sentences, self.calibration_note)), *self.review.sentences()]
