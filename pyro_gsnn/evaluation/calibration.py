@@ -100,7 +100,7 @@ class Calibration:
         """A sentence for the report."""
         on = {
             "validation": f"on {self.labels:,} validation labels",
-            "cross-fitted": f"on {self.labels:,} labels that refits did not see",
+            "cross-fitted": f"on {self.labels:,} labels, each predicted by a fit that did not see it",
             "probe": f"roughly, from how a simpler model fared on {self.labels:,} labels that it did not see",
             "prior": "only by a rule of thumb, as no label could be held out",
         }

@@ -35,7 +35,7 @@ def test_the_sets_reach_the_files_mlflow_and_predict(graph, folder):
 
 
 def test_without_coverage_no_label_is_set_aside_and_the_command_agrees_with_python():
-    graph, settings = read_npz("few.npz"), {"epochs": 3, "samples": 2}
+    graph, settings = read_npz("few.npz"), {"epochs": 3, "samples": 2, "backbone": "diffusion"}
     outcome = fit_and_report(GSNN(**settings), graph, out="out", folds=2)
     assert "set" not in predictions()[0] and metrics()["train_labels"] == 30
     assert (outcome.prediction.probabilities == GSNN(**settings).fit(graph).predict_proba(graph)).all()

@@ -44,10 +44,10 @@ def test_random_calibration_labels_give_the_level(large, model):
     assert np.mean(covered) == pytest.approx(0.9, abs=0.015) and sets.members.sum(axis=1).mean() < 2
 
 
-def test_calibration_labels_change_nothing_but_the_sets(large):
-    labels = large.labels.copy()
-    labels[large.split.calibration] = 0
-    graphs = large, large.replace(labels=labels)
+def test_calibration_labels_change_nothing_but_the_sets(graph):
+    aside, labels = set_aside(graph, 0.8), graph.labels.copy()
+    labels[aside.split.calibration] = 0
+    graphs = aside, aside.replace(labels=labels)
     first, second = (make_model(epochs=3, samples=2).fit(graph).predict_proba(graph) for graph in graphs)
     assert (first == second).all()
 
