@@ -9,8 +9,9 @@ from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_s
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
-from pyro_gsnn import InputError, NodeClassifier, make_model
+from pyro_gsnn import InputError, NodeClassifier, NodeRegressor, make_model
 from pyro_gsnn.graph import Split
+from tests.oracle import multi_label_case, number_case
 
 ROWS = np.arange(120)
 # docs/scikit-learn.md gives the same reasons.
@@ -101,6 +102,25 @@ def test_out_of_fold_probabilities_find_a_wrong_label(graph):
         NodeClassifier(graph, model="lp"), ROWS[:, None], labels, method="predict_proba"
     )
     assert found.shape == (120, 3) and 7 in found[ROWS, labels].argsort()[:5]
+
+
+def test_several_labels_and_numbers():
+    train, test = np.arange(200), np.arange(200, 400)
+    graph, _ = multi_label_case()
+    fitted = NodeClassifier(graph, epochs=5).fit(train, graph.labels[train].astype(int))
+    assert (
+        fitted.predict_proba(test).shape == (200, 6)
+        and (fitted.predict(test) == graph.labels[test]).mean() > 0.85
+    )
+    # The graph's own task is no more read than its labels are.
+    values = number_case()[0].labels
+    fitted = NodeRegressor(graph.replace(features=number_case()[0].features), epochs=5).fit(
+        train, values[train]
+    )
+    predicted, spread = fitted.predict(test, return_std=True)
+    assert (
+        fitted.score(test, values[test]) > 0.9 and (abs(predicted - values[test]) < 2 * spread).mean() > 0.85
+    )
 
 
 def test_a_clone_shares_the_graph_and_nothing_else(graph):

@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import confusion_matrix
+from sklearn.metrics import average_precision_score, confusion_matrix
 
 from pyro_gsnn import fit_and_report, make_model
 from pyro_gsnn.graph import Graph
@@ -16,6 +16,7 @@ from pyro_gsnn.reporting.page.confusion import confusion_of
 from pyro_gsnn.reporting.page.names import distinct_names
 from pyro_gsnn.reporting.page.nodes import Column, NodeTable
 from tests.graphs import planted_graph
+from tests.oracle import multi_label_case, number_case
 
 
 def data_of(page):
@@ -102,3 +103,31 @@ def test_the_smallest_graph_gets_a_report(tmp_path):
     outcome = fit_and_report(make_model("gcn", epochs=1), graph, out=tmp_path)
     prose = prose_of((tmp_path / "report.html").read_text())
     assert outcome.verdict is None and "was not estimated" in prose and not re.search(r"\bnan\b", prose)
+
+
+def known_cases_alone():
+    graph = planted_graph()
+    cases = np.flatnonzero(graph.labels == 0)[:20]
+    return graph.replace(labels=np.where(np.isin(np.arange(120), cases), 0, -1), classes=["x"], split=None)
+
+
+@pytest.mark.parametrize(
+    ("make", "options", "sections"),
+    [
+        (planted_graph, {"positive": "2"}, {"ranking", "reliability"}),
+        (known_cases_alone, {"positive": "x"}, {"ranking"}),
+        (lambda: multi_label_case(100)[0], {}, {"each_label", "reliability"}),
+        (lambda: number_case(100)[0], {"coverage": 0.8}, {"values", "spreads", "intervals"}),
+    ],
+)
+def test_each_task_has_its_own_plots_and_words(make, options, sections, tmp_path):
+    outcome = fit_and_report(make_model(epochs=5), make(), out=tmp_path, **options)
+    page = (tmp_path / "report.html").read_text()
+    shared = {"verdict", "nodes", "label_next", "suspects", "novelty", "reading", "training"}
+    assert set(re.findall(r'<section id="(\w+)"', page)) - shared == sections
+    assert not re.search(r"\b(accuracy|nan|None)\b", prose_of(page[: page.index('<section id="reading"')]))
+    assert all(each["reasons"] for each in data_of(page)["reasons"])
+    if "each_label" in sections:
+        evidence = outcome.verdict.evidence
+        for score in average_precision_score(evidence.labels, evidence.probabilities, average=None):
+            assert f">{score:.2f}<" in page
