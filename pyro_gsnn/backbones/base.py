@@ -57,6 +57,10 @@ class Backbone(ABC):
     def batch(self, graph: Graph, taught: Graph) -> Batch:
         """Any graph as a whole batch. ``taught`` is that graph with the fit's labels in place of its own."""
 
+    def batch_at(self, graph: Graph, taught: Graph, rows: np.ndarray) -> tuple[Batch, np.ndarray]:
+        """A batch that has at least these nodes, and their places in it."""
+        return self.batch(graph, taught), rows
+
     def state(self) -> dict[str, Tensor]:
         """What it holds beside its networks."""
         return {}

@@ -234,20 +234,28 @@ class Classifier(ABC, Generic[OptionsT]):
         """The graph with the features that this model reads: structural ones if it was fitted without any."""
         return self._inputs.with_features(graph)
 
-    def predict_distribution(self, graph: Any) -> Any:
-        """Probabilities and uncertainty for every node. The graph may have grown, and needs no labels."""
-        graph = self._as_graph(graph)
-        prediction = self._uncalibrated(graph)
+    def predict_distribution(self, graph: Any, rows: np.ndarray | None = None) -> Any:
+        """Probabilities and uncertainty for every node. The graph may have grown, and needs no labels.
+
+        With ``rows``, for those nodes alone, which spares some models most of the work.
+        """
+        graph, asked = self._as_graph(graph), slice(None) if rows is None else rows
+        prediction = self._uncalibrated(graph, rows)
         prediction = prediction.calibrated(self.calibration_) if self.calibration_ else prediction
         if self._base_rates is not None and self._inputs.structural:
-            prediction = with_base_rates(prediction, self._taught(graph), self._base_rates)
-        return self._positives.corrected(prediction, graph) if self._positives else prediction
+            prediction = with_base_rates(prediction, self._taught(graph), self._base_rates, asked)
+        return self._positives.corrected(prediction, graph.keys[asked]) if self._positives else prediction
 
-    def _uncalibrated(self, graph: Any) -> Any:
+    def _uncalibrated(self, graph: Any, rows: np.ndarray | None = None) -> Any:
         graph = self._as_graph(graph)
         unlabelled = self._unlabelled(self._model_input(graph))
         with isolated(self.options.seed, self.device_), torch.no_grad():
+            if rows is not None:
+                return self._predict_at(unlabelled, rows)
             return self._predict(unlabelled).take(slice(graph.num_nodes))
+
+    def _predict_at(self, graph: Graph, rows: np.ndarray) -> Any:
+        return self._predict(graph).take(rows)
 
     def _as_graph(self, graph: Any) -> Graph:
         self.require_fitted()

@@ -230,6 +230,14 @@ class GSNN(Classifier[GSNNOptions]):
                 self._last_prediction = key, average_over_z(networks, batch, self.z_)
         return as_prediction(self.task_, backbone.warp, *self._last_prediction[1])
 
+    def _predict_at(self, graph: Graph, rows: np.ndarray) -> AnyPrediction:
+        self._follow_guide()
+        backbone = self._fitted.backbone
+        with private_pyro():
+            batch, places = backbone.batch_at(graph, self._taught(graph), rows)
+            moments = average_over_z(backbone.networks.eval(), batch, self.z_)
+        return as_prediction(self.task_, backbone.warp, *moments).take(places)
+
     def _follow_guide(self) -> None:
         """A pool's p_net has no weights, so a user's own SVI reaches predictions through new draws."""
         if self.cross_fits and (now := self._fitted.digest()) != self._drawn_from:

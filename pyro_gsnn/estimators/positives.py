@@ -62,9 +62,10 @@ class Positives:
         held_out, factor = prediction.probabilities[sampled], np.array(share * counts[1] / counts[0])
         return cls(GivenLabels.of(graph), graph.keys[rows[sampled]], held_out, factor)
 
-    def corrected(self, prediction: Prediction, graph: Graph) -> Prediction:
-        probabilities, rows = prediction.probabilities.copy(), rows_of(graph.keys, self.keys)
-        probabilities[rows[rows >= 0]] = self.held_out[rows >= 0]
+    def corrected(self, prediction: Prediction, keys: np.ndarray) -> Prediction:
+        """``keys`` are those of the prediction's nodes."""
+        probabilities, slots = prediction.probabilities.copy(), rows_of(self.keys, keys)
+        probabilities[slots >= 0] = self.held_out[slots[slots >= 0]]
         return self.rescaled(replace(prediction, probabilities=probabilities))
 
     def rescaled(self, prediction: Prediction) -> Prediction:

@@ -171,26 +171,34 @@ class PoolBackbone(Backbone):
     def embed(self, graph: Graph) -> Tensor:
         return self.pool.tabulation.encoder.columns.embed(graph.features)
 
-    @torch.no_grad()
     def batch(self, graph: Graph, taught: Graph) -> Batch:
-        """The graph's nodes, and after them a row for each label that z answered to."""
+        return self._batch(taught, slice(None))
+
+    def batch_at(self, graph: Graph, taught: Graph, rows: np.ndarray) -> tuple[Batch, np.ndarray]:
+        return self._batch(taught, rows.tolist()), np.arange(len(rows))
+
+    @torch.no_grad()
+    def _batch(self, taught: Graph, rows: list[int] | slice) -> Batch:
+        """These nodes, and after them a row for each label that z answered to."""
         pool, walks = self.pool, Walks(taught, self.pool.base.device)
         table, encoder, observed = pool.tabulation.table(walks), pool.tabulation.encoder, pool.observed
-        evidence = pool.members(table.values, bags(encoder, walks), self.networks.likelihood)
+        found = [(bag[rows], keys) for bag, keys in bags(encoder, walks)]
+        evidence = pool.members(table.values[rows], found, self.networks.likelihood)
         if pool.diffusion:
             points = pool.points(table)
             del table
-            evidence.insert(0, pool.diffusion(within_kind(taught, encoder), points, pool.points.spread))
+            evidence.insert(0, pool.diffusion(within_kind(taught, encoder), points, pool.points.spread)[rows])
+        nodes = np.arange(taught.num_nodes)[rows]
         inputs = PoolInputs(
-            torch.cat([_centred(torch.stack(evidence), graph.task), observed.evidence], dim=1),
-            torch.cat([_context(walks, pool.log_degree), observed.context]),
-            torch.cat([pool.base.expand(graph.num_nodes, -1), observed.base]),
+            torch.cat([_centred(torch.stack(evidence), taught.task), observed.evidence], dim=1),
+            torch.cat([_context(walks, pool.log_degree)[rows], observed.context]),
+            torch.cat([pool.base.expand(len(nodes), -1), observed.base]),
         )
-        others = np.setdiff1d(np.arange(graph.num_nodes), taught.known_split.train, assume_unique=True)
-        labelled = torch.arange(graph.num_nodes, len(inputs.context), device=walks.device)
+        others = np.flatnonzero(~np.isin(nodes, taught.known_split.train))
+        labelled = torch.arange(len(nodes), len(inputs.context), device=walks.device)
         totals = len(labelled), len(others)
         return Batch(
-            inputs, labelled, pool.targets, torch.tensor(others, device=walks.device), totals, graph.num_nodes
+            inputs, labelled, pool.targets, torch.tensor(others, device=walks.device), totals, len(nodes)
         )
 
     def held_out(self, count: int | None = None) -> tuple[Batch, dict[str, Tensor]]:
