@@ -43,9 +43,9 @@ class SparseLinear:
         """Evidence."""
         total = self.bias
         for (bag, keys), known, weights in zip(found, self.keys, self.weights, strict=True):
-            columns = rows_of(keys, known.cpu().numpy())
-            here = np.flatnonzero(columns >= 0)
-            total = total + SparseMatrix(bag[:, columns[here]], weights.device) @ weights[here.tolist()]
+            slots = rows_of(known.cpu().numpy(), keys)  # Copies of a node share its key.
+            here = np.flatnonzero(slots >= 0)
+            total = total + SparseMatrix(bag[:, here], weights.device) @ weights[slots[here].tolist()]
         return total
 
 
