@@ -1,8 +1,9 @@
 """The search for a node's reasons: inputs are screened in small surroundings, and measured in large."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -81,12 +82,11 @@ def _batches(trials: list[Trial]) -> Iterator[list[Trial]]:
 
 @dataclass(frozen=True, eq=False)
 class Explainer:
-    """Explains a ``prediction`` that the classifier made for the whole graph."""
+    """For one fitted classifier and one graph."""
 
     classifier: Classifier[Any]
     task: BaseTask[Any]
     graph: Graph
-    prediction: Any
     effort: Effort = THOROUGH
 
     @cached_property
@@ -104,8 +104,9 @@ class Explainer:
         answers = []
         for trials in _batches([search.trial for search in searches]):
             copies, places = copies_of(self.graph, trials)
-            prediction = self.classifier.predict_distribution(copies)
-            answers += [prediction.take(rows) for rows in places]
+            prediction = self.classifier.predict_distribution(copies, np.concatenate(places))
+            ends = np.cumsum([0, *map(len, places)])
+            answers += [prediction.take(slice(*span)) for span in pairwise(ends)]
         return [search.question.effects(answer) for search, answer in zip(searches, answers, strict=True)]
 
     def _measured(self, searches: list[_Search]) -> list[list[Removal]]:
@@ -141,11 +142,12 @@ class Explainer:
             search([], *effort.final, named),
         )
 
-    def explain(self, rows: Sequence[int], about: str | None = None) -> list[Explanation]:
-        questions = [question_of(self.task, self.prediction.take([row]), about) for row in rows]
+    def explain(self, rows: np.ndarray, answers: Any, about: str | None = None) -> list[Explanation]:
+        """``answers`` is the classifier's prediction at these rows."""
+        questions = [question_of(self.task, answers.take([at]), about) for at in range(len(rows))]
         if not questions:
             return []
-        own, around, finals = map(list, zip(*map(self._searches, rows, questions), strict=True))
+        own, around, finals = map(list, zip(*map(self._searches, rows.tolist(), questions), strict=True))
         screened, count = self._measured(own + around), self.effort.final[0]
         for at, (of_node, near) in enumerate(zip(screened[: len(own)], screened[len(own) :], strict=True)):
             # Effects in surroundings of two sizes compare badly, so each step has places of its own.
@@ -154,7 +156,7 @@ class Explainer:
             finals[at] = replace(finals[at], removals=sure + rest)
         explanations = []
         for node, question, found in zip(
-            self.graph.kinds[0].ids_at(np.array(rows)), questions, self._measured(finals), strict=True
+            self.graph.kinds[0].ids_at(rows), questions, self._measured(finals), strict=True
         ):
             reasons = [removal.reason for removal in _strongest(found, count)]
             least = _WEAKEST * abs(reasons[0].effect) if reasons else 0
@@ -164,7 +166,7 @@ class Explainer:
         return explanations
 
 
-def _rows(graph: Graph, nodes: Any) -> list[int]:
+def _rows(graph: Graph, nodes: Any) -> np.ndarray:
     names = [str(node) for node in ([nodes] if np.ndim(nodes) == 0 and not isinstance(nodes, set) else nodes)]
     rows = {node: row for row, node in enumerate(graph.ids)}
     for name in names:
@@ -173,7 +175,7 @@ def _rows(graph: Graph, nodes: Any) -> list[int]:
                 f"The graph has no node {name!r} to label. Give an id as in the column node of "
                 f"predictions.csv, such as {graph.ids[0]!r}."
             )
-    return [rows[name] for name in names]
+    return np.array([rows[name] for name in names], np.int64)
 
 
 def explain(model: Classifier[Any], graph: Any, nodes: Any, *, about: Any = None) -> list[Explanation]:
@@ -189,4 +191,6 @@ def explain(model: Classifier[Any], graph: Any, nodes: Any, *, about: Any = None
         )
     graph = as_graph(graph, encoding=model.encoding_)
     rows = _rows(graph, nodes)
-    return Explainer(model, task, graph, model.predict_distribution(graph)).explain(rows, about)
+    if not len(rows):
+        return []
+    return Explainer(model, task, graph).explain(rows, model.predict_distribution(graph, rows), about)

@@ -34,7 +34,10 @@ def test_an_effect_is_what_removing_the_input_from_the_whole_graph_does(name, gr
     """This graph is small enough for the surroundings to hold all of it."""
     model = make_model("lp").fit(graph) if name == "lp" else request.getfixturevalue(name)
     [found], probabilities = explain(model, graph, [7]), model.predict_proba(graph)[7]
-    assert (found.label, found.confidence) == (str(probabilities.argmax()), probabilities.max())
+    assert (found.label, found.confidence) == (
+        str(probabilities.argmax()),
+        pytest.approx(probabilities.max()),
+    )
     sizes = [abs(reason.effect) for reason in found.reasons]
     assert sizes == sorted(sizes, reverse=True)
     own = [
@@ -49,8 +52,12 @@ def test_an_effect_is_what_removing_the_input_from_the_whole_graph_does(name, gr
 def test_unchanged_copies_of_a_graph_get_its_prediction(graph, default):
     copies, [rows] = copies_of(graph, [Trial(5, np.arange(120), [[], []])])
     assert list(rows) == [5, 125, 245]
-    expected = np.tile(default.predict_proba(graph), (3, 1))
-    np.testing.assert_allclose(default.predict_proba(copies), expected, atol=1e-3)
+    first, *others = default.predict_proba(copies).reshape(3, 120, -1)
+    np.testing.assert_allclose(others, [first, first], atol=1e-5)
+    np.testing.assert_allclose(first, default.predict_proba(graph), atol=1e-5)
+    np.testing.assert_allclose(
+        default.predict_distribution(copies, rows).probabilities, first[[5] * 3], atol=1e-5
+    )
 
 
 def test_closeness_is_a_truncated_pagerank(graph):

@@ -22,7 +22,7 @@ def rows_to_explain(outcome: Outcome, views: dict[str, View]) -> np.ndarray:
 
 
 def reasons_at(outcome: Outcome, rows: np.ndarray) -> list[Json]:
-    explainer = Explainer(outcome.classifier, outcome.task, outcome.graph, outcome.prediction, QUICK)
+    explainer = Explainer(outcome.classifier, outcome.task, outcome.graph, QUICK)
     return [
         {
             "caption": shortened(found.caption, _LONGEST_TEXT),
@@ -35,5 +35,5 @@ def reasons_at(outcome: Outcome, rows: np.ndarray) -> list[Json]:
                 for each in found.reasons
             ],
         }
-        for found in explainer.explain(rows.tolist())
+        for found in explainer.explain(rows, outcome.prediction.take(rows))
     ]
