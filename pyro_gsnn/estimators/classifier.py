@@ -26,6 +26,7 @@ from pyro_gsnn.evaluation.held_out import HeldOut, cross_fit, plan_refits
 from pyro_gsnn.evaluation.prediction import AnyPrediction
 from pyro_gsnn.graph import Graph, Split
 from pyro_gsnn.graph.given_labels import GivenLabels
+from pyro_gsnn.graph.keys import are_copies
 from pyro_gsnn.nn.state import arrays_under, under_prefix
 from pyro_gsnn.training.loop import EpochCallback, History
 
@@ -244,6 +245,8 @@ class Classifier(ABC, Generic[OptionsT]):
         prediction = prediction.calibrated(self.calibration_) if self.calibration_ else prediction
         if self._base_rates is not None and self._inputs.structural:
             prediction = with_base_rates(prediction, self._taught(graph), self._base_rates, asked)
+        if self._positives and are_copies(graph.node_ids):  # A stored answer would hide what a change does.
+            return self._positives.rescaled(prediction)
         return self._positives.corrected(prediction, graph.keys[asked]) if self._positives else prediction
 
     def _uncalibrated(self, graph: Any, rows: np.ndarray | None = None) -> Any:

@@ -13,9 +13,13 @@ def copy_ids(ids: Sequence[str], copies: Iterable[int]) -> np.ndarray:
     return np.array([f"{node}{_COPY}{copy}" for copy in copies for node in ids], dtype=object)
 
 
+def are_copies(node_ids: np.ndarray | None) -> bool:
+    return node_ids is not None and _COPY in node_ids[0]
+
+
 def copy_numbers(node_ids: np.ndarray | None) -> np.ndarray | None:
     """Which copy each node is in, if the ids are from ``copy_ids``."""
-    if node_ids is None or _COPY not in node_ids[0]:
+    if node_ids is None or not are_copies(node_ids):
         return None
     return np.array([int(node.rpartition(_COPY)[2]) for node in node_ids])
 
