@@ -14,6 +14,7 @@ from pyro_gsnn.graph import Split
 from tests.oracle import multi_label_case, number_case
 
 ROWS = np.arange(120)
+QUICK = {"epochs": 3, "members": ("ridge",), "samples": 4}
 # docs/scikit-learn.md gives the same reasons.
 NEED_COLUMNS = (
     "check_dict_unchanged",
@@ -24,6 +25,15 @@ NEED_COLUMNS = (
     "check_methods_sample_order_invariance",
     "check_methods_subset_invariance",
 )
+SEVERAL_LABELS = [
+    f"check_classifiers_multilabel_{name}"
+    for name in (
+        "representation_invariance",
+        "output_format_predict",
+        "output_format_predict_proba",
+        "output_format_decision_function",
+    )
+]
 NOT_FOR_IDS = {
     "check_classifiers_train": "it wants accuracy from the values in X",
     "check_estimator_sparse_array": "it can't make a sparse array of one dimension",
@@ -52,15 +62,7 @@ class FirstColumn(NodeClassifier):
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_checks(graph):
     excused = NOT_FOR_IDS | dict.fromkeys(NEED_COLUMNS, "it indexes columns")
-    excused |= {
-        f"check_classifiers_multilabel_{n}": ""
-        for n in (
-            "representation_invariance",
-            "output_format_predict",
-            "output_format_predict_proba",
-            "output_format_decision_function",
-        )
-    }
+    excused |= dict.fromkeys(SEVERAL_LABELS, "label propagation takes one class a node")
     estimator_checks.check_estimator(NodeClassifier(graph, model="lp"), expected_failed_checks=excused)
     for name in NEED_COLUMNS:
         getattr(estimator_checks, name)("NodeClassifier", FirstColumn(graph, model="lp"))
@@ -107,14 +109,14 @@ def test_out_of_fold_probabilities_find_a_wrong_label(graph):
 def test_several_labels_and_numbers():
     train, test = np.arange(200), np.arange(200, 400)
     graph, _ = multi_label_case()
-    fitted = NodeClassifier(graph, epochs=5).fit(train, graph.labels[train].astype(int))
+    fitted = NodeClassifier(graph, **QUICK).fit(train, graph.labels[train].astype(int))
     assert (
         fitted.predict_proba(test).shape == (200, 6)
         and (fitted.predict(test) == graph.labels[test]).mean() > 0.85
     )
     # The graph's own task is no more read than its labels are.
     values = number_case()[0].labels
-    fitted = NodeRegressor(graph.replace(features=number_case()[0].features), epochs=5).fit(
+    fitted = NodeRegressor(graph.replace(features=number_case()[0].features), **QUICK).fit(
         train, values[train]
     )
     predicted, spread = fitted.predict(test, return_std=True)

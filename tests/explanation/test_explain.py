@@ -20,13 +20,15 @@ def gcn(graph):
 
 @pytest.fixture(scope="module")
 def default(graph):
-    return make_model(epochs=10).fit(graph)
+    return make_model(epochs=10, samples=4).fit(graph)
 
 
 @pytest.mark.parametrize("decider", DECIDERS)
 def test_what_decides_the_class_comes_first(decider):
     graph, truth = planted(decider, nodes=300)
-    assert first_reason_is_right(make_model(epochs=20).fit(graph), graph, truth, decider, 10) >= 0.9
+    assert (
+        first_reason_is_right(make_model(epochs=10, samples=4).fit(graph), graph, truth, decider, 10) >= 0.9
+    )
 
 
 @pytest.mark.parametrize("name", ["gcn", "default", "lp"])

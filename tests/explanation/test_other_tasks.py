@@ -8,7 +8,7 @@ from tests.oracle import multi_label_case, number_case
 
 
 def fitted(graph, **arguments):
-    return make_model(epochs=10).fit(graph, **arguments)
+    return make_model(epochs=3, members=("ridge",), samples=4).fit(graph, **arguments)
 
 
 def test_a_numbers_effects_are_in_its_units():

@@ -72,17 +72,17 @@ def test_neighbours_of_other_kinds_are_named():
 
 
 def test_a_report_past_the_limit_lists_fewer_nodes_and_says_so(tmp_path):
-    graph = planted_graph(nodes=1500).replace(node_ids=["x" * 6000 + str(row) for row in range(1500)])
+    graph = planted_graph(nodes=400).replace(node_ids=["x" * 20_000 + str(row) for row in range(400)])
     outcome = fit_and_report(make_model("lp"), graph, out=tmp_path)
     page = (tmp_path / "report.html").read_text()
     data = data_of(page)
     assert len(page.encode()) <= report.MOST_BYTES < 10_000_000
-    assert 0 < data["listed"] < 1500 and f"lists {data['listed']:,} of the 1,500 nodes" in page
+    assert 0 < data["listed"] < 400 and f"lists {data['listed']:,} of the 400 nodes" in page
     assert data["file"]["given"] is None and "only the new labels" in page
     assert data["ids"][data["views"]["next"]["nodes"][0]] == graph.ids[outcome.review.queries.rows[0]]
     for node, near in zip(data["ids"], data["neighbours"], strict=False):
-        assert {int(data["ids"][at][6000:]) for at in near} <= set(
-            graph.adjacency[[int(node[6000:])]].indices
+        assert {int(data["ids"][at][20_000:]) for at in near} <= set(
+            graph.adjacency[[int(node[20_000:])]].indices
         )
 
 
@@ -121,7 +121,9 @@ def known_cases_alone():
     ],
 )
 def test_each_task_has_its_own_plots_and_words(make, options, sections, tmp_path):
-    outcome = fit_and_report(make_model(epochs=5), make(), out=tmp_path, **options)
+    outcome = fit_and_report(
+        make_model(epochs=3, members=("ridge",), samples=4), make(), out=tmp_path, **options
+    )
     page = (tmp_path / "report.html").read_text()
     shared = {"verdict", "nodes", "label_next", "suspects", "novelty", "reading", "training"}
     assert set(re.findall(r'<section id="(\w+)"', page)) - shared == sections
