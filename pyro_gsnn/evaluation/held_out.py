@@ -14,6 +14,7 @@ Method = Literal["cross-fitted", "refitted", "withheld", "validation", "test"]
 _SHARE = 0.2
 _MANY_LABELS = 5_000
 _ENOUGH_VALIDATION_LABELS = 100
+_LABELS_FOR_FEWER_FOLDS = 500
 _NODES_FOR_FEWER_FOLDS = 20_000
 _NODES_FOR_NO_REFIT = 200_000
 
@@ -135,7 +136,7 @@ def plan_held_out(graph: Graph, folds: int | None = None, seed: int = 0) -> Plan
 
 def plan_within_fit(graph: Graph, rows: np.ndarray, seed: int) -> Plan | None:
     """For the ``rows`` that a fit predicted out of fold."""
-    folds = stratified_folds(graph.strata, rows, max(_affordable_folds(graph), 3), seed)
+    folds = stratified_folds(graph.strata, rows, 5 if len(rows) < _LABELS_FOR_FEWER_FOLDS else 3, seed)
     return Plan("cross-fitted", graph.for_fitting().known_split, tuple(folds), True) if folds else None
 
 

@@ -23,6 +23,8 @@ from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.uncertainty.analysis import Analysis, analyse
 from pyro_gsnn.uncertainty.review import Review
 
+_LEAST_REST = 0.05  # of the nodes; labels on nearly all of a graph represent it, however odd the leftovers
+
 
 def held_out_of(analysis: Analysis, plan: Plan, graph: Graph) -> HeldOut | None:
     """The main fit's prediction for a plan's nodes, with their labels in ``graph``; None if it has none."""
@@ -91,6 +93,8 @@ def _unlike_the_rest(analysis: Analysis, evidence: HeldOut) -> list[str]:
         return []
     graph, train = analysis.fitted, evidence.plan.split.train
     rest = np.setdiff1d(analysis.unlabelled, evidence.nodes)
+    if len(rest) < _LEAST_REST * graph.num_nodes:
+        return []
     # Drawing evenly by class shapes both the labels that are drawn and those that are left.
     even = picked_evenly(np.unique(graph.strata[train], return_counts=True)[1])
     return list(selection_signs(analysis.edges, analysis.embedding.points, train, evidence.nodes, rest, even))
@@ -136,7 +140,7 @@ def assess(
     if evidence := tested or held_out:
         trees = trees_rival(classifier, loaded.graph, evidence.plan)
         verdict = judge(task, classifier.name, taught, evidence, trees, _unlike_the_rest(analysis, evidence))
-    cause = "the refits did not finish" if plan else "it takes --folds above 0 and two labels in a class"
+    cause = "the refits did not finish" if plan else "it takes --folds above 0 and labels to spare"
     cause = "the held-out labels are all alike" if evidence else cause
     unjudged = f"The {task.lead.title} was not estimated: {cause}."
     roles = dataclasses.replace(seen, calibration=graph.known_split.calibration)

@@ -24,23 +24,27 @@ def _as_member(classifier: Classifier[Any], plan: Plan) -> AnyPrediction | None:
     return member.take(order[np.searchsorted(rows, plan.nodes, sorter=order)])
 
 
+def _fitted(classifier: Classifier[Any], graph: Graph, plan: Plan, left_out: np.ndarray) -> Classifier[Any]:
+    split = Split(plan.training_nodes(left_out), np.setdiff1d(plan.split.val, left_out))
+    shared = {name: value for name, value in classifier.get_params().items() if name in _SHARED_OPTIONS}
+    with warnings.catch_warnings(action="ignore"):  # The model's own fit has said what there is to say.
+        return make_model("trees", **shared).fit(graph.replace(split=split), positive=classifier.positive_)
+
+
 def trees_rival(classifier: Classifier[Any], graph: Graph, plan: Plan) -> AnyPrediction | None:
-    """Their prediction for the plan's nodes, from the model's own trees or else from one fit."""
+    """Their prediction for the plan's nodes, by as few fits as will do: the model may have them as a member."""
     if classifier.name == "trees" or classifier.history_.stop_reason == "interrupted":
         return None
     if (free := _as_member(classifier, plan)) or sum(kind.size for kind in graph.kinds) > _MOST_NODES:
         return free
-    crossed, split = plan.method == "cross-fitted", plan.split
-    if not crossed:
-        split = Split(plan.training_nodes(plan.nodes), np.setdiff1d(split.val, plan.nodes))
-    shared = {name: value for name, value in classifier.get_params().items() if name in _SHARED_OPTIONS}
-    with warnings.catch_warnings(action="ignore"):  # The model's own fit has said what there is to say.
-        trees = make_model("trees", **shared).fit(graph.replace(split=split), positive=classifier.positive_)
-    if trees.history_.stop_reason == "interrupted":
-        return None
-    prediction = trees.predict_distribution(graph)
-    if not crossed:
-        return prediction.take(plan.nodes)
-    if trees.held_out_ and np.isin(np.intersect1d(plan.nodes, split.train), trees.held_out_[0]).all():
-        return out_of_fold(*trees.held_out_, prediction, plan.nodes)
-    return None
+    if len(plan.folds) > 1:  # They cross-fit by themselves, though of many labels they judge only a part.
+        trees = _fitted(classifier, graph, plan, np.empty(0, np.int64))
+        if (
+            trees.held_out_
+            and np.isin(np.intersect1d(plan.nodes, plan.split.train), trees.held_out_[0]).all()
+        ):
+            return out_of_fold(*trees.held_out_, trees.predict_distribution(graph), plan.nodes)
+    parts = [
+        _fitted(classifier, graph, plan, fold).predict_distribution(graph).take(fold) for fold in plan.folds
+    ]
+    return parts[0].concatenate(parts)

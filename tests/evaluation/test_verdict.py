@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.sparse.csgraph import breadth_first_order
 from sklearn.linear_model import LogisticRegression
 
 from pyro_gsnn import make_model
@@ -11,6 +12,9 @@ from pyro_gsnn.evaluation.tasks.classes import INVERSE_PENALTY, ClassTask
 from pyro_gsnn.graph import Graph, Split
 from pyro_gsnn.job.assess import assess
 from pyro_gsnn.job.inputs import as_loaded
+from pyro_gsnn.job.training import planned
+from pyro_gsnn.job.trees import trees_rival
+from tests.graphs import planted_graph
 
 
 @pytest.mark.parametrize("dense", [False, True])
@@ -85,3 +89,28 @@ def test_a_cross_fitted_probability_ignores_its_own_label(graph):
     before, after = (cross_fit(model, g, plan).probabilities for g in (graph, graph.replace(labels=labels)))
     assert (before[: len(fold)] == after[: len(fold)]).all()
     assert (before[len(fold) :] != after[len(fold) :]).any()
+
+
+@pytest.mark.parametrize("by_walking", [False, True])
+def test_a_model_that_cross_fits_withholds_nothing_and_skewed_labels_are_said(by_walking, monkeypatch):
+    monkeypatch.setattr("pyro_gsnn.evaluation.held_out._NODES_FOR_NO_REFIT", 100)
+    whole, model = planted_graph(nodes=600), make_model("trees")
+    order = (
+        breadth_first_order(whole.adjacency, 0)[0]
+        if by_walking
+        else np.random.default_rng(0).permutation(600)
+    )
+    graph = whole.replace(split=Split(order[:60])).for_fitting()
+    plan, fitted_on = planned(graph, RunOptions(), model)
+    outcome = assess(model.fit(fitted_on), as_loaded(graph), RunOptions(), plan, None)
+    assert outcome.metrics["train_labels"] == outcome.metrics["held_out_labels"] == 60
+    assert ("don't represent" in outcome.verdict.headline) == by_walking
+
+
+@pytest.mark.parametrize("folds", [0, 1])
+def test_the_trees_never_see_the_labels_that_judge_them(graph, folds):
+    model, plan = make_model("lp").fit(graph), plan_held_out(graph, folds)
+    labels = graph.labels.copy()
+    labels[plan.nodes] = 0
+    before, after = (trees_rival(model, each, plan) for each in (graph, graph.replace(labels=labels)))
+    assert (before.probabilities == after.probabilities).all()
