@@ -90,6 +90,8 @@ class Score:
             return cls(measure, value, wilson_interval(round(value * trials), trials))
         jackknife = Jackknife.of(measure, prediction, labels)
         margin, (lowest, highest) = jackknife.margin(0.975), measure.bounds
+        if highest - value < 1e-9:  # A flawless score never varies, though few labels may earn it by luck.
+            margin = 1 - wilson_interval(len(labels), len(labels))[0]
         return cls(measure, value, (max(value - margin, lowest), min(value + margin, highest)), jackknife)
 
     def clearly_beats(self, other: Self) -> bool:

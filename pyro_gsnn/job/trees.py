@@ -32,7 +32,7 @@ def _fitted(classifier: Classifier[Any], graph: Graph, plan: Plan, left_out: np.
 
 
 def trees_rival(classifier: Classifier[Any], graph: Graph, plan: Plan) -> AnyPrediction | None:
-    """Their prediction for the plan's nodes, by as few fits as will do: the model may have them as a member."""
+    """Their prediction for the plan's nodes, by as few fits as will do."""
     if classifier.name == "trees" or classifier.history_.stop_reason == "interrupted":
         return None
     if (free := _as_member(classifier, plan)) or sum(kind.size for kind in graph.kinds) > _MOST_NODES:

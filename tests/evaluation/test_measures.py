@@ -33,3 +33,10 @@ def test_the_interval_of_macro_f1_is_wilsons_on_balanced_classes(nodes):
     found = Score.of(measure, Prediction(np.eye(2)[predicted], np.zeros(nodes)), labels).interval
     expected = wilson_interval(int((predicted == labels).sum()), nodes)
     assert found == pytest.approx(expected, abs=0.2 * np.ptp(expected))
+
+
+def test_a_flawless_score_on_few_labels_is_not_certain():
+    labels = np.arange(8) % 2
+    for measure in ClassTask(("a", "b")).measures(8):
+        low, high = Score.of(measure, Prediction(np.eye(2)[labels], np.zeros(8)), labels).interval
+        assert low < 0.7 and high == 1

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from scipy.sparse.csgraph import breadth_first_order
@@ -40,7 +42,8 @@ def outcome_of_guessing(guess):
     prediction = Prediction(np.eye(2)[guess(graph.labels)], np.zeros(400))
     model = make_model("mlp", epochs=1).fit(graph)
     model.predict_distribution = lambda graph: prediction
-    return assess(model, as_loaded(graph), RunOptions(), None, None)
+    with patch("pyro_gsnn.job.assess.trees_rival", return_value=None):
+        return assess(model, as_loaded(graph), RunOptions(), None, None)
 
 
 def test_95_percent_by_only_recalling_the_rare_class_is_called_out():
