@@ -46,7 +46,7 @@ def rebuilt(like: Graph, kinds: Sequence[Kind], relations: Iterable[Relation]) -
     )
 
 
-def _stacked(old: Features, new: Features) -> Features:
+def stacked(old: Features, new: Features) -> Features:
     if isinstance(old, np.ndarray):
         return np.vstack([old, new if isinstance(new, np.ndarray) else new.toarray()])
     return sp.vstack([old, sp.csr_array(new)], format="csr")
@@ -59,7 +59,7 @@ def _grown_kind(kind: Kind, new: Kind | None) -> Kind:
     rows = {node: row for row, node in enumerate([*kind.ids, *new.ids])}
     features = kind.features
     if features is not None and new.features is not None:
-        features = _stacked(features, new.features)[list(rows.values())]
+        features = stacked(features, new.features)[list(rows.values())]
     return replace(kind, size=len(rows), features=features, node_ids=np.array(list(rows), dtype=object))
 
 

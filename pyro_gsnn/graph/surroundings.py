@@ -1,6 +1,6 @@
 """The part of a large graph that lies around a few nodes, found without visiting the rest."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,35 +8,17 @@ import numpy as np
 import scipy.sparse as sp
 
 from pyro_gsnn.graph.graph import Graph
-from pyro_gsnn.graph.growth import rebuilt
+from pyro_gsnn.graph.growth import rebuilt, stacked
 from pyro_gsnn.graph.merged import merged_adjacency
-from pyro_gsnn.graph.normalise import unit_sum_rows
+from pyro_gsnn.graph.pagerank import local_pagerank
+from pyro_gsnn.graph.parts import Kind, Relation
 
-_HOPS = 10  # the longest diffusion of the default model
-_DAMPING = 0.85  # PageRank's usual value
+_HOPS, _DAMPING = 10, 0.85  # the default model's longest diffusion, and PageRank's usual value
+_MORE_LABELLED = 0.3  # times the part's size: a label is heard from further off than features are
+_REST = "\x1frest", "\x1frest of the rest"  # no id that a user can type holds this separator
 
-
-def _heaviest(mass: sp.csr_array, count: int) -> sp.csr_array:
-    if mass.nnz <= count:
-        return mass
-    kept = np.argpartition(-mass.data, count)[:count]
-    return sp.csr_array((mass.data[kept], mass.indices[kept], [0, count]), shape=mass.shape)
-
-
-def nearest_by_pagerank(steps: sp.csr_array, starts: np.ndarray, count: int) -> np.ndarray:
-    """The sorted rows of the ``starts``, and of up to ``count`` nodes of most personalised PageRank.
-
-    ``steps`` has a walk's transition probabilities. Only the heaviest nodes of each hop push their mass on.
-    """
-    shares = np.ones(len(starts), np.float32)
-    mass = sp.csr_array((shares, (np.zeros_like(starts), starts)), shape=(1, steps.shape[0]))
-    mass.indices, mass.indptr = (part.astype(steps.indices.dtype) for part in (mass.indices, mass.indptr))
-    hops = [mass]
-    for _ in range(_HOPS):
-        hops.append(_heaviest(hops[-1] @ steps, count) * _DAMPING)
-    rows, places = np.unique(np.concatenate([hop.indices for hop in hops]), return_inverse=True)
-    total = np.bincount(places, np.concatenate([hop.data for hop in hops]))
-    return np.union1d(starts, rows[np.argsort(-total, kind="stable")[:count]])
+Rows = Sequence[tuple[str, int]]
+"""Nodes, each as its kind and its row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,41 +26,89 @@ class Surroundings:
     """A graph, prepared so that a part costs only its own size.
 
     Attributes:
-        steps: a walk's transition probabilities over the nodes of all kinds, the graph's own first.
+        links, labelled: over the nodes of all kinds, the graph's own first.
         ids: each kind's.
+        weights: for each relation within the graph's own kind, each node's total out and in.
+        usual: the mean of its features, as a row.
     """
 
     graph: Graph
-    steps: sp.csr_array
+    links: sp.csr_array
+    labelled: np.ndarray
     ids: Mapping[str, np.ndarray]
+    weights: Mapping[str, tuple[np.ndarray, np.ndarray]]
+    usual: np.ndarray | None
 
     @classmethod
-    def of(cls, graph: Graph) -> Self:
-        return cls(graph, unit_sum_rows(merged_adjacency(graph)), {k.name: k.ids for k in graph.kinds})
-
-    def around(self, starts: Mapping[str, list[int]], count: int) -> Graph:
-        """The graph on the ``starts``, which are rows by kind, and on about ``count`` nodes near them."""
-        kinds = self.graph.kinds
-        firsts = np.cumsum([0, *(kind.size for kind in kinds)])
-        merged = [
-            first + row for kind, first in zip(kinds, firsts, strict=False) for row in starts[kind.name]
-        ]
-        near = nearest_by_pagerank(self.steps, np.array(merged, np.int64), count)
-        if not (near < firsts[1]).any():
-            near = np.union1d([0], near)  # a Graph needs a node of its own kind
-        parts = np.split(near, np.searchsorted(near, firsts[1:-1]))
-        rows = {kind.name: part - first for kind, part, first in zip(kinds, parts, firsts, strict=False)}
-        kept = [
-            replace(
-                kind,
-                size=len(rows[kind.name]),
-                features=None if kind.features is None else kind.features[rows[kind.name]],
-                node_ids=self.ids[kind.name][rows[kind.name]],
-            )
-            for kind in kinds
-        ]
-        relations = (
-            replace(each, edges=each.edges[rows[each.source]][:, rows[each.target]])
-            for each in self.graph.relations
+    def of(cls, graph: Graph, labelled: np.ndarray) -> Self:
+        """``labelled`` has the rows whose labels the model knows."""
+        links = merged_adjacency(graph)
+        within = (each for each in graph.relations if each.source == each.target == graph.kind)
+        return cls(
+            graph,
+            links,
+            np.isin(np.arange(links.shape[0]), labelled),
+            {kind.name: kind.ids for kind in graph.kinds},
+            {each.name: (each.edges.sum(axis=1), each.edges.sum(axis=0)) for each in within},
+            None if graph.features is None else np.asarray(graph.features.mean(axis=0))[None],
         )
-        return rebuilt(self.graph, kept, relations)
+
+    def around(self, starts: Rows, kept: Rows, count: int) -> Graph:
+        """The graph on the ``starts``, the nodes near them, and those to be ``kept`` in any case.
+
+        The near ones are at most ``count``, and some more labelled ones. Two last nodes of the graph's own
+        kind stand for the rest of it.
+        """
+        kinds = self.graph.kinds
+        firsts = dict(zip(self.ids, np.cumsum([0, *(kind.size for kind in kinds)]), strict=False))
+        first, besides = (
+            np.array([firsts[kind] + row for kind, row in each], int) for each in (starts, kept)
+        )
+        near = np.union1d(self._nearest(first, count), besides)
+        parts = np.split(near, np.searchsorted(near, list(firsts.values())[1:]))
+        rows = {kind: part - firsts[kind] for kind, part in zip(firsts, parts, strict=True)}
+        return rebuilt(
+            self.graph,
+            [self._cut_kind(kind, rows[kind.name]) for kind in kinds],
+            (self._cut_relation(each, rows[each.source], rows[each.target]) for each in self.graph.relations),
+        )
+
+    def _nearest(self, starts: np.ndarray, count: int) -> np.ndarray:
+        # A gap among the starts' own neighbours costs the most accuracy; past those, more nodes add little.
+        count = int(np.clip(len(starts) + self.links[starts].nnz, count // 2, count))
+        ranked = local_pagerank(self.links, starts, count, _HOPS, _DAMPING)[0]
+        further = ranked[count:]
+        labelled = further[self.labelled[further]][: int(_MORE_LABELLED * count)]
+        return np.unique(np.concatenate([starts, ranked[:count], labelled]))
+
+    def _cut_kind(self, kind: Kind, rows: np.ndarray) -> Kind:
+        features, ids = None if kind.features is None else kind.features[rows], self.ids[kind.name][rows]
+        if kind.name == self.graph.kind:
+            ids = np.append(ids, np.array(_REST, object))
+            if features is not None and self.usual is not None:
+                features = stacked(features, self.usual.repeat(len(_REST), axis=0))
+        return replace(kind, size=len(ids), features=features, node_ids=ids)
+
+    def _cut_relation(self, relation: Relation, sources: np.ndarray, targets: np.ndarray) -> Relation:
+        """Cut edges within the own kind go to the rest, whose heavy edge to its twin keeps a walk away.
+
+        Without that, walks would circle in the part, and near nodes would count for too much. Edges to
+        another kind are left as a sample, since those of a hub would drown in the rest.
+        """
+        edges = relation.edges[sources][:, targets]
+        if relation.name not in self.weights:
+            more = (len(_REST) * (kind == self.graph.kind) for kind in (relation.source, relation.target))
+            edges.resize(tuple(np.add(edges.shape, list(more))))
+            return replace(relation, edges=edges)
+        out, into = self.weights[relation.name]
+        blocks = [
+            [edges, _to_the_rest(out[sources], edges.sum(axis=1))],
+            [_to_the_rest(into[targets], edges.sum(axis=0)).T, sp.coo_array(out.sum() * (1 - np.eye(2)))],
+        ]
+        return replace(relation, edges=sp.block_array(blocks, format="csr"))
+
+
+def _to_the_rest(whole: np.ndarray, kept: np.ndarray) -> sp.coo_array:
+    """A column of the weight that each node lost, and an empty one for the twin."""
+    lost = np.where(np.isclose(whole, kept, rtol=1e-4, atol=0), 0, whole - kept)
+    return sp.coo_array(np.column_stack([lost, np.zeros_like(lost)]))

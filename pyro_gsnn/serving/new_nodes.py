@@ -1,14 +1,17 @@
 """Predicting for nodes that join a graph, without a pass over all of it."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pyro_gsnn.data.convert import as_graph
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.estimators.classifier import Classifier
+from pyro_gsnn.evaluation.prediction import Prediction
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.growth import Addition, grown
 from pyro_gsnn.graph.surroundings import Surroundings
@@ -19,13 +22,31 @@ from pyro_gsnn.serving.requests import Ids, RequestReader
 _REACH = 400  # nodes; docs/serving.md has what more and fewer give
 _FEWEST_ASKED = 10  # a smaller request gets as large a part, since most of its cost is fixed
 _WHOLE_UP_TO = 5  # times the part's size: the exact answer is then worth its cost
+_CLOSE = 0.15  # between the two likeliest classes; nearly all labels that a small part gets wrong are closer
+
+Node = tuple[str, str]
+"""A kind and an id."""
+
+
+def _close_calls(prediction: Prediction) -> np.ndarray:
+    second, first = np.sort(prediction.probabilities, axis=1)[:, -2:].T
+    return np.flatnonzero(first - second < _CLOSE)
+
+
+def _reached(linked: Mapping[Node, list[Node]], starts: list[Node]) -> list[Node]:
+    """The starts, and all that a chain of links joins to them."""
+    found, seen = list(starts), set(starts)
+    for node in found:
+        found += (new := [other for other in dict.fromkeys(linked.get(node, ())) if other not in seen])
+        seen.update(new)
+    return found
 
 
 class NewNodePredictor:
     """Answers for nodes that join ``graph``, which is the fit's or a later one. The graph never changes.
 
-    On a large graph the model sees only their surroundings: about ``reach`` nodes for each. With None it
-    always sees the whole graph.
+    On a large graph the model sees only their surroundings: up to about ``reach`` nodes for each, and more
+    for a close call between two classes. With None it always sees the whole graph.
     """
 
     def __init__(self, classifier: Classifier[Any], graph: Any, *, reach: int | None = _REACH) -> None:
@@ -42,32 +63,40 @@ class NewNodePredictor:
         of those by kind and by table. An edge may end at a node of the graph.
         """
         addition, asked = self._reader.read(nodes, edges, self._ids)
-        graph = grown(self._part(addition, asked), addition)
-        rows = {node: row for row, node in enumerate(graph.ids)}
-        prediction = self.classifier.predict_distribution(graph).take([rows[node] for node in asked])
+        count = (self.reach or 0) * max(len(asked), _FEWEST_ASKED)
+        if not count or sum(map(len, self._rows.values())) <= _WHOLE_UP_TO * count:
+            return answers(self.classifier, asked, self._predict_on(self.graph, addition, asked))
+        prediction = self._predict_around(addition, asked, count)
+        if isinstance(prediction, Prediction) and len(close := _close_calls(prediction)):
+            again = self._predict_around(addition, [asked[row] for row in close], 2 * count)
+            rows = np.arange(len(asked))
+            rows[close] = len(asked) + np.arange(len(close))
+            prediction = Prediction.concatenate([prediction, again]).take(rows)
         return answers(self.classifier, asked, prediction)
 
     def grown(self, nodes: Any, edges: Any = None) -> Graph:
         """The whole graph with these nodes and edges, and without labels. New nodes come last."""
         return grown(self.graph, self._reader.read(nodes, edges, self._ids)[0])
 
-    def _part(self, addition: Addition, asked: list[str]) -> Graph:
-        count = (self.reach or 0) * max(len(asked), _FEWEST_ASKED)
-        if not count or sum(kind.size for kind in self.graph.kinds) <= _WHOLE_UP_TO * count:
-            return self.graph
-        starts: dict[str, list[int]] = {kind: [] for kind in self._rows}
-        for kind, node in self._named(addition, asked):
-            if node in self._rows[kind]:
-                starts[kind].append(self._rows[kind][node])
-        return self._surroundings.around(starts, count)
+    def _predict_on(self, graph: Graph, addition: Addition, asked: list[str]) -> Any:
+        graph = grown(graph, addition)
+        rows = {node: row for row, node in enumerate(graph.ids)}
+        return self.classifier.predict_distribution(graph).take([rows[node] for node in asked])
 
-    def _named(self, addition: Addition, asked: list[str]) -> Iterator[tuple[str, str]]:
-        """The kind and id of each node that the request mentions."""
-        yield from ((self.graph.kind, node) for node in asked)
-        yield from ((name, node) for name, kind in addition.nodes.items() for node in kind.ids)
+    def _predict_around(self, addition: Addition, asked: list[str], count: int) -> Any:
+        linked: dict[Node, list[Node]] = defaultdict(list)
         for edge in addition.edges:
             relation = self._reader.relations[edge.relation]
-            yield from ((relation.source, edge.source), (relation.target, edge.target))
+            source, target = (relation.source, edge.source), (relation.target, edge.target)
+            linked[source].append(target)
+            linked[target].append(source)
+        starts = _reached(linked, [(self.graph.kind, node) for node in asked])
+        others = [*linked, *((name, node) for name, kind in addition.nodes.items() for node in kind.ids)]
+        part = self._surroundings.around(self._old_rows(starts), self._old_rows(others), count)
+        return self._predict_on(part, addition, asked)
+
+    def _old_rows(self, nodes: Iterable[Node]) -> list[tuple[str, int]]:
+        return [(kind, self._rows[kind][node]) for kind, node in nodes if node in self._rows[kind]]
 
     @cached_property
     def _reader(self) -> RequestReader:
@@ -83,4 +112,6 @@ class NewNodePredictor:
 
     @cached_property
     def _surroundings(self) -> Surroundings:
-        return Surroundings.of(self.graph)
+        given = self.classifier.given_labels_
+        labelled = np.flatnonzero(np.isin(self.graph.keys, given.keys if given else []))
+        return Surroundings.of(self.graph, labelled)

@@ -4,22 +4,45 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyro_gsnn.graph import Graph, Kind, Relation
-from pyro_gsnn.graph.surroundings import Surroundings, nearest_by_pagerank
+from pyro_gsnn.graph.pagerank import local_pagerank
+from pyro_gsnn.graph.surroundings import Surroundings
+
+NONE = np.array([], int)
+
+
+def random_graph(seed):
+    rng = np.random.default_rng(seed)
+    ends, weights = rng.integers(30, size=(2, 70)), rng.integers(1, 9, 70)
+    return Graph.from_edges(*ends, 30, weights, features=rng.normal(size=(30, 2)))
 
 
 @given(seed=st.integers(0, 50))
-def test_with_room_for_all_it_finds_the_starts_components(seed):
-    graph = Graph.from_edges(*np.random.default_rng(seed).integers(12, size=(2, 8)), 12)
-    component = sp.csgraph.connected_components(graph.adjacency)[1]
-    found = nearest_by_pagerank(Surroundings.of(graph).steps, np.array([0, 5]), 12)
-    assert found.tolist() == np.flatnonzero(np.isin(component, component[[0, 5]])).tolist()
+def test_with_room_for_all_the_pagerank_is_the_dense_series(seed):
+    links = random_graph(seed).adjacency
+    steps = links.toarray() / links.sum(axis=1).clip(1e-9)[:, None]
+    expected = sum(np.linalg.matrix_power(0.8 * steps, hop)[[0, 5]].sum(axis=0) for hop in range(5))
+    nodes, visits = local_pagerank(links, np.array([0, 5]), 31, 4, 0.8)
+    np.testing.assert_allclose(np.bincount(nodes, visits, 30), expected, rtol=1e-5)
+    assert (np.diff(visits) < 1e-8).all()
 
 
-def test_with_less_room_it_keeps_most_of_the_true_pagerank(graph):
-    steps = Surroundings.of(graph).steps
-    pagerank = np.linalg.solve(np.eye(120) - 0.85 * steps.toarray().T, np.eye(120)[4])
-    assert (
-        pagerank[nearest_by_pagerank(steps, np.array([4]), 30)].sum() > 0.95 * np.sort(pagerank)[-30:].sum()
+@given(seed=st.integers(0, 50))
+def test_a_part_keeps_its_edges_and_each_nodes_weight_out_and_in(seed):
+    graph = random_graph(seed)
+    part = Surroundings.of(graph, NONE).around([("node", 3)], [("node", 29)], 8)
+    rows = part.ids[:-2].astype(int)
+    whole, cut = (each.relations[0].edges.toarray() for each in (graph, part))
+    assert {3, 29} <= set(rows) and len(rows) <= 10
+    np.testing.assert_array_equal(part.features[:-2], graph.features[rows])
+    np.testing.assert_array_equal(cut[:-2, :-2], whole[np.ix_(rows, rows)])
+    for axis in (0, 1):
+        np.testing.assert_allclose(cut.sum(axis)[:-2], whole.sum(axis)[rows])
+
+
+def test_a_part_reaches_further_for_labels():
+    path = Graph.from_edges(np.arange(49), np.arange(1, 50), 50)
+    assert Surroundings.of(path, np.array([5, 40])).around([("node", 0)], [], 8).ids[:-2].tolist() == list(
+        "01235"
     )
 
 
@@ -27,7 +50,7 @@ def test_every_kind_is_cut_to_the_part():
     uses = Relation("uses", sp.csr_array(([1.0, 2.0, 3.0], ([0, 1, 3], [0, 1, 1]))), "user", "device")
     devices = Kind("device", 2, np.array([[5.0], [6.0]]))
     graph = Graph(relations=[uses], num_nodes=4, kind="user", other_kinds=[devices])
-    part = Surroundings.of(graph).around({"user": [], "device": [1]}, 10)
-    assert [kind.ids.tolist() for kind in part.kinds] == [["1", "3"], ["1"]]
+    part = Surroundings.of(graph, NONE).around([("device", 1)], [], 10)
+    assert (part.ids[:-2].tolist(), part.other_kinds[0].ids.tolist()) == (["1", "3"], ["1"])
     assert part.other_kinds[0].features.tolist() == [[6.0]]
-    assert part.relations[0].edges.toarray().tolist() == [[2.0], [3.0]]
+    assert part.relations[0].edges.toarray().tolist() == [[2.0], [3.0], [0.0], [0.0]]

@@ -169,7 +169,17 @@ def test_a_large_graph_is_seen_only_around_the_request(monkeypatch):
     near = NewNodePredictor(model, graph, reach=50)
     assert near.predict(nodes, edges)["label"].tolist() == exact["label"].tolist()
     assert len(near.predict(nodes[:1])) == 1
-    assert 500 <= sizes[0] <= 560 and sizes[1] == 2
+    assert 250 <= sizes[0] <= 700 and sizes[-1] == 3
+
+
+@pytest.mark.parametrize("case", ["weighted types", "link columns", "kinds"])
+def test_close_calls_in_linked_tables_get_a_second_look(case, monkeypatch):
+    exact = fitted(case)
+    monkeypatch.setattr("pyro_gsnn.serving.new_nodes._WHOLE_UP_TO", 0)
+    monkeypatch.setattr("pyro_gsnn.serving.new_nodes._close_calls", lambda _: np.array([3, 1]))
+    near = NewNodePredictor(exact.classifier, exact.graph, reach=20).predict(*request(case))
+    expected = exact.classifier.predict_proba(exact.grown(*request(case)))[OLD:]
+    np.testing.assert_allclose(near[["p_blue", "p_red"]], expected, atol=1e-5)
 
 
 def test_a_graph_without_features_needs_only_ids(graph):
