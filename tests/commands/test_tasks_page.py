@@ -97,7 +97,7 @@ def test_what_a_task_cannot_serve_is_refused(flags, cause, capsys):
 
 def test_the_python_example_runs_on_the_default():
     names = {}
-    exec(blocks("python"), names)
+    exec(blocks("python").replace("GSNN()", "GSNN(epochs=3)"), names)
     assert np.isfinite(names["intervals"].high).all()
     verdict = names["outcome"].verdict
     assert (

@@ -10,6 +10,7 @@ from pyro_gsnn.estimators.saving import read_model, write_model
 from pyro_gsnn.evaluation.calibration import Calibration
 
 QUICK = {"epochs": 5, "samples": 4}
+DIFFUSION = QUICK | {"backbone": "diffusion"}
 
 
 def simulated(nodes, seed=0):
@@ -49,8 +50,8 @@ def test_the_floor_is_the_mean_ece_of_true_probabilities():
     assert draws[0].floor == pytest.approx(np.mean([draw.ece for draw in draws]), rel=0.1)
 
 
-def test_the_default_is_calibrated_and_a_saved_model_without_the_parts_is_not(graph, tmp_path):
-    model, raw = GSNN(**QUICK).fit(graph), GSNN(**QUICK).fit(graph, calibrate=False)
+def test_diffusion_is_calibrated_and_a_model_saved_without_its_calibration_is_not(graph, tmp_path):
+    model, raw = GSNN(**DIFFUSION).fit(graph), GSNN(**DIFFUSION).fit(graph, calibrate=False)
     prediction, val = model.predict_distribution(graph), graph.split.val
     ours, before = prediction.probabilities, raw.predict_proba(graph)
     assert (model.calibration_.basis, raw.calibration_) == ("validation", None)
@@ -60,14 +61,17 @@ def test_the_default_is_calibrated_and_a_saved_model_without_the_parts_is_not(gr
     assert (load_model(tmp_path).predict_proba(graph) == ours).all()
     description, tensors = read_model(tmp_path)
     del description["calibration"], description["coverage"]
-    write_model(tmp_path, description, {name: t for name, t in tensors.items() if "given." not in name})
+    write_model(tmp_path, description, tensors)
     assert (load_model(tmp_path).predict_proba(graph) == before).all()
 
 
-@pytest.mark.parametrize(("labels", "basis"), [(3, "prior"), (6, "probe")])
-def test_the_default_needs_no_refit(graph, labels, basis, monkeypatch):
+@pytest.mark.parametrize(
+    ("options", "labels", "basis"),
+    [(DIFFUSION, 3, "prior"), (DIFFUSION, 6, "probe"), (QUICK, 6, "cross-fitted")],
+)
+def test_pool_and_diffusion_need_no_refit(graph, options, labels, basis, monkeypatch):
     monkeypatch.setattr(GSNN, "clone", None)
-    assert GSNN(**QUICK).fit(graph.replace(split=Split(np.arange(labels)))).calibration_.basis == basis
+    assert GSNN(**options).fit(graph.replace(split=Split(np.arange(labels)))).calibration_.basis == basis
 
 
 def test_other_models_are_calibrated_on_request(graph):
