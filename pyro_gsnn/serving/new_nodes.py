@@ -19,7 +19,7 @@ from pyro_gsnn.serving.answers import answers
 from pyro_gsnn.serving.records import spelling
 from pyro_gsnn.serving.requests import Ids, RequestReader
 
-_REACH = 400  # nodes; docs/serving.md has what more and fewer give
+_REACH = 400  # nodes: two steps from a node of a graph whose nodes have 20 edges each
 _FEWEST_ASKED = 10  # a smaller request gets as large a part, since most of its cost is fixed
 _WHOLE_UP_TO = 5  # times the part's size: the exact answer is then worth its cost
 _CLOSE = 0.15  # between the two likeliest classes; nearly all labels that a small part gets wrong are closer
@@ -56,15 +56,16 @@ class NewNodePredictor:
         self.classifier, self.reach = classifier, reach
         self.graph = as_graph(graph, encoding=classifier.encoding_)
 
-    def predict(self, nodes: Any, edges: Any = None) -> pd.DataFrame:
+    def predict(self, nodes: Any, edges: Any = None, *, exact: bool = False) -> pd.DataFrame:
         """A row for each of ``nodes``, in their order, with the first columns of predictions.csv.
 
         Both are lists of dicts or DataFrames in the columns of the fit's tables; or for linked tables, dicts
-        of those by kind and by table. An edge may end at a node of the graph.
+        of those by kind and by table. An edge may end at a node of the graph. With ``exact`` the model sees
+        the whole graph.
         """
         addition, asked = self._reader.read(nodes, edges, self._ids)
         count = (self.reach or 0) * max(len(asked), _FEWEST_ASKED)
-        if not count or sum(map(len, self._rows.values())) <= _WHOLE_UP_TO * count:
+        if exact or not count or sum(map(len, self._rows.values())) <= _WHOLE_UP_TO * count:
             return answers(self.classifier, asked, self._predict_on(self.graph, addition, asked))
         prediction = self._predict_around(addition, asked, count)
         if isinstance(prediction, Prediction) and len(close := _close_calls(prediction)):

@@ -57,11 +57,13 @@ class LoggedModel:
     def _for_new_nodes(self, request: Any) -> pd.DataFrame:
         if not isinstance(request, Mapping):
             raise InputError(f"The request is of type {type(request).__name__}. {_FORM}")
-        if unknown := request.keys() - {"nodes", "edges"}:
+        if unknown := request.keys() - {"nodes", "edges", "exact"}:
             raise InputError(f"The request has the key {min(map(str, unknown))!r}. {_FORM}")
         if self.new_nodes is None:
             raise InputError("This model was logged without its graph. Fit it again with --log-graph.")
-        return self.new_nodes.predict(request.get("nodes"), request.get("edges"))
+        if not isinstance(exact := request.get("exact", False), bool):
+            raise InputError(f"exact is {exact!r}; give true or false.")
+        return self.new_nodes.predict(request.get("nodes"), request.get("edges"), exact=exact)
 
     def _for_whole_graph(self, given: Any) -> pd.DataFrame:
         if isinstance(given, Mapping):

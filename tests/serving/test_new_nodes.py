@@ -161,7 +161,7 @@ def test_a_large_graph_is_seen_only_around_the_request(monkeypatch):
         for row in range(10)
         for other in graph.adjacency[[row]].indices
     ]
-    exact = NewNodePredictor(model, graph, reach=None).predict(nodes, edges)
+    exact = NewNodePredictor(model, graph, reach=1).predict(nodes, edges, exact=True)
     sizes, predict = [], model.predict_distribution
     monkeypatch.setattr(
         model, "predict_distribution", lambda part: sizes.append(part.num_nodes) or predict(part)

@@ -109,13 +109,14 @@ def post(logged, pyfunc):
 
 
 def test_a_real_server_labels_new_nodes_and_names_the_cause_of_a_bad_request(logged, pyfunc, post):
-    served = pd.DataFrame(post({"inputs": REQUEST}).json()["predictions"])
+    served = pd.DataFrame(post({"inputs": REQUEST | {"exact": True}}).json()["predictions"])
     assert served["node"].tolist() == ["new", "77"] and served["label"][0] == "garden"
     np.testing.assert_allclose(served[COLUMNS], pyfunc.predict(REQUEST)[COLUMNS], atol=1e-6)
     assert post(json.loads(next(logged[0].rglob("serving_input_example.json")).read_text())).ok
     for inputs, cause in [
         (REQUEST | {"edges": [{"source": "new", "target": "nobody"}]}, "'nobody', which is neither"),
         ({"nodes": [{"id": "new"}]}, "lacks"),
+        (REQUEST | {"exact": "yes"}, "true or false"),
         (TABLES, "give a list of objects"),  # and the server's files stay unread
         (str(next(logged[0].rglob("graph.npz"))), "Send {"),
     ]:
