@@ -4,6 +4,8 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from pyro_gsnn.evaluation.measures import in_units
+
 ReasonKind = Literal["column", "word", "neighbour", "relation", "nearby_column", "nearby_word"]
 
 
@@ -64,7 +66,8 @@ class Explanation:
 
     def shown(self, effect: float) -> str:
         """An effect in percentage points, or in the number's units."""
-        return f"{effect:+,.4g}" if self.confidence is None else f"{100 * effect:+.3g}"
+        size = in_units(abs(effect)) if self.confidence is None else f"{100 * abs(effect):.3g}"
+        return f"{'-' if effect < 0 else '+'}{size}"
 
     @property
     def caption(self) -> str:
@@ -73,7 +76,7 @@ class Explanation:
         return f"What each input adds to the {self.confidence:.1%} for {self.about}, in points:"
 
     def __str__(self) -> str:
-        label = self.label if isinstance(self.label, str) else f"{self.label:,.6g}"
+        label = self.label if isinstance(self.label, str) else in_units(self.label)
         lines = [f"  {self.shown(reason.effect):>9}  {reason}" for reason in self.reasons]
         body = [self.caption, *lines] if lines else ["No single input moves this prediction."]
         return "\n".join([f"{self.node}: {label or 'no class'}", *body])

@@ -27,7 +27,10 @@ function valueText(kind, value) {
   if (kind === "classes") return value.map((position) => data.names[position]).join(", ") || "none";
   if (kind === "share") return percent(value);
   if (kind === "number")
-    return value.toLocaleString("en", { maximumSignificantDigits: Math.abs(value) < 1000 ? 4 : 6 });
+    return value.toLocaleString(
+      "en",
+      Math.abs(value) < 1000 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 0 },
+    );
   return kind === "count" ? commas(value) : value;
 }
 
