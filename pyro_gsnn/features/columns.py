@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from pyro_gsnn.features.embedding import Embedding, is_bag, principal_axes
-from pyro_gsnn.features.evidence import log_bayes_factor, telling_columns, weights_by_evidence
+from pyro_gsnn.features.evidence import evidence, relative_weights, telling_columns
 from pyro_gsnn.graph import Features, Kind
 
 _NARROW = 64  # columns; up to this many are also kept unrotated, for thresholds
@@ -80,10 +80,10 @@ class Supervision:
     targets: Tensor
     around: Callable[[Tensor], Tensor]
 
-    def evidence(self, values: Tensor) -> float:
+    def belief(self, values: Tensor) -> float:
         """Weak features may show only when they are averaged along the edges."""
         tables = values[self.rows.tolist()], self.around(values)
-        return max(log_bayes_factor(table, self.targets) for table in tables)
+        return max(evidence(table, self.targets).belief for table in tables)
 
     def telling(self, features: Any) -> np.ndarray:
         rows = slice(max(_MOST_SCREENED // features.shape[1], 100))
@@ -126,7 +126,7 @@ class ColumnEncoder:
             points = [
                 embed(_take(features, part)) for embed, (_, part) in zip(embeddings, groups, strict=True)
             ]
-            weights = weights_by_evidence([labels.evidence(each) if labels else 0 for each in points])
+            weights = relative_weights([labels.belief(each) if labels else 1 for each in points])
             joined = torch.cat([float(w) * each for w, each in zip(weights, points, strict=True)], dim=1)
             axes = principal_axes(joined.cpu().numpy(), rank, device)
             basis, spread = axes["basis"], axes["spread"]

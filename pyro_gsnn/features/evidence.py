@@ -1,6 +1,7 @@
 """How much a group of columns says about the labels. Every choice of what a model reads is made by this."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 MOST_ROWS = 1500
 """Labels that evidence is taken from; more only cost time."""
 _SIGNAL_TO_NOISE = np.exp(np.linspace(-6, 5, 12))  # even steps, from invisible to all but noiseless
+_HALF_BELIEVED = 20.0  # nats; a wide block of noise then gets under a tenth of a telling block's variance
 _FALSE_ALARMS = 0.05  # the chance that any useless column is called telling
 
 
@@ -20,7 +22,25 @@ def unit_energy(table: Tensor) -> Tensor:
     return centred * (length > 1e-6 * table.abs().max()) / length.clamp_min(1e-20)
 
 
-def log_bayes_factor(table: Tensor, targets: Tensor) -> float:
+class Evidence(NamedTuple):
+    """The log Bayes factor, and the posterior mean of the share of the targets' variance that is signal."""
+
+    nats: float
+    signal: float
+
+    @property
+    def belief(self) -> float:
+        """From near 0 without evidence, to 1. Wide noise looks like signal, but earns no nats."""
+        nats = 1 + max(self.nats, 0)
+        return nats / (nats + _HALF_BELIEVED)
+
+    @property
+    def worth(self) -> float:
+        """The variance that a regression should expect of the group."""
+        return self.signal * self.belief
+
+
+def evidence(table: Tensor, targets: Tensor) -> Evidence:
     """For a linear regression of (rows, outputs) targets on the table, against noise alone.
 
     Weights are Normal, the noise has its likeliest variance, and the ratio of the two is summed out.
@@ -28,7 +48,7 @@ def log_bayes_factor(table: Tensor, targets: Tensor) -> float:
     table, targets = unit_energy(table), unit_energy(targets)
     rows, outputs = len(table), max(int(torch.linalg.matrix_rank(targets.T @ targets, rtol=1e-4)), 1)
     if rows < 3 or not table.any() or not targets.any():
-        return 0.0
+        return Evidence(0.0, 1e-6)
     if table.shape[1] < rows:
         values, vectors = torch.linalg.eigh((table.T @ table).double())
         explained = (vectors.T @ (table.T @ targets).double()).square().sum(1) / values.clamp_min(1e-9)
@@ -38,13 +58,13 @@ def log_bayes_factor(table: Tensor, targets: Tensor) -> float:
     signal = values.clamp_min(0) * values.new_tensor(_SIGNAL_TO_NOISE)[:, None]
     left = (1 - (explained * signal / (1 + signal)).sum(1) / rows).clamp_min(1e-6)
     by_ratio = -outputs / 2 * (signal.log1p().sum(1) + (rows - 1) * left.log())
-    return float(by_ratio.logsumexp(0)) - math.log(len(by_ratio))
+    signal = by_ratio.softmax(0).cpu().numpy() @ (_SIGNAL_TO_NOISE / (1 + _SIGNAL_TO_NOISE))
+    return Evidence(float(by_ratio.logsumexp(0)) - math.log(len(by_ratio)), float(signal))
 
 
-def weights_by_evidence(log_factors: list[float]) -> np.ndarray:
-    """A group's variance grows with its evidence, from one nat for none: with few labels all count alike."""
-    nats = 1 + np.maximum(log_factors, 0)
-    return np.sqrt(nats / nats.max())
+def relative_weights(variances: list[float]) -> np.ndarray:
+    """Factors that give groups of unit energy these variances, the largest being 1."""
+    return np.sqrt(np.array(variances) / max(variances))
 
 
 def telling_columns(table: np.ndarray, targets: np.ndarray) -> np.ndarray:

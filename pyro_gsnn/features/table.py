@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -10,21 +10,17 @@ from torch import Tensor
 
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.features.columns import ColumnEncoder, Supervision
-from pyro_gsnn.features.evidence import MOST_ROWS, log_bayes_factor, unit_energy
+from pyro_gsnn.features.evidence import MOST_ROWS
+from pyro_gsnn.features.routes import choose_routes
 from pyro_gsnn.features.structural import is_structural
-from pyro_gsnn.features.views import Route, Voters
-from pyro_gsnn.features.walks import Path, Walks
+from pyro_gsnn.features.views import Of, Route, Voters
+from pyro_gsnn.features.walks import Walks
 from pyro_gsnn.graph import Graph, Kind
 
 _WIDTH_AT_A_STEP = 64  # components; half as many further on, where means are smoother
 _LARGE = 200_000  # nodes, past which those widths are quartered to bound the memory
-_MOST_PATHS = 32
 _MOST_LABEL_COLUMNS = 48
-_CLEAR = 3.0  # nats: twenty to one
-_SHARE_OF_BEST = 0.2  # with few labels nothing is clear, so a route is also judged beside the best one
-
-
-Of = Literal["components", "columns", "degrees", "identities", "labels"]
+_COMPONENTS_SENT = 8
 
 
 class View(NamedTuple):
@@ -112,17 +108,30 @@ class TableEncoder:
             codes,
             len(train) / graph.num_nodes,
         )
-        return _with_routes(every, walks, every.voters(graph, targets, folds), labels, directed)
+        own = every.own(graph)
+        voters = every.voters(graph, targets, folds, own[0][0])
+
+        def views(route: Route, along: Walks) -> dict[Of, Tensor]:
+            return dict(every.along(route, along, own, voters))
+
+        return replace(every, **choose_routes(walks, views, own[0][0], labels, directed)._asdict())
 
     @property
     def columns(self) -> ColumnEncoder:
         """Of the kind to label."""
         return self.kinds[0].columns
 
-    def voters(self, graph: Graph, targets: Tensor, folds: np.ndarray) -> Voters:
-        """The graph's training nodes."""
+    def voters(self, graph: Graph, targets: Tensor, folds: np.ndarray, own: Tensor) -> Voters:
+        """The graph's training nodes, and ``own`` components.
+
+        With a number they send those too: a regression on both then finds what the neighbours' own columns
+        leave unexplained, which is what a node shares with them.
+        """
+        train = graph.known_split.train
         sent = (targets - self.centre) @ self.codes
-        return Voters(graph.num_nodes, graph.known_split.train, sent, folds, self.rate)
+        if graph.task == "number":
+            sent = torch.cat([sent, own[train.tolist(), :_COMPONENTS_SENT]], dim=1)
+        return Voters(graph.num_nodes, train, sent, folds, self.rate)
 
     def own(self, graph: Graph) -> dict[int, tuple[Tensor, Tensor]]:
         """The components and plain columns of each kind with features, by its place in ``graph.kinds``."""
@@ -136,7 +145,8 @@ class TableEncoder:
         return found
 
     def table(self, walks: Walks, targets: Tensor, folds: np.ndarray) -> Table:
-        own, voters = self.own(walks.graph), self.voters(walks.graph, targets, folds)
+        own = self.own(walks.graph)
+        voters = self.voters(walks.graph, targets, folds, own[0][0])
         parts: list[tuple[Of, int, Tensor]] = [("components", -1, own[0][0]), ("columns", -1, own[0][1])]
         for at, route in enumerate(self.routes):
             parts += [(of, at, values) for of, values in self.along(route, walks, own, voters)]
@@ -169,52 +179,3 @@ def _around(walks: Walks, values: Tensor) -> Tensor:
         once = walks.mean((step,), values)
         total += once + walks.mean((step,), once)
     return total
-
-
-def _paths(walks: Walks) -> list[Path]:
-    """Each relation of the kind to label; then each again, or on from the other kind that it reaches."""
-    first = list(walks.steps_from(0))
-    second = [
-        (step, then)
-        for step in first
-        for then in ([step] if step.way == "both" else walks.steps_from(walks.end((step,))))
-    ]
-    return [*((step,) for step in first), *second][:_MOST_PATHS]
-
-
-def _with_routes(
-    encoder: TableEncoder, walks: Walks, voters: Voters, labels: Supervision, directed: str
-) -> TableEncoder:
-    own, rows, graph = encoder.own(walks.graph), labels.rows.tolist(), walks.graph
-
-    def tables(route: Route) -> dict[Of, Tensor]:
-        """A walk there and back finds a node's own columns, which say nothing for the relation."""
-        returns = len(route.steps) == 2 and route.path[0] == route.path[1].reverse
-        views = encoder.along(route, walks, {} if returns else own, voters)
-        return {of: values[rows] for of, values in views}
-
-    def evidence(*parts: Tensor) -> float:
-        return log_bayes_factor(torch.cat([unit_energy(part) for part in parts], dim=1), labels.targets)
-
-    routes = [Route.fit(walks, path, len(path) == 1 or walks.end(path) > 0) for path in _paths(walks)]
-    unused = []
-    if graph.is_linked:
-        found = [max(map(evidence, tables(route).values())) for route in routes]
-        enough = min(
-            _CLEAR, _SHARE_OF_BEST * max(log_bayes_factor(own[0][0][rows], labels.targets), *found, 0)
-        )
-        unused = [route.name for route, nats in zip(routes, found, strict=True) if nats < enough]
-        routes = [route for route, nats in zip(routes, found, strict=True) if nats >= enough]
-    direction_helps = []
-    for route in [route for route in routes if route.steps == [[route.path[0].relation, "both"]]]:
-        routes.append(Route(route.steps, route.name, far=True))
-        if directed != "no" and walks.is_directed(step := route.path[0]):
-            ways = [
-                Route.fit(walks, (each,), True)
-                for each in (step._replace(way="out"), step._replace(way="in"))
-            ]
-            out, back = map(tables, ways)
-            gains = [evidence(t, out[of], back[of]) - max(evidence(t), 0) for of, t in tables(route).items()]
-            direction_helps += [step.relation] * (max(gains) > _CLEAR)
-            routes += ways * (directed == "yes" or max(gains) > _CLEAR)
-    return replace(encoder, routes=tuple(routes), unused=unused, direction_helps=direction_helps)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import torch
@@ -12,6 +12,8 @@ from torch.nn.functional import normalize
 from pyro_gsnn.features.walks import Path, Step, Walks, reverse
 from pyro_gsnn.graph.keys import rows_of
 
+Of = Literal["components", "columns", "degrees", "identities", "labels"]
+"""What a view is of."""
 _POSITIONS = 32
 _POWER_STEPS = 4
 _FAR_HOPS = 8

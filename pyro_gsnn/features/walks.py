@@ -1,7 +1,7 @@
 """Short paths of relations from the nodes to label, and means along them. No product of two is formed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -93,6 +93,25 @@ class Walks:
         for step in reversed(path):
             values = self.operator(step) @ values
         return values
+
+    def return_chance(self, step: Step) -> Tensor:
+        """(nodes, 1): that a walk along the step and back ends where it began."""
+        there, back = (unit_sum_rows(self.edges(each)) for each in (step, step.reverse))
+        return torch.tensor((there * back.T).sum(axis=1)[:, None], dtype=torch.float32, device=self.device)
+
+    def shuffled(self, step: Step) -> "Walks":
+        """With each edge of this relation turned round at random."""
+        relation = self._relation(step)
+        edges = relation.edges.tocoo()
+        turned = torch.rand(edges.nnz, device="cpu").numpy() < 0.5
+        ends = np.where(turned, edges.col, edges.row), np.where(turned, edges.row, edges.col)
+        changed = replace(relation, edges=sp.csr_array((edges.data, ends), shape=edges.shape))
+        return Walks(self.graph.replace(relations=[changed]), self.device)
+
+    def follows_row_order(self, step: Step) -> bool:
+        """Whether all edges point down the rows, or all up, as when a file lists each pair once."""
+        edges = self._relation(step).edges
+        return sp.triu(edges).nnz in (0, edges.nnz)
 
     def degrees(self, step: Step) -> Tensor:
         """(nodes, 2): the logarithms of the number of edges and of their total weight."""

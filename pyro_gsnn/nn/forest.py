@@ -32,9 +32,7 @@ class Forest:
     width: int
 
     @classmethod
-    def of(
-        cls, trees: list[Any], subspaces: np.ndarray, means: list[sp.csr_array], device: torch.device
-    ) -> Self:
+    def of(cls, trees: list[Any], subspaces: np.ndarray, leaves: sp.csr_array, device: torch.device) -> Self:
         """From scikit-learn's ``tree_`` objects, and a row of mean targets for each of their nodes."""
         roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
         children = np.concatenate([np.stack([t.children_left, t.children_right], axis=1) for t in trees])
@@ -46,7 +44,6 @@ class Forest:
         columns = np.concatenate(
             [of[tree.feature.clip(min=0)] for tree, of in zip(trees, subspaces, strict=True)]
         )
-        leaves = sp.vstack(means, "csr")
         whole = [part.astype(np.int32) for part in (roots, columns, children, leaves.indptr, leaves.indices)]
         parts = *whole[:2], thresholds, *whole[2:], leaves.data.astype(np.float32)
         return cls(*(torch.tensor(part, device=device) for part in parts), leaves.shape[1])  # type: ignore[call-arg]
@@ -95,7 +92,7 @@ def grow(
 
     by_column, wanted = table.T.contiguous().cpu().numpy(), targets.cpu().numpy()
     random, sparse = np.random.RandomState(int(torch.randint(2**31, (), device="cpu"))), sp.csr_array(wanted)
-    trees, means = [], []
+    trees, entries, nodes = [], [], 0
     for bag, columns in zip(bags, subspaces, strict=True):
         rows = np.ascontiguousarray(by_column[columns][:, bag].T)
         if classes:
@@ -111,7 +108,9 @@ def grow(
             model = kind(max_features=None, min_samples_leaf=leaf, random_state=random)
             tree = model.fit(rows, goal, check_input=False).tree_
         leaves = tree.apply(rows)
-        shares = 1 / tree.n_node_samples[leaves]
-        means.append(sp.csr_array((shares, (leaves, bag)), shape=(tree.node_count, len(wanted))) @ sparse)
+        entries.append((1 / tree.n_node_samples[leaves], nodes + leaves, bag))
         trees.append(tree)
+        nodes += tree.node_count
+    shares, *places = map(np.concatenate, zip(*entries, strict=True))
+    means = sp.csr_array((shares, places), shape=(nodes, len(wanted))) @ sparse
     return Forest.of(trees, subspaces, means, table.device)

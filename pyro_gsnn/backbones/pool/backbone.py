@@ -15,7 +15,7 @@ from pyro_gsnn.backbones.pool.findings import describe
 from pyro_gsnn.backbones.pool.members import Members, prior_weights
 from pyro_gsnn.backbones.pool.networks import OTHER_COORDINATES, PoolInputs, PoolPNet, PoolQNet1, PoolQNet2
 from pyro_gsnn.backbones.pool.plan import PoolPlan
-from pyro_gsnn.backbones.pool.points import Points, within_kind
+from pyro_gsnn.backbones.pool.points import Points, diffusion_graph
 from pyro_gsnn.backbones.pool.sparse import bags
 from pyro_gsnn.backbones.pool.tabulation import Tabulation, tabulate
 from pyro_gsnn.backbones.pool.training_set import TrainingSet
@@ -95,9 +95,9 @@ class PoolBackbone(Backbone):
         points, trainer, batch_size = Points.fit(data, tabulation.encoder, walks, options.rank), None, 0
         if "diffusion" in options.members and graph.task == "class":
             batch_size = choose_batch_size(graph, options, device, parallel)
-            among = within_kind(graph, tabulation.encoder)
+            among = diffusion_graph(graph, tabulation.encoder)
             trainer = DiffusionTrainer.of(
-                among, points(data.table), points.spread, folds, options, batch_size
+                among, points(data.table, among.num_nodes), points.spread, folds, options, batch_size
             )
             if (
                 trainer.guarded
@@ -185,9 +185,10 @@ class PoolBackbone(Backbone):
         found = [(bag[rows], keys) for bag, keys in bags(encoder, walks)]
         evidence = pool.members(table.values[rows], found, self.networks.likelihood)
         if pool.diffusion:
-            points = pool.points(table)
+            among = diffusion_graph(taught, encoder)
+            points = pool.points(table, among.num_nodes)
             del table
-            evidence.insert(0, pool.diffusion(within_kind(taught, encoder), points, pool.points.spread)[rows])
+            evidence.insert(0, pool.diffusion(among, points, pool.points.spread)[: taught.num_nodes][rows])
         nodes = np.arange(taught.num_nodes)[rows]
         inputs = PoolInputs(
             torch.cat([_centred(torch.stack(evidence), taught.task), observed.evidence], dim=1),

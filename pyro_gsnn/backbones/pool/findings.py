@@ -17,6 +17,7 @@ _IN_WORDS = {
 }
 _WORTH_NAMING = 0.1  # of the say
 _FEWEST_LABELS = 50  # to say that something is of no use
+_NO_GAIN = 0.97
 _FACTORS = 2.0 ** torch.linspace(-3, 2, 11, device="cpu")
 
 
@@ -58,28 +59,29 @@ def describe(
             f"({', '.join(encoder.direction_helps)})."
         )
     losses = {name: _alone(p_net, observed, targets, at) for at, name in enumerate(names)}
-    findings += _of_paths(losses, _alone(p_net, observed, targets, None), weights, encoder)
+    findings += _of_paths(losses, _alone(p_net, observed, targets, None), encoder)
     if (
         len(targets) >= _FEWEST_LABELS
         and encoder.routes
         and encoder.has_own_columns
         and {OWN, "ridge"} <= losses.keys()
     ):
-        with_edges = [loss for name, loss in losses.items() if name in ("ridge", "diffusion")]
-        if not any(_clearly_lower(loss, losses[OWN]) for loss in with_edges):
+        own = losses[OWN]  # with a rare class a large gain may not be clear, so its size counts too
+        if not any(
+            _clearly_lower(loss, own) or loss.sum() < _NO_GAIN * own.sum() for loss in losses.values()
+        ):
             findings.append("As far as these labels show, the edges add nothing: a table model would do.")
     return findings, figures
 
 
-def _of_paths(
-    losses: dict[str, Tensor], nothing: Tensor, weights: dict[str, float], encoder: TableEncoder
-) -> list[str]:
+def _of_paths(losses: dict[str, Tensor], nothing: Tensor, encoder: TableEncoder) -> list[str]:
     paths = sorted(
         (name for name in losses if name.startswith("path ")), key=lambda name: float(losses[name].sum())
     )
     useful = [name for name in paths if _clearly_lower(losses[name], nothing)]
-    listed = [f"{name.removeprefix('path ')} ({weights[name]:.0%} of the say)" for name in useful]
-    unclear = [name.removeprefix("path ") for name in paths if name not in useful]
+    listed = [name.removeprefix("path ") for name in useful]
+    leading = {name.partition(" > ")[0] for name in useful}
+    unclear = [name.removeprefix("path ") for name in paths if name not in {*useful, *leading}]
     return [
         f"{start}: {'; '.join(items)}."
         for start, items in (

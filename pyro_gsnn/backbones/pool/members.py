@@ -19,12 +19,12 @@ from pyro_gsnn.inference.likelihoods import Likelihood
 from pyro_gsnn.nn.forest import Forest
 
 PRIOR_WEIGHTS = {
-    "diffusion": 0.55,
-    "trees": 0.15,
-    "perceptron": 0.08,
-    "sparse": 0.1,
-    "ridge": 0.06,
-    "paths": 0.06,
+    "diffusion": 0.6,
+    "trees": 0.2,
+    "perceptron": 0.05,
+    "sparse": 0.07,
+    "ridge": 0.05,
+    "paths": 0.03,
 }
 """With a label or two a class only the diffusion, which learns from unlabelled nodes too, is any good."""
 OWN = "own columns"
@@ -51,7 +51,9 @@ class Members:
             trees, estimates = fit_trees(data)
             held_out.append(data.likelihood.evidence(estimates, data.mean))
         if "perceptron" in wanted:
-            perceptron, evidence = fit_perceptron(data, options.hidden, options.hidden_dropout)
+            # Dropout's noise biases a regression.
+            dropout = 0.0 if data.likelihood.task == "number" else options.hidden_dropout
+            perceptron, evidence = fit_perceptron(data, options.hidden, dropout)
             held_out.append(evidence)
         if "sparse" in wanted and (found := bags(encoder, walks)):
             sparse, evidence = fit_sparse(data, found)

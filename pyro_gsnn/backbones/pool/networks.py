@@ -15,8 +15,8 @@ from pyro_gsnn.inference.networks import PNet
 
 OTHER_COORDINATES = {"sharpness": 0.3, "by_degree": 0.15, "without_edges": 0.7, "free": 1.0}
 """What one standard deviation of each adds to a logarithm."""
-_WEIGHT_SPREAD = 1.25
-_USUAL_LOG_SHARPNESS = -0.2  # members that were fitted by their own likelihood are a little too sure
+_WEIGHT_SPREAD = 1.5  # so that 40 labels can hand the say to another member, and 14 seldom do
+_USUAL_LOG_SHARPNESS = -0.1  # members that were fitted by their own likelihood are a little too sure
 
 
 @dataclass(frozen=True, eq=False)

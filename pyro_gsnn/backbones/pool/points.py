@@ -1,6 +1,6 @@
 """The graph and the embedding that the diffusion member works on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,19 +9,29 @@ from torch import Tensor
 
 from pyro_gsnn.backbones.pool.training_set import TrainingSet
 from pyro_gsnn.features.embedding import principal_axes
-from pyro_gsnn.features.table import Table, TableEncoder
+from pyro_gsnn.features.table import Table, TableEncoder, View
 from pyro_gsnn.features.walks import Walks
 from pyro_gsnn.graph import Graph
+from pyro_gsnn.graph.merged import merged
 
 _MOST_ROWS = 50_000  # to find the principal axes
 
 
-def within_kind(graph: Graph, encoder: TableEncoder) -> Graph:
-    """With only those relations among the nodes to label that the labels speak for."""
+def _diffused_relations(encoder: TableEncoder) -> set[str]:
+    """Those that lead from the nodes to label back to such nodes, if the labels speak for that path."""
+    paths = [route.path for route in encoder.routes]
+    return {path[0].relation for path in paths if path[0].way == "both" or path[1:] == (path[0].reverse,)}
+
+
+def diffusion_graph(graph: Graph, encoder: TableEncoder) -> Graph:
+    """One kind and one relation, as the diffusion needs."""
     if not graph.is_linked:
         return graph
-    kept = {route.steps[0][0] for route in encoder.routes if route.far}
-    return graph.replace(relations=[each for each in graph.relations if each.name in kept])
+    kept = _diffused_relations(encoder)
+    relations = [each for each in graph.relations if each.name in kept]
+    reached = {end for each in relations for end in (each.source, each.target)}
+    others = tuple(replace(kind, features=None) for kind in graph.other_kinds if kind.name in reached)
+    return merged(graph.replace(relations=relations, other_kinds=others, features=None))
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +44,17 @@ class Points:
 
     @classmethod
     def fit(cls, data: TrainingSet, encoder: TableEncoder, walks: Walks, rank: int) -> Self:
-        views = [view for view in data.table.views if view.of in ("components", "identities")]
-        across = [v for v in views if v.route >= 0 and walks.end(encoder.routes[v.route].path[:1])]
+        diffused = _diffused_relations(encoder)
+
+        def is_new(view: View) -> bool:
+            """Whether it tells of other kinds what the diffusion doesn't find by itself."""
+            path = encoder.routes[view.route].path
+            if view.of == "identities":
+                return walks.end(path) > 0 and not {step.relation for step in path} <= diffused
+            return view.of in ("components", "columns") and walks.end(path) > 0
+
+        views = data.table.views
+        across = [view for view in views if view.route >= 0 and is_new(view)]
         if not across:
             return cls(encoder.columns.spread)
         columns = torch.tensor(np.r_[tuple(v.span for v in (views[0], *across))], device=walks.device)
@@ -48,7 +67,11 @@ class Points:
         basis[columns] = factors[:, None] * axes["basis"]
         return cls(axes["spread"], basis, axes["centre"] @ axes["basis"])
 
-    def __call__(self, table: Table) -> Tensor:
-        if self.basis is None:
-            return table.values[:, table.views[0].span].contiguous()
-        return table.values @ self.basis - self.offset
+    def __call__(self, table: Table, nodes: int) -> Tensor:
+        """For the ``nodes`` of the diffusion's graph. Those of other kinds only pass messages on."""
+        own = (
+            table.values[:, table.views[0].span]
+            if self.basis is None
+            else table.values @ self.basis - self.offset
+        )
+        return torch.nn.functional.pad(own, (0, 0, 0, nodes - len(own))).contiguous()

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pyro_gsnn.features.evidence import MOST_ROWS, log_bayes_factor, weights_by_evidence
+from pyro_gsnn.features.evidence import MOST_ROWS, evidence, relative_weights
 from pyro_gsnn.features.table import Table
 from pyro_gsnn.graph import Graph, stratified_folds
 from pyro_gsnn.inference.likelihoods import Likelihood
@@ -86,7 +86,7 @@ class TrainingSet:
         def without(fold: int) -> Fit:
             learnt = torch.tensor(order[numbers[order] != fold][:_MOST_ROWS_A_FIT], device=device)
             some, wanted = rows[learnt[:MOST_ROWS]] * unit, targets[learnt[:MOST_ROWS]]
-            weights = weights_by_evidence([log_bayes_factor(some[:, v.span], wanted) for v in table.views])
+            weights = relative_weights([evidence(some[:, v.span], wanted).worth for v in table.views])
             by_column = np.repeat(weights, [view.span.stop - view.span.start for view in table.views])
             held_out = torch.tensor(np.flatnonzero(numbers == fold), device=device)
             return Fit(learnt, held_out, unit * unit.new_tensor(by_column))

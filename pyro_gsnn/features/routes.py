@@ -1,0 +1,105 @@
+"""Which paths a model reads: those, and those directions, that the labels speak for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from pyro_gsnn.features.columns import Supervision
+from pyro_gsnn.features.evidence import evidence, unit_energy
+from pyro_gsnn.features.views import Of, Route
+from pyro_gsnn.features.walks import Path, Step, Walks
+
+_MOST_PATHS = 32
+_CLEAR = 3.0  # nats: twenty to one
+_SHARE_OF_BEST = 0.2  # with few labels nothing is clear, so a route is also judged beside the best one
+
+
+class Choice(NamedTuple):
+    """``unused`` names the useless paths, and ``direction_helps`` the relations whose direction matters."""
+
+    routes: tuple[Route, ...]
+    unused: list[str]
+    direction_helps: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class _Judge:
+    """``views`` gives a route's views, and ``own`` is the nodes' own components."""
+
+    views: Callable[[Route, Walks], dict[Of, Tensor]]
+    own: Tensor
+    labels: Supervision
+
+    def tables(self, route: Route, walks: Walks) -> dict[Of, Tensor]:
+        views = self.views(route, walks)
+        if len(route.steps) == 2 and route.path[0] == route.path[1].reverse:
+            # A walk there and back finds a node's own columns, which say nothing for the relation.
+            views.pop("columns", None)
+            views["components"] = route.mean(walks, self.own) - walks.return_chance(route.path[0]) * self.own
+        return {of: values[self.labels.rows.tolist()] for of, values in views.items()}
+
+    def nats(self, *tables: Tensor) -> float:
+        return evidence(torch.cat([unit_energy(table) for table in tables], dim=1), self.labels.targets).nats
+
+    def gain_from(self, ways: list[Route], either: Route, walks: Walks) -> float:
+        """The most that any view gains from direction, over none and over directions drawn at random."""
+        plain, shuffled = self.tables(either, walks), walks.shuffled(either.path[0])
+        real = [self.tables(way, walks) for way in ways]
+        drawn = [self.tables(way, shuffled) for way in _ways(either.path[0], shuffled)]
+        return max(
+            self.nats(table, *(way[of] for way in real))
+            - max(self.nats(table, *(way[of] for way in drawn)), self.nats(table), 0)
+            for of, table in plain.items()
+        )
+
+
+def _paths(walks: Walks) -> list[Path]:
+    """Each relation of the kind to label; then each again, or on from the other kind that it reaches."""
+    first = list(walks.steps_from(0))
+    second = [
+        (step, then)
+        for step in first
+        for then in ([step] if step.way == "both" else walks.steps_from(walks.end((step,))))
+    ]
+    return [*((step,) for step in first), *second][:_MOST_PATHS]
+
+
+def _ways(step: Step, walks: Walks) -> list[Route]:
+    return [Route.fit(walks, (each,), True) for each in (step._replace(way="out"), step._replace(way="in"))]
+
+
+def choose_routes(
+    walks: Walks,
+    views: Callable[[Route, Walks], dict[Of, Tensor]],
+    own: Tensor,
+    labels: Supervision,
+    directed: str,
+) -> Choice:
+    """A sole relation is always read: the members' weights then decide what it is worth."""
+    judge, unused, direction_helps = _Judge(views, own, labels), [], []
+    routes = [Route.fit(walks, path, len(path) == 1 or walks.end(path) > 0) for path in _paths(walks)]
+    if walks.graph.is_linked:
+        found = {route: max(map(judge.nats, judge.tables(route, walks).values())) for route in routes}
+        enough = min(_CLEAR, _SHARE_OF_BEST * max(judge.nats(own[labels.rows.tolist()]), *found.values(), 0))
+        routes = [route for route, nats in found.items() if nats >= enough]
+        # A step that only leads on to something useful is not useless.
+        leading = {route.path[:1] for route in routes}
+        unused = [route.name for route in found if route not in routes and route.path not in leading]
+    for route in [route for route in routes if len(route.path) == 1 and route.path[0].way == "both"]:
+        routes.append(Route(route.steps, route.name, far=True))
+        (step,) = route.path
+        if (
+            directed == "no"
+            or not walks.is_directed(step)
+            or (directed == "auto" and walks.follows_row_order(step))
+        ):
+            continue
+        ways = _ways(step, walks)
+        if helps := judge.gain_from(ways, route, walks) > _CLEAR:
+            direction_helps.append(step.relation)
+        if helps or directed == "yes":
+            routes += ways
+    return Choice(tuple(routes), unused, direction_helps)
