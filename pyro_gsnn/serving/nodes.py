@@ -26,6 +26,7 @@ from pyro_gsnn.serving.records import Record
 
 FEATURES = "features"
 """The key of features that the fit got as an array."""
+_NO_COLUMN = "the row number", "the index", "networkx node"  # what the readers call ids that no column holds
 
 
 def _array_row(record: Record, width: int) -> sp.csr_array:
@@ -77,9 +78,7 @@ class NodeForm:
         id_key = (saved["columns"]["id_column"] or {}).get("name", "id")
         links = [link for link in schema["links"] if link["source"] == kind.name]
         width = sum(block["length"] for block in saved["blocks"] if block["kind"] == "matrix")
-        return cls(
-            kind, "id" if id_key in ("the row number", "the index") else id_key, saved["blocks"], links, width
-        )
+        return cls(kind, "id" if id_key in _NO_COLUMN else id_key, saved["blocks"], links, width)
 
     @property
     def columns(self) -> list[str]:

@@ -10,16 +10,7 @@ from pyro_gsnn.reporting.params import changed_job_settings, changed_settings
 
 LONGEST_NAME = 250  # what MLflow's tables hold
 # Of the ways to read a source, those that make another problem of the same files.
-_READING = (
-    "attack_rate",
-    "task",
-    "positive",
-    "label_kind",
-    "directed",
-    "knn",
-    "link_columns",
-    "ignore_columns",
-)
+_READING = ("attack_rate", "task", "label_kind", "knn", "link_columns", "ignore_columns")
 
 
 def name_parts(params: Mapping[str, Any]) -> list[str]:
@@ -28,12 +19,13 @@ def name_parts(params: Mapping[str, Any]) -> list[str]:
     A study varies its settings within one preset, graph and number of epochs.
     """
     model = params["model"]
-    changed = changed_settings(params) | changed_job_settings(params)
+    changed = changed_settings(params)
     changed |= {name: safe_value(params[name]) for name in _READING if name in params}
     if params.get("label_column", "label") != "label":
         changed["label"] = params["label_column"]
     if isinstance(params.get("labels"), str):
         changed["labels"] = PurePath(params["labels"]).name
+    changed |= changed_job_settings(params)
     if params.get("runs", 1) > 1:
         changed["runs"] = params["runs"]
     parts = {name: f"{name}={value}" for name, value in changed.items()}

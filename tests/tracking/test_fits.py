@@ -31,6 +31,7 @@ def recorded(tmp_path_factory):
 def test_runs_and_models_are_told_apart_by_the_start_of_their_names(recorded):
     client, runs = recorded
     assert len({run.info.run_name[:SHOWN] for run in runs}) == 4
+    assert runs[0].info.run_name == "lp folds=0 nodes"
     assert len({model.name[:SHOWN] for model in client.search_logged_models(["1"])}) == 3
 
 
