@@ -94,3 +94,10 @@ class PathMultivariateNormal(dist.MultivariateNormal):
         return dist.MultivariateNormal(self.loc.detach(), scale_tril=factor, validate_args=False).log_prob(
             value
         )
+
+
+class OneANode(dist.Independent):
+    """``to_event(1)`` that also works on no nodes, as when every node is labelled; torch's reshape fails."""
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        return self.base_dist.log_prob(value).sum(-1)

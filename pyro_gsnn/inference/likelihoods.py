@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from pyro_gsnn.core.warp import Warp
-from pyro_gsnn.inference.distributions import Labels, LabelSets, PathNormal
+from pyro_gsnn.inference.distributions import Labels, LabelSets, OneANode, PathNormal
 from pyro_gsnn.nn.functional import log_softmax, softmax
 
 # A member's estimate of a share is taken as this much nearer the base rate, and never as 0.
@@ -149,7 +149,7 @@ class Gaussian(Likelihood):
 
     def distribution(self, parameters: Tensor, temperature: float = 1.0, stop: str | None = None) -> Any:
         kind = PathNormal if stop == "all" else dist.Normal
-        return kind(parameters[..., :1], parameters[..., 1:].exp()).to_event(1)
+        return OneANode(kind(parameters[..., :1], parameters[..., 1:].exp()), 1)
 
     def loss(self, evidence: Tensor, base: Tensor, targets: Tensor) -> Tensor:
         return (evidence + base - targets).square().sum(-1)
