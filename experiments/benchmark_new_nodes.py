@@ -16,7 +16,6 @@ from pyro_gsnn import GSNN, Graph, NewNodePredictor, draw_split, load_dataset
 from pyro_gsnn.evaluation.paired import markdown_table
 
 _NODES, _CLASSES, _A_REQUEST = 100_000, 10, 10
-Request = dict[str, list[dict[str, Any]]]
 
 
 def cpu_timed(action: Callable[[], Any]) -> tuple[float, Any]:
@@ -25,7 +24,7 @@ def cpu_timed(action: Callable[[], Any]) -> tuple[float, Any]:
     return time.process_time() - started, result
 
 
-def request_for(whole: Graph, rows: np.ndarray, old: int) -> Request:
+def request_for(whole: Graph, rows: np.ndarray, old: int) -> dict[str, Any]:
     """These nodes, with their edges to the first ``old``."""
     assert whole.features is not None
     features = whole.features[rows]

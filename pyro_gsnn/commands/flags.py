@@ -53,7 +53,8 @@ class Parser(argparse.ArgumentParser):
         }
         if examples:
             usual["epilog"] = "examples:\n" + textwrap.indent(inspect.cleandoc(examples), "  ")
-        super().__init__(*args, **(usual | settings | {"add_help": False}))
+        usual["add_help"] = False
+        super().__init__(*args, **(usual | settings))
         stopping: dict[str, Any] = {"action": _Help, "nargs": 0, "default": argparse.SUPPRESS}
         self.add_argument("-h", "--help", const=False, help="Show what most users need.", **stopping)
         self.add_argument("--help-all", const=True, help="Show every flag.", **stopping)

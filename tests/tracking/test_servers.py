@@ -64,7 +64,9 @@ def test_a_closed_port_is_refused_without_showing_the_password(scheme):
     assert "secret" not in str(refusal.value)
 
 
-@pytest.mark.parametrize(("silent", "status", "cause"), [(True, 200, "timed out"), (False, 503, "Unavail|503")])
+@pytest.mark.parametrize(
+    ("silent", "status", "cause"), [(True, 200, "timed out"), (False, 503, "Unavail|503")]
+)
 def test_a_silent_or_failing_server_is_refused(server, silent, status, cause):
     server.silent, server.status = silent, status
     with pytest.raises(InputError, match=cause):
