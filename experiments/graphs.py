@@ -16,7 +16,9 @@ from pyro_gsnn.graph import Graph, draw_split
 from pyro_gsnn.tracking import pairing_params
 
 
-def _path(text: str) -> str:
+def _path(text: Any) -> Any:
+    if isinstance(text, list):
+        return list(map(_path, text))
     if "$" in (path := os.path.expandvars(text)):
         raise InputError(f"{text} names an environment variable that is not set. Set it.")
     return path
@@ -57,7 +59,7 @@ def _with_split(data_json: str, seed: int, work: Path, invocation: str) -> tuple
     graph = _read(json.dumps(source), work, invocation)
     seed = drawing.pop("split_seed", seed)
     if drawing:
-        graph = graph.replace(split=draw_split(graph.labels, seed=seed, **drawing))
+        graph = graph.replace(split=draw_split(graph.strata, seed=seed, **drawing))
     return graph, pairing_params(graph)
 
 

@@ -23,8 +23,11 @@ class Warp:
         """Takes the logarithm if the values are very skewed, and it halves that."""
         knee = 0.0
         if _skewness(values) > _SKEWED_ABOVE:
-            knee = float(np.quantile(np.abs(values[values != 0]), _KNEE_QUANTILE))
-            knee *= _skewness(np.arcsinh(values / knee)) < _skewness(values) / 2
+            sizes = np.abs(values[values != 0])
+            # Far below the smallest value it is a plain logarithm, which keeps the sign; else it is gentler.
+            knees = [float(sizes.min()) / 100] * bool(np.ptp(np.sign(values)) == 0)
+            knees.append(float(np.quantile(sizes, _KNEE_QUANTILE)))
+            knee = next((k for k in knees if _skewness(np.arcsinh(values / k)) < _skewness(values) / 2), 0.0)
         bent = cls(knee=knee)(values)
         return cls(float(bent.mean()), float(bent.std()) or 1.0, knee)
 

@@ -16,6 +16,7 @@ from pyro_gsnn.backbones.paper.backbone import PaperBackbone
 from pyro_gsnn.backbones.pool.backbone import PoolBackbone
 from pyro_gsnn.core.options.gsnn import GSNNOptions
 from pyro_gsnn.core.runtime import isolated
+from pyro_gsnn.errors import InputError
 from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.estimators.moments import as_prediction
 from pyro_gsnn.evaluation.calibration import ENOUGH_LABELS, Calibration
@@ -164,6 +165,8 @@ class GSNN(Classifier[GSNNOptions]):
         checkpointing: Checkpointing | None = None,
         parallel: bool = False,
     ) -> History:
+        if self.options.guide == "enumerated" and graph.task != "class":
+            raise InputError(f"--guide enumerated sums over classes, so it can't serve --task {graph.task}.")
         options, processes = self.options, Group(self.device_) if parallel else Alone()
         checkpoint = None
         if checkpointing:

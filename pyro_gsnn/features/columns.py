@@ -9,11 +9,12 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from pyro_gsnn.features.embedding import Embedding, is_bag, principal_axes
+from pyro_gsnn.features.embedding import Embedding, is_bag, principal_axes, unit_free_factors
 from pyro_gsnn.features.evidence import evidence, relative_weights, telling_columns
 from pyro_gsnn.graph import Features, Kind
 
 _NARROW = 64  # columns; up to this many are also kept unrotated, for thresholds
+_FURTHEST = 6.0  # standard deviations; a linear member would extrapolate wildly from a rare flag
 _MOST_TELLING = 32
 _MOST_SCREENED = 2**24  # labels times columns
 _RARE_UP_TO = 0.25  # share of the nodes; a column that is set more often doesn't show what a word looks like
@@ -135,10 +136,12 @@ class ColumnEncoder:
             for (name, columns), embedding, weight in zip(groups, embeddings, weights, strict=True)
         )
         kept = np.concatenate(plain)[: 2 * _NARROW]
-        values = torch.tensor(_dense(features[:, kept]), device=device)
-        deviations = (values - values.mean(0)).square().mean(0).sqrt()
-        factors = torch.where(deviations > 1e-6 * values.mean(0).abs(), 1 / deviations, 0)
-        return cls(parts, basis, spread, torch.tensor(kept, device=device), values.mean(0), factors)
+        values = _dense(features[:, kept])
+        scaling = (
+            part.astype(np.float32)
+            for part in (values.mean(axis=0, dtype=np.float64), unit_free_factors(values))
+        )
+        return cls(parts, basis, spread, *(torch.tensor(part, device=device) for part in (kept, *scaling)))
 
     def embed(self, features: Features) -> Tensor:
         """(nodes, up to rank) principal components, with a mean squared length near 1."""
@@ -148,7 +151,7 @@ class ColumnEncoder:
     def standardised(self, features: Any) -> Tensor:
         """The ``plain`` columns."""
         values = torch.tensor(_dense(features[:, self.plain.cpu().numpy()]), device=self.plain.device)
-        return (values - self.centre) * self.factors
+        return ((values - self.centre) * self.factors).clamp_(-_FURTHEST, _FURTHEST)
 
     def bags(self, features: Features) -> sp.csr_array | None:
         """The sparse parts side by side, every word of them, with TF-IDF weights."""

@@ -27,7 +27,13 @@ def is_bag(features: Any) -> bool:
     return bool(sparse and features.shape[1] >= 30 and values.min(initial=0) >= 0)
 
 
-def _unit_free_factors(features: Any) -> np.ndarray:
+def _are_counts(features: Any) -> bool:
+    """Whole numbers, or one value throughout, as when a reader has scaled indicators."""
+    values = features.data if sp.issparse(features) else features[features != 0]
+    return not (values % 1).any() or np.ptp(values) == 0
+
+
+def unit_free_factors(features: Any) -> np.ndarray:
     """Standardises columns, but doesn't blow up one that is constant save for a few nodes."""
     if sp.issparse(features):
         features = features.astype(np.float64)
@@ -76,12 +82,12 @@ class Embedding(nn.Module):
             np.argsort(-used_in, kind="stable")[: np.clip(np.count_nonzero(used_in), 1, _MOST_COLUMNS)]
         )
         kept = _columns_of(features, columns)
-        if bag and not ((kept.data if sparse else kept) % 1).any():  # other values are weighted already
+        if bag and _are_counts(kept):  # other values are weighted already
             factors = 1 + np.log((1 + features.shape[0]) / (1 + used_in[columns]))
         elif bag or already_scaled or (sparse and kept.nnz <= _BAG_UP_TO * np.prod(kept.shape)):
             factors = np.ones(len(columns))
         else:
-            factors = _unit_free_factors(kept)
+            factors = unit_free_factors(kept)
         state = {"columns": columns, "factors": factors.astype(np.float32), "is_bag": bag}
         self = cls(**{name: torch.tensor(value, device=device) for name, value in state.items()})
         scaled, lengths = self.scaled(features)

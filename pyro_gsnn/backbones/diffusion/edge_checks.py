@@ -58,5 +58,8 @@ def tampering_evidence(candidates: CandidateEdges, embedding: Tensor, labelled: 
 
     if (against_all := evidence(usual)) <= 0:
         return against_all
+    linked = weight[labelled]
+    if linked.mean() < weight.mean() - 2 * weight.std() / len(linked) ** 0.5:  # attacks add edges
+        return 0.0
     # Labels that were picked by class sit at unusual nodes, so they must also stand out from nodes like them.
     return min(against_all, evidence(_among_lookalikes(embedding, labelled, others, mean_unlike)))

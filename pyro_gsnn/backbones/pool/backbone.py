@@ -147,9 +147,7 @@ class PoolBackbone(Backbone):
         batch = Batch(inputs, rows[:size], targets, rows[size:], (size, len(others)))
         val = torch.tensor(split.val if graph.task == "class" else split.val[:0], device=device)
         sources = [torch.tensor(nodes, device=device) for nodes in (*folds.judged, unseen)]
-        plan = PoolPlan(
-            batch, backbone.networks.p_net, val, trainer, sources, batch_size, options.patience > 0
-        )
+        plan = PoolPlan(batch, backbone.networks.p_net, val, trainer, sources, batch_size, options)
         return Start(backbone, plan, *(trainer.findings() if trainer else ([], {})), held_out_nodes=judged)
 
     @classmethod

@@ -8,8 +8,6 @@ from torch import Tensor
 from pyro_gsnn.backbones.pool.training_set import TrainingSet
 from pyro_gsnn.training.optimiser import adam
 
-_STEPS = 60  # the rate is steady for half of them, and then falls to 0
-
 
 @torch.enable_grad()
 def descend(
@@ -18,9 +16,11 @@ def descend(
     weights: list[Tensor],
     biases: list[Tensor],
     rate: float,
+    steps: int,
 ) -> None:
     """Move the tensors to their mode under a standard Normal prior on ``weights``.
 
+    The rate is steady for half of the steps, and then falls to 0.
     ``evidence`` gives (fits, rows, width) for the ``rows`` of the whole fit.
     """
     rows = data.fits[-1].learnt
@@ -31,9 +31,9 @@ def descend(
     for tensor in (*weights, *biases):
         tensor.requires_grad_()
     optimiser = adam(groups, rate)
-    for step in range(_STEPS):
+    for step in range(steps):
         for group in optimiser.param_groups:
-            group["lr"] = rate * min(1, 2 * (1 - step / _STEPS))
+            group["lr"] = rate * min(1, 2 * (1 - step / steps))
         optimiser.zero_grad()
         (data.likelihood.loss(evidence(), base, targets) * counts).sum().backward()
         optimiser.step()

@@ -28,6 +28,8 @@ PRIOR_WEIGHTS = {
 }
 """With a label or two a class only the diffusion, which learns from unlabelled nodes too, is any good."""
 OWN = "own columns"
+_MOST_STEPS = 60  # more only fit the noise
+_TREES_A_STEP = 4  # so that fewer --epochs shorten every member
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,18 +47,18 @@ class Members:
         cls, data: TrainingSet, encoder: TableEncoder, walks: Walks, options: GSNNOptions
     ) -> tuple[Self, list[Tensor]]:
         """Also returns each one's evidence for the judged labels."""
-        wanted, held_out = options.members, []
+        wanted, steps, held_out = options.members, min(options.epochs, _MOST_STEPS), []
         trees = perceptron = sparse = None
         if "trees" in wanted:
-            trees, estimates = fit_trees(data)
+            trees, estimates = fit_trees(data, _TREES_A_STEP * steps)
             held_out.append(data.likelihood.evidence(estimates, data.mean))
         if "perceptron" in wanted:
             # Dropout's noise biases a regression.
             dropout = 0.0 if data.likelihood.task == "number" else options.hidden_dropout
-            perceptron, evidence = fit_perceptron(data, options.hidden, dropout)
+            perceptron, evidence = fit_perceptron(data, options.hidden, dropout, steps)
             held_out.append(evidence)
         if "sparse" in wanted and (found := bags(encoder, walks)):
-            sparse, evidence = fit_sparse(data, found)
+            sparse, evidence = fit_sparse(data, found, steps)
             held_out.append(evidence)
         ridges = [
             fit_ridge(data, *each) for each in _ridge_columns(data.table, encoder, walks, wanted).items()

@@ -36,10 +36,13 @@ def _evidence(first: Tensor, second: Tensor, dropout_rate: float = 0.0) -> Tenso
     return linear + dropout(hidden.relu(), dropout_rate) @ second
 
 
-def fit_perceptron(data: TrainingSet, hidden: int, dropout_rate: float) -> tuple[Perceptron, Tensor]:
+def fit_perceptron(
+    data: TrainingSet, hidden: int, dropout_rate: float, steps: int
+) -> tuple[Perceptron, Tensor]:
     """The member, and its evidence for the judged labels."""
     fits, columns, width = len(data.fits), len(data.centre), data.targets.shape[1]
-    factors = torch.stack([fit.factors for fit in data.fits])
+    # A view's weight is its use to a linear model. Its root leaves room for one that helps only in company.
+    factors = torch.stack([(fit.factors * data.unit).sqrt() for fit in data.fits])
     factors = (factors * ROW_LENGTH / (factors * data.spread).norm(dim=1, keepdim=True).clamp_min(1e-9))[
         ..., None
     ]
@@ -54,7 +57,7 @@ def fit_perceptron(data: TrainingSet, hidden: int, dropout_rate: float) -> tuple
             torch.baddbmm(bias, rows.expand(fits, -1, -1), first * factors), second, dropout_rate
         )
 
-    descend(data, evidence, [first, second], [bias], _RATE)
+    descend(data, evidence, [first, second], [bias], _RATE, steps)
     first = first * factors
     held_out = [
         _evidence(data.rows[fit.held_out] @ first[k] + bias[k], second[k]) for k, fit in enumerate(data.fits)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from pyro_gsnn.backbones.diffusion.pseudo_labels import relabels_at
 from pyro_gsnn.backbones.pool.diffusion import DiffusionTrainer
 from pyro_gsnn.backbones.pool.networks import PoolPNet
+from pyro_gsnn.core.options.gsnn import GSNNOptions
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.plan import TrainingPlan
 from pyro_gsnn.inference.program import Program
@@ -18,7 +19,7 @@ from pyro_gsnn.training.parallel import Alone
 
 _RATE = 0.12  # in the prior's standard deviations
 _PRIOR_RATE = 0.01  # for a learned prior's own weights
-_CLOSING_STEPS = 120  # with a rate that falls to 0; the guide then agrees with NUTS
+_CLOSING_STEPS_AN_EPOCH, _MOST_CLOSING_STEPS = 1.5, 180  # the guide then agrees with NUTS
 _PRIOR_DRAWS = 1024
 
 
@@ -38,13 +39,14 @@ class PoolPlan(TrainingPlan):
         trainer: DiffusionTrainer | None,
         sources: list[Tensor],
         batch_size: int,
-        validates_each_epoch: bool,
+        options: GSNNOptions,
     ) -> None:
+        self._closing_steps = min(round(_CLOSING_STEPS_AN_EPOCH * options.epochs), _MOST_CLOSING_STEPS)
         self._batch, self._p_net, self._trainer, self._sources = batch, p_net, trainer, sources
         self.validation_nodes, self.batch_size, self._always_fresh = (
             validation_nodes,
             batch_size,
-            validates_each_epoch,
+            options.patience > 0,
         )
 
     @torch.no_grad()
@@ -77,7 +79,7 @@ class PoolPlan(TrainingPlan):
     def closing_rates(self) -> Iterable[float]:
         if self._trainer:
             self._refresh()
-        return np.linspace(1, 0, _CLOSING_STEPS, endpoint=False).tolist()
+        return np.linspace(1, 0, self._closing_steps, endpoint=False).tolist()
 
     def validation_logits(self, z: Tensor, variance: Tensor) -> Tensor:
         labelled = len(self._batch.labelled)

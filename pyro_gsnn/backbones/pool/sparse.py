@@ -49,7 +49,7 @@ class SparseLinear:
         return total
 
 
-def fit_sparse(data: TrainingSet, found: list[Bag]) -> tuple[SparseLinear, Tensor]:
+def fit_sparse(data: TrainingSet, found: list[Bag], steps: int) -> tuple[SparseLinear, Tensor]:
     """The member, and its evidence for the judged labels."""
     fits, width, device = len(data.fits), data.targets.shape[1], data.targets.device
     known = [bag[data.nodes] for bag, _ in found]
@@ -57,7 +57,7 @@ def fit_sparse(data: TrainingSet, found: list[Bag]) -> tuple[SparseLinear, Tenso
     rows = ROW_LENGTH * sp.hstack([bag[:, part] for bag, part in zip(known, used, strict=True)], format="csr")
     weights, bias = data.targets.new_zeros(rows.shape[1], fits, width), data.targets.new_zeros(fits, width)
     learnt = SparseMatrix(rows[data.fits[-1].learnt.cpu().numpy()], device)
-    descend(data, lambda: (learnt @ weights + bias).transpose(0, 1), [weights], [bias], _RATE)
+    descend(data, lambda: (learnt @ weights + bias).transpose(0, 1), [weights], [bias], _RATE, steps)
     every = SparseMatrix(rows, device) @ weights + bias
     held_out = torch.cat([every[fit.held_out, at] for at, fit in enumerate(data.fits)])
     keys = tuple(torch.tensor(keys[part], device=device) for (_, keys), part in zip(found, used, strict=True))

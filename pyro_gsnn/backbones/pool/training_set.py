@@ -61,6 +61,7 @@ class TrainingSet:
     """The training nodes' ``rows`` of the table, less the ``centre`` of all nodes' rows.
 
     Attributes:
+        unit: factors that give each view rows of unit length.
         fits: those without a judged fold, then the one on all labels.
     """
 
@@ -70,6 +71,7 @@ class TrainingSet:
     rows: Tensor
     centre: Tensor
     spread: Tensor
+    unit: Tensor
     targets: Tensor
     fits: list[Fit]
     all_folds_judged: bool
@@ -93,7 +95,7 @@ class TrainingSet:
 
         fits = [*map(without, range(len(folds.judged))), without(-1)]
         every = len(folds.judged) == len(folds.all) > 1
-        return cls(likelihood, table, train, rows, centre, spread, targets, fits, every)
+        return cls(likelihood, table, train, rows, centre, spread, unit, targets, fits, every)
 
     @property
     def mean(self) -> Tensor:
@@ -101,10 +103,10 @@ class TrainingSet:
 
 
 def _unit_factors(table: Table, spread: Tensor) -> Tensor:
-    """Components keep their relative sizes; other columns have no common unit, and are standardised."""
+    """Columns keep their relative sizes within a view, but for degrees, which have no common unit."""
     factors = (spread > 0).float()
     for view in table.views:
-        if view.of in ("degrees", "columns"):
+        if view.of == "degrees":
             factors[view.span] /= spread[view.span].clamp_min(1e-20)
         factors[view.span] /= (factors[view.span] * spread[view.span]).norm().clamp_min(1e-20)
     return factors

@@ -13,11 +13,12 @@ _SUBSPACE = 32  # columns a tree; each split tries them all
 _ROWS_A_LEAF_ROW = 2500  # a leaf holds one more label for each this many, which bounds the forest's size
 
 
-def fit_trees(data: TrainingSet) -> tuple[Forest, Tensor]:
+def fit_trees(data: TrainingSet, most: int = _TREES) -> tuple[Forest, Tensor]:
     """The member, and its estimates for the judged labels, each from the trees that left its fold out."""
     size = len(data.nodes)
     fits = data.fits[:-1] if data.all_folds_judged else data.fits
     count = int(np.clip(_TREES * _ROWS_FOR_ALL_TREES // size, _FEWEST_TREES, _TREES))
+    count = max(min(count, most), len(fits))
     owners = torch.arange(count, device=data.rows.device) % len(fits)
     # A view is drawn as often as its weight's square, and within it a column by its spread.
     chances = torch.stack([_chances(data, fit.factors) for fit in fits])[owners]
