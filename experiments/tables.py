@@ -1,6 +1,7 @@
 """The Markdown tables that grids declare."""
 
 import math
+import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -36,6 +37,8 @@ class Scores:
     def values(self, data: str, model: str, metric: str) -> dict[tuple[str, str], float]:
         """By what makes a pair: the graph with its labels and split, and the seed."""
         rows = self._rows[data, model]
+        if metric == "test_score":  # AUROC for two classes, and else accuracy
+            rows = [row | {metric: row.get("test_auroc", row["test_accuracy"])} for row in rows]
         return {(row["pair"], row["seed"]): float(row[metric]) for row in rows if metric in row}
 
     def mean(self, data: str, model: str, metric: str) -> Estimate | None:
@@ -92,6 +95,29 @@ def _one_metric(scores: Scores, table: dict[str, Any], data: list[str], models: 
     return [list(column) for column in zip(*rows, strict=True)] if table.get("rows") == "data" else rows
 
 
+def _group_means(
+    scores: Scores, table: dict[str, Any], data: list[str], models: list[str]
+) -> Iterator[list[str]]:
+    """Each seed's mean over a group of data entries, for the seeds that all of them have."""
+    (metric,) = table["metrics"]
+
+    def entry(pattern: str, model: str) -> str:
+        by_seed = [
+            {seed: value for (_, seed), value in scores.values(on, model, metric).items()}
+            for on in matching(scores.grid.data_labels, [pattern])
+        ]
+        common = set.intersection(*map(set, by_seed))
+        mean = estimate(statistics.fmean(each[seed] for each in by_seed) for seed in common)
+        return (
+            _stacked(show_mean(mean, metric), f"{len(by_seed)} graphs × {mean.count} seeds")
+            if mean
+            else _MISSING
+        )
+
+    yield [metric_title(metric), *(pattern.strip("* ") for pattern in table["groups"])]
+    yield from ([model, *(entry(pattern, model) for pattern in table["groups"])] for model in models)
+
+
 def _many_metrics(
     scores: Scores, table: dict[str, Any], data: list[str], models: list[str]
 ) -> Iterator[list[str]]:
@@ -114,7 +140,9 @@ def _many_metrics(
 def render_table(scores: Scores, table: dict[str, Any]) -> str:
     """Models against data for one metric; a row for each data entry and model for several."""
     grid, where = scores.grid, f"The table {table['name']!r}"
-    refuse_unknown(table, ("name", "metrics", "titles", "reference", "gap", "data", "models", "rows"), where)
+    refuse_unknown(
+        table, ("name", "metrics", "titles", "reference", "gap", "data", "models", "rows", "groups"), where
+    )
     if not table.get("metrics") or (len(table["metrics"]) > 1 and table.keys() & {"gap", "rows"}):
         raise InputError(f"{where} needs a list of metrics, and just one if it has gap or rows.")
     matching(grid.model_labels, [table[key] for key in ("reference", "gap") if key in table])
@@ -124,6 +152,8 @@ def render_table(scores: Scores, table: dict[str, Any]) -> str:
     models = [model for model in models if any(scores.count(on, model) for on in data)]
     if not data:
         return NOT_RUN
-    layout = _one_metric if len(table["metrics"]) == 1 else _many_metrics
+    layout = (
+        _group_means if "groups" in table else _one_metric if len(table["metrics"]) == 1 else _many_metrics
+    )
     note = f"\n\nDifferences are from {table['reference']}." if "reference" in table else ""
     return markdown_table(list(layout(scores, table, data, models))) + note

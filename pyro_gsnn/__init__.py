@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from pyro_gsnn.data.named import load_dataset
     from pyro_gsnn.data.npz import read_npz, write_npz
     from pyro_gsnn.data.tables import read_tables
-    from pyro_gsnn.errors import InputError, ReadingWarning
+    from pyro_gsnn.errors import FitWarning, InputError, ReadingWarning
     from pyro_gsnn.estimators.classifier import Classifier
     from pyro_gsnn.estimators.gsnn import GSNN
     from pyro_gsnn.estimators.registry import load_model, make_model
@@ -50,6 +50,7 @@ _HOMES = {
     "NodeRegressor": "estimators.sklearn",
     "Prior": "inference.priors",
     "InputError": "errors",
+    "FitWarning": "errors",
     "ReadingWarning": "errors",
     "Split": "graph",
     "as_graph": "data.convert",
@@ -76,6 +77,7 @@ __all__ = [
     "GSNN",
     "Checkpointing",
     "Classifier",
+    "FitWarning",
     "Graph",
     "Guide",
     "InputError",

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 Pair = TypeVar("Pair", bound=Hashable)
-_SHOWN_IN_PERCENT = ("accuracy", "macro_f1", "coverage")
+_SHOWN_IN_PERCENT = ("accuracy", "_f1", "coverage", "test_score")
 _TITLES = {
     "test_accuracy": "Accuracy",
     "test_macro_f1": "Macro-F1",
+    "test_score": "AUROC for two classes, else accuracy",
     "test_nll": "NLL",
     "test_ece": "ECE",
     "test_auroc": "AUROC",
