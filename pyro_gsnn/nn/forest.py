@@ -46,7 +46,8 @@ class Forest:
         )
         whole = [part.astype(np.int32) for part in (roots, columns, children, leaves.indptr, leaves.indices)]
         parts = *whole[:2], thresholds, *whole[2:], leaves.data.astype(np.float32)
-        return cls(*(torch.tensor(part, device=device) for part in parts), leaves.shape[1])  # type: ignore[call-arg]
+        fields: list[Any] = [*(torch.tensor(part, device=device) for part in parts), leaves.shape[1]]
+        return cls(*fields)
 
     def leaves(self, table: Tensor, roots: Tensor) -> Tensor:
         """(rows, trees), the leaf that each row falls into."""

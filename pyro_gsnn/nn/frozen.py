@@ -23,7 +23,7 @@ def _holds_tensors(kind: Any) -> bool:
 def flatten(fitted: Any, prefix: str = "") -> dict[str, Tensor]:
     """Every field under a dotted name. JSON data becomes a tensor of bytes."""
     hints = typing.get_type_hints(type(fitted))
-    flat = {}
+    flat: dict[str, Tensor] = {}
     for field in dataclasses.fields(fitted):
         flat |= _flat(getattr(fitted, field.name), hints[field.name], prefix + field.name)
     return flat

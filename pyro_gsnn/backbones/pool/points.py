@@ -71,7 +71,7 @@ class Points:
         """For the ``nodes`` of the diffusion's graph. Those of other kinds only pass messages on."""
         own = (
             table.values[:, table.views[0].span]
-            if self.basis is None
+            if self.basis is None or self.offset is None
             else table.values @ self.basis - self.offset
         )
         return torch.nn.functional.pad(own, (0, 0, 0, nodes - len(own))).contiguous()
