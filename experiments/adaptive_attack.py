@@ -26,7 +26,7 @@ def _normalised(edges: Tensor, weights: Tensor, nodes: int) -> Callable[[Tensor]
 
 
 @torch.no_grad()
-def _of_default(gsnn: GSNN, graph: Graph) -> Logits:
+def _of_diffusion(gsnn: GSNN, graph: Graph) -> Logits:
     """p_net at the mean of z. The lookalike edges, the gain and the votes stay as on the clean graph."""
     networks: Any = gsnn.program.networks
     p_net, z, inputs = networks.p_net, networks.q_net2.loc, gsnn.prepare(graph).inputs
@@ -69,16 +69,24 @@ def _of_gcn(gcn: GCN, graph: Graph) -> Logits:
     return logits
 
 
+def _check_differentiable(classifier: Classifier[Any]) -> None:
+    if not isinstance(classifier, GSNN | GCN):
+        raise InputError("The adaptive attack is written for GSNN's diffusion backbone and for GCN.")
+    if isinstance(classifier, GSNN) and (backbone := classifier.options.backbone) != "diffusion":
+        cause = ": its trees have no gradient in the edges" if backbone == "pool" else ""
+        raise InputError(
+            f'The adaptive attack has no form of the {backbone} backbone{cause}. Use backbone="diffusion".'
+        )
+
+
 class Differentiable(nn.Module):
-    """A fitted default GSNN or GCN with the signature that PyG's attacks call."""
+    """A fitted diffusion GSNN or GCN with the signature that PyG's attacks call."""
 
     def __init__(self, classifier: Classifier[Any], graph: Graph) -> None:
         super().__init__()
-        if not isinstance(classifier, GSNN | GCN):
-            raise InputError("The adaptive attack is written for the default GSNN and for GCN.")
-        self.logits = (
-            _of_default(classifier, graph) if isinstance(classifier, GSNN) else _of_gcn(classifier, graph)
-        )
+        _check_differentiable(classifier)
+        form: Callable[[Any, Graph], Logits] = _of_diffusion if isinstance(classifier, GSNN) else _of_gcn
+        self.logits = form(classifier, graph)
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
         return self.logits(
@@ -93,6 +101,7 @@ def prbcd(
 
     The attacker has the weights, and aims at the model's own predictions for the unlabelled nodes.
     """
+    _check_differentiable(classifier)
     with warnings.catch_warnings(action="ignore"):  # "experimental"
         from torch_geometric.contrib.nn import PRBCDAttack
 

@@ -3,17 +3,24 @@ import pytest
 import torch
 
 from experiments.adaptive_attack import Differentiable, prbcd
-from pyro_gsnn import make_model
+from pyro_gsnn import InputError, make_model
 
 
 @pytest.mark.parametrize("name", ["gsnn", "gcn"])
 def test_the_differentiable_form_is_the_model_on_the_clean_graph(graph, name):
-    options = {"pin": ["distrust", "contrast"]} if name == "gsnn" else {"bias": True}
+    options = {"backbone": "diffusion", "pin": ["distrust", "contrast"]} if name == "gsnn" else {"bias": True}
     model = make_model(name, epochs=20, device="cpu", **options).fit(graph, calibrate=False)
     if name == "gsnn":
         model.z_ = model.program.networks.q_net2.loc[None]
     logits = Differentiable(model, graph)(None, torch.tensor(np.stack(graph.adjacency.nonzero())).long())
     np.testing.assert_allclose(logits.softmax(1), model.predict_proba(graph), atol=1e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"preset": "paper"}])
+def test_other_backbones_are_refused_before_any_fit(graph, options, monkeypatch):
+    monkeypatch.setattr("pyro_gsnn.GSNN.fit", None)
+    with pytest.raises(InputError, match='backbone="diffusion"'):
+        prbcd(make_model("gsnn", **options), graph, budget=0.1, block_size=2000, epochs=20)
 
 
 def test_the_attack_keeps_its_budget_and_hurts(graph):
