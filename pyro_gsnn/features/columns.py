@@ -117,7 +117,7 @@ class ColumnEncoder:
             narrow = len(columns) <= _NARROW and not structural
             plain.append(columns if narrow else columns[telling[:_MOST_TELLING]])
             # Principal components would drown a few telling columns among many others.
-            if 0 < len(telling) <= len(columns) // 8 and not is_bag(values):
+            if 0 < len(telling) <= len(columns) // 8 and not (narrow or is_bag(values)):
                 groups.append((name, columns[np.sort(telling)]))
                 columns = np.delete(columns, telling)
             groups.append((name, columns))
