@@ -1,6 +1,7 @@
 """Fit a model to a graph, judge it, and write its predictions, metrics, model and report."""
 
 import argparse
+import warnings
 from typing import TYPE_CHECKING, Any
 
 from pyro_gsnn.commands.flags import Parser, add_model_flags, add_options, given, given_to_model
@@ -12,6 +13,7 @@ from pyro_gsnn.commands.summary import print_summary
 from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.core.options.tracking import TrackingOptions
+from pyro_gsnn.errors import FitWarning
 from pyro_gsnn.estimators.registry import make_model, options_class
 from pyro_gsnn.reporting.folder import ResultFolder, fit_entries
 
@@ -99,5 +101,6 @@ def _run(
 
 
 def main(argv: list[str] | None = None) -> int:
-    with current_folder_importable():
+    # The summary prints a fit's notes.
+    with current_folder_importable(), warnings.catch_warnings(action="ignore", category=FitWarning):
         return run_command(lambda: _fit(_parser().parse_args(argv)))

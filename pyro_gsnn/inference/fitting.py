@@ -54,13 +54,22 @@ def run_svi(
         on_epoch=on_epoch,
         checkpoint=checkpoint,
     )
-    # These steps are each process's own, so that one which was interrupted waits for no other.
-    closing = Stepper(program, optimiser, options.label_draws, plan.particles, Alone())
+    try:
+        _settle(program, plan, optimiser, options.label_draws)
+    except KeyboardInterrupt:
+        if history.stop_reason == "interrupted":  # a second Ctrl-C gets through
+            raise
+        history.stop_reason = "interrupted"
+    program.eval()
+    return history
+
+
+def _settle(program: Program, plan: TrainingPlan, optimiser: torch.optim.Optimizer, label_draws: int) -> None:
+    """The closing steps are each process's own, so that one which was interrupted waits for no other."""
+    closing = Stepper(program, optimiser, label_draws, plan.particles, Alone())
     rates = [group["lr"] for group in optimiser.param_groups]
     program.train()
     for factor in plan.closing_rates():
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * factor
         closing.step(plan.batch_for(0))
-    program.eval()
-    return history

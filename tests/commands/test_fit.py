@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from pyro_gsnn.data.npz import write_npz
+from pyro_gsnn.errors import FitWarning
 from pyro_gsnn.estimators.baselines.gcn import GCN
 from pyro_gsnn.fit import main
 from tests.results import contents, fit, metrics, predictions
@@ -134,3 +135,10 @@ def test_a_class_that_the_drawn_split_uses_up_is_reported(capsys):
     for count, warned in ((9, False), (20, True)):
         assert fit(f"--graph few.npz --labels-per-class {count} --dry-run") == 0
         assert ("no test score covers them" in capsys.readouterr().out) == warned
+
+
+def test_a_note_on_the_fit_is_printed_once_as_a_plain_line(capsys, recwarn):
+    assert fit("--graph few.npz --model trees --runs 2") == 0
+    said = "".join(capsys.readouterr())
+    assert said.count("has no effect") == said.count("\nWarning: --epochs has no effect on trees") == 1
+    assert not [caught for caught in recwarn if caught.category is FitWarning]

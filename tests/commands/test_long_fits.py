@@ -1,5 +1,6 @@
 """Checkpoints after a real SIGKILL, and two real processes on loopback."""
 
+import itertools
 import json
 import os
 import socket
@@ -38,7 +39,16 @@ def die_at(last_epoch):
     return on_epoch
 
 
-@pytest.mark.parametrize("options", [{}, {"batch_size": 16}, {"preset": "paper"}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"batch_size": 16, "patience": 30, "members": ["diffusion", "ridge"]},
+        {"backbone": "diffusion", "batch_size": 16},
+        {"preset": "paper"},
+    ],
+    ids=str,
+)
 def test_a_resumed_fit_equals_an_unbroken_one(graph, tmp_path, options, monkeypatch):
     model, path = GSNN(epochs=26, samples=3, device="cpu", **options), tmp_path / "checkpoint"
     with pytest.raises(Killed):
@@ -48,13 +58,30 @@ def test_a_resumed_fit_equals_an_unbroken_one(graph, tmp_path, options, monkeypa
     step, steps = Stepper.step, []
     monkeypatch.setattr(Stepper, "step", lambda self, batch: steps.append(batch) or step(self, batch))
     resumed = model.clone().fit(graph, checkpoint=Checkpointing(path, resume=True))
-    assert len(steps) == 26 - 18
+    since_resuming = len(steps)
     np.testing.assert_array_equal(resumed.predict_proba(graph), model.fit(graph).predict_proba(graph))
+    assert len(steps) - since_resuming == since_resuming + 18  # the unbroken fit's steps
     assert resumed.history_ == model.history_
 
     path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(InputError, match="damaged"):
         model.fit(graph, checkpoint=Checkpointing(path, resume=True))
+
+
+@pytest.mark.parametrize(("at", "epochs"), [(4, 3), (12, 8)], ids=["in an epoch", "while z settles"])
+def test_ctrl_c_leaves_a_default_model_that_can_be_saved_and_used(graph, tmp_path, monkeypatch, at, epochs):
+    step, calls = Stepper.step, itertools.count(1)
+
+    def interrupting(self, batch):
+        if next(calls) == at:
+            raise KeyboardInterrupt
+        return step(self, batch)
+
+    monkeypatch.setattr(Stepper, "step", interrupting)
+    model = GSNN(epochs=8, samples=3, device="cpu").fit(graph)
+    assert (model.history_.stop_reason, len(model.history_.records)) == ("interrupted", epochs)
+    model.save(tmp_path / "model")
+    assert (GSNN.load(tmp_path / "model").predict(graph) == graph.labels).mean() > 0.8
 
 
 @pytest.fixture

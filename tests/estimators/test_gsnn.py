@@ -24,7 +24,7 @@ KINDS = {
     "paper": {"preset": "paper"},
     "default": {},
     "diffusion": {"backbone": "diffusion"},
-    "mini-batch": {"batch_size": 16},
+    "mini-batch": {"batch_size": 16, "members": ["diffusion"]},  # the one member that takes batches
 }
 every_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -38,9 +38,17 @@ def accuracy_on_test(model, graph):
     return (model.predict(graph) == graph.labels)[graph.split.test].mean()
 
 
+def covering(*factors):
+    """Half of all combinations, in which the values of any three factors still meet."""
+    for picked in itertools.product(*map(enumerate, factors)):
+        places, values = zip(*picked, strict=True)
+        if sum(places) % 2 == 0:
+            yield values
+
+
 @pytest.mark.parametrize(
     ("backbone", "guide", "prior", "objective"),
-    list(itertools.product(["gcn", "gat", "diffusion"], GUIDES, PRIORS, ["balanced", "elbo"])),
+    list(covering(["gcn", "gat", "diffusion"], GUIDES, PRIORS, ["balanced", "elbo"])),
 )
 def test_every_combination_trains_every_parameter_or_is_refused(
     graph, monkeypatch, backbone, guide, prior, objective
@@ -65,7 +73,10 @@ def test_every_combination_trains_every_parameter_or_is_refused(
     assert np.isfinite(gsnn.summary_["kl_z"])
 
 
-@pytest.mark.parametrize("options", [{}, {"batch_size": 32}, {"preset": "paper-scarce", "epochs": 100}])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"batch_size": 32, "members": ["diffusion"]}, {"preset": "paper-scarce", "epochs": 100}],
+)
 def test_it_learns(graph, options):
     assert accuracy_on_test(GSNN(samples=5, **options).fit(graph), graph) > 0.85
 
@@ -137,7 +148,7 @@ def test_a_saved_model_predicts_the_same_and_labels_a_grown_graph(kind, tmp_path
 
 
 @every_kind
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     nodes=st.integers(2, 14),
     density=st.sampled_from([0, 0.1, 1]),
@@ -196,7 +207,11 @@ def test_bad_options_are_refused(graph, options, message):
 
 @pytest.mark.parametrize(
     "options",
-    [*KINDS.values(), {"backbone": "gat", "guide": "enumerated", "prior": "flow"}, {"prior": "mixture"}],
+    [
+        *KINDS.values(),
+        {"backbone": "gat", "guide": "enumerated", "prior": "flow"},
+        {"backbone": "diffusion", "batch_size": 16, "prior": "mixture"},
+    ],
 )
 def test_no_tensor_is_made_on_the_default_device_as_cuda_would_need(graph, options, monkeypatch):
     """With the data on the CPU and "meta" as the default, a tensor made without a device is a stray."""

@@ -1,14 +1,21 @@
 import json
+import shutil
 
 import pytest
 
 from pyro_gsnn import GSNN, InputError, load_model
 
 
+@pytest.fixture(scope="module")
+def original(graph, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("original") / "model"
+    GSNN(epochs=1, samples=1).fit(graph).save(folder)
+    return folder
+
+
 @pytest.fixture
-def saved(graph, tmp_path):
-    GSNN(epochs=1, samples=1).fit(graph).save(tmp_path / "model")
-    return tmp_path / "model"
+def saved(original, tmp_path):
+    return shutil.copytree(original, tmp_path / "model")
 
 
 def edit(folder, **changes):

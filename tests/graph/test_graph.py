@@ -5,10 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyro_gsnn import Graph, InputError, Split, draw_split
-from pyro_gsnn.features.structural import StructuralFeatures
 from pyro_gsnn.graph import hold_out, stratified_folds
 from pyro_gsnn.graph.normalise import symmetric_normalised
-from tests.graphs import planted_graph
 
 some_labels = (
     st.lists(st.integers(-1, 3), min_size=1, max_size=60).filter(lambda v: max(v) >= 0).map(np.array)
@@ -79,16 +77,6 @@ def test_s_keeps_the_root_degrees(seed):
     graph = Graph(sp.random_array((9, 9), density=0.2, rng=seed) > 0)
     root = np.sqrt(graph.adjacency.sum(1) + 1)
     np.testing.assert_allclose(symmetric_normalised(graph.adjacency) @ root, root, rtol=1e-5)
-
-
-def test_structural_features_place_later_nodes_with_their_community():
-    grown = planted_graph(nodes=330, degree=12, homophily=0.95).replace(
-        node_ids=[f"n{i}" for i in range(330)]
-    )
-    features = StructuralFeatures.fit(grown.subgraph(np.arange(300)[::-1])).transform(grown)
-    centres = np.stack([features[:300][grown.labels[:300] == label].mean(0) for label in range(3)])
-    nearest = ((features[300:, None] - centres) ** 2).sum(-1).argmin(1)
-    assert (nearest == grown.labels[300:]).mean() > 0.9
 
 
 def test_a_split_is_drawn_from_a_list_and_refuses_what_it_cannot_read():

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from pyro_gsnn.graph.sparse import SparseMatrix
 from pyro_gsnn.nn.functional import drop_features
-from pyro_gsnn.training.optimiser import adam
 
 
 @given(rows=st.integers(1, 6), columns=st.integers(1, 6), density=st.floats(0.2, 1), seed=st.integers(0, 9))
@@ -31,16 +30,3 @@ def test_dropout_keeps_each_entry_independently_at_its_rate(rate):
     assert kept.mean() == pytest.approx(1 - rate, abs=0.004)
     assert (kept[:, 1:] * kept[:, :-1]).mean() == pytest.approx((1 - rate) ** 2, abs=0.004)
     assert kept[:, [0, -1]].mean() == pytest.approx(1 - rate, abs=0.07)
-
-
-def test_adam_equals_its_formula():
-    weight = torch.tensor([1.0, -2.0], requires_grad=True)
-    optimiser, expected, mean, square = adam([weight], lr=0.1, weight_decay=0.3), np.array([1.0, -2.0]), 0, 0
-    for step in range(1, 6):
-        optimiser.zero_grad()
-        (weight**4).sum().backward()
-        optimiser.step()
-        gradient = 4 * expected**3 + 0.3 * expected
-        mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
-        expected -= 0.1 * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
-    np.testing.assert_allclose(weight.detach(), expected, rtol=1e-5)

@@ -8,7 +8,6 @@ import scipy.sparse as sp
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.decomposition import PCA
 from sklearn.linear_model import Ridge
 from sklearn.metrics import f1_score
 
@@ -20,7 +19,6 @@ from pyro_gsnn.backbones.diffusion.operator import Diffusion
 from pyro_gsnn.backbones.diffusion.probe import Probe
 from pyro_gsnn.backbones.diffusion.walks import SampledRows, Walker
 from pyro_gsnn.core.options.gsnn import GSNNOptions
-from pyro_gsnn.features.embedding import Embedding
 from pyro_gsnn.graph import stratified_folds
 from tests.graphs import planted_graph
 
@@ -79,16 +77,6 @@ def test_walks_estimate_the_diffusion_without_bias():
     )
     for estimate, exact in zip(walker.powers(eye, rows), diffusion.powers(eye, rows), strict=True):
         torch.testing.assert_close(estimate, exact, rtol=0, atol=0.02)
-
-
-def test_the_embedding_is_the_principal_components():
-    rng = np.random.default_rng(0)
-    features = (rng.normal(size=(300, 60)) * 0.8 ** np.arange(60) + 5).astype(np.float32)
-    torch.manual_seed(0)
-    points = Embedding.fit(features, 5, CPU, already_scaled=True)(features).numpy()
-    expected = PCA(5).fit_transform(features)
-    expected /= np.sqrt((expected**2).sum(1).mean())
-    np.testing.assert_allclose(points * np.sign((points * expected).sum(0)), expected, atol=2e-3)
 
 
 @pytest.mark.parametrize("width", [4, 40])

@@ -24,6 +24,11 @@ def build(variant, **changes):
     return make_model(name, **{"epochs": 6, "device": "cpu"} | options | changes)
 
 
+def epochs_run(variant, asked):
+    """The trees grow in one go."""
+    return 1 if variant == "trees" else asked
+
+
 @functools.cache
 def fitted(variant):
     return build(variant, epochs=60).fit(planted_graph())
@@ -68,11 +73,14 @@ def test_one_seed_gives_one_result_whatever_the_test_labels(variant, graph):
 
 def test_without_validation_labels_the_last_epoch_is_kept(variant, graph):
     history = build(variant).fit(graph.replace(split=Split(graph.split.train))).history_
-    assert (len(history.records), history.kept_epoch, history.stop_reason) == (6, 6, "epochs")
+    assert len(history.records) == history.kept_epoch == epochs_run(variant, 6)
+    assert history.stop_reason == "epochs"
 
 
 @pytest.mark.parametrize("at", [2, 9])
 def test_an_interrupted_fit_can_be_saved_and_used(variant, graph, at, tmp_path):
+    at = epochs_run(variant, at)
+
     def interrupt(epoch, record):
         if epoch == at:
             raise KeyboardInterrupt
@@ -126,8 +134,8 @@ def test_permuting_the_nodes_permutes_the_output(variant, graph):
 
 def test_reported_validation_scores_are_those_of_the_prediction(variant, graph):
     model, nodes = fitted(variant), graph.split.val
-    if variant in ("bgcn", "ggp"):
-        # Neither lets validation labels choose an epoch.
+    if variant in ("bgcn", "ggp", "trees"):
+        # None of these lets validation labels choose an epoch.
         assert model.history_.kept_epoch == len(model.history_.records)
         return
     record = model.history_.records[model.history_.kept_epoch - 1]
