@@ -14,7 +14,10 @@ from pyro_gsnn.features.walks import Path, Step, Walks
 
 _MOST_PATHS = 32
 _CLEAR = 3.0  # nats: twenty to one
+_BEYOND_DOUBT = 10.0  # nats; among a dozen views of a random relation, one is now and then "clear"
 _SHARE_OF_BEST = 0.2  # with few labels nothing is clear, so a route is also judged beside the best one
+_LEADING_COMPONENTS = 16
+_CHANCE_CORRELATION = 6.0  # over the root of the nodes: four standard errors, as each pair counts twice
 
 
 class Choice(NamedTuple):
@@ -33,13 +36,25 @@ class _Judge:
     own: Tensor
     labels: Supervision
 
+    def _of_others(self, route: Route, walks: Walks, own: Tensor) -> Tensor:
+        """A walk there and back finds a node's own columns, which say nothing for the relation."""
+        mean = route.mean(walks, own)
+        return mean - walks.return_chance(route.path[0]) * own if _returns(route.path) else mean
+
     def tables(self, route: Route, walks: Walks) -> dict[Of, Tensor]:
         views = self.views(route, walks)
-        if len(route.steps) == 2 and route.path[0] == route.path[1].reverse:
-            # A walk there and back finds a node's own columns, which say nothing for the relation.
+        if _returns(route.path):
             views.pop("columns", None)
-            views["components"] = route.mean(walks, self.own) - walks.return_chance(route.path[0]) * self.own
+            views["components"] = self._of_others(route, walks, self.own)
         return {of: values[self.labels.rows.tolist()] for of, values in views.items()}
+
+    def needs(self, route: Route, walks: Walks) -> float:
+        """The nats that make a route clear: more if it joins nodes that are as unlike as random pairs."""
+        if walks.end(route.path):
+            return _CLEAR
+        own = self.own[:, :_LEADING_COMPONENTS].contiguous()
+        correlation = torch.cosine_similarity(own, self._of_others(route, walks, own), dim=0).abs().max()
+        return _CLEAR if correlation > _CHANCE_CORRELATION * len(own) ** -0.5 else _BEYOND_DOUBT
 
     def nats(self, *tables: Tensor) -> float:
         return evidence(torch.cat([unit_energy(table) for table in tables], dim=1), self.labels.targets).nats
@@ -54,6 +69,10 @@ class _Judge:
             - max(self.nats(table, *(way[of] for way in drawn)), self.nats(table), 0)
             for of, table in plain.items()
         )
+
+
+def _returns(path: Path) -> bool:
+    return len(path) == 2 and path[0] == path[1].reverse
 
 
 def _paths(walks: Walks) -> list[Path]:
@@ -83,8 +102,8 @@ def choose_routes(
     routes = [Route.fit(walks, path, len(path) == 1 or walks.end(path) > 0) for path in _paths(walks)]
     if walks.graph.is_linked:
         found = {route: max(map(judge.nats, judge.tables(route, walks).values())) for route in routes}
-        enough = min(_CLEAR, _SHARE_OF_BEST * max(judge.nats(own[labels.rows.tolist()]), *found.values(), 0))
-        routes = [route for route, nats in found.items() if nats >= enough]
+        near_best = _SHARE_OF_BEST * max(judge.nats(own[labels.rows.tolist()]), *found.values(), 0)
+        routes = [route for route in found if found[route] >= min(judge.needs(route, walks), near_best)]
         # A step that only leads on to something useful is not useless.
         leading = {route.path[:1] for route in routes}
         unused = [route.name for route in found if route not in routes and route.path not in leading]
