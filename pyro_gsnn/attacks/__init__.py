@@ -1,6 +1,7 @@
 """Poisoning attacks on a graph's edges: Graph in, Graph out."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from pyro_gsnn.attacks.pairs import FlippableGraph
 from pyro_gsnn.attacks.random_flips import random_flips
 from pyro_gsnn.attacks.surrogate import Knowledge
 from pyro_gsnn.core.options.attack import AttackOptions
-from pyro_gsnn.core.runtime import isolated, resolve_device
+from pyro_gsnn.core.runtime import isolated, resolve_device, within_memory
 from pyro_gsnn.data.convert import as_graph
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import UNKNOWN, Graph, Split
@@ -46,12 +47,17 @@ def attack(graph: Any, *, on_progress: Callable[[int, int], object] | None = Non
         if on_progress:
             on_progress(done, total)
 
+    def chosen_on(device: torch.device) -> np.ndarray:
+        choose = min_max_flips if settings.method == "min-max" else meta_flips
+        with isolated(settings.seed, device), torch.no_grad():
+            return choose(flippable, Knowledge.of(graph, device), budget, settings, report)
+
     if settings.method == "random" or budget == 0:
         flips = random_flips(graph.num_nodes, budget, settings.seed)
         report(total)
     else:
-        choose = min_max_flips if settings.method == "min-max" else meta_flips
-        with isolated(settings.seed, device), torch.no_grad():
-            flips = choose(flippable, Knowledge.of(graph, device), budget, settings, report)
+        on_cpu = partial(chosen_on, torch.device("cpu")) if settings.device == "auto" else None
+        cure = "Use --device cpu. A meta attack also needs less with fewer training labels."
+        flips = within_memory(partial(chosen_on, device), device, on_cpu, cure)
     name = f"{graph.name}_{settings.method}_{settings.budget:g}"
     return graph.replace(adjacency=flippable.flipped(flips), name=name)

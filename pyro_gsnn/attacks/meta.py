@@ -17,6 +17,7 @@ from pyro_gsnn.attacks.pairs import NO_PAIRS, FlippableGraph, Propagation
 from pyro_gsnn.attacks.surrogate import Knowledge, SurrogateGCN, Target
 from pyro_gsnn.attacks.unrolled import UnrolledTraining
 from pyro_gsnn.core.options.attack import AttackOptions
+from pyro_gsnn.core.runtime import free_bytes
 from pyro_gsnn.errors import InputError
 
 # A round holds about ten float32 arrays with a column for each training node.
@@ -71,7 +72,10 @@ def best_flip(gradient: PairGradient, graph: FlippableGraph, flips: np.ndarray) 
 def _check_memory(knowledge: Knowledge) -> None:
     num_train = len(knowledge.train.nodes)
     needed = _BYTES_AN_ENTRY * num_train * max(knowledge.features.shape)
-    if needed > psutil.virtual_memory().total:
+    device = knowledge.features.device
+    if device.type == "cuda" and needed > free_bytes(device):
+        raise torch.OutOfMemoryError(f"The attack would run out of memory: it needs {needed:,} bytes.")
+    if device.type == "cpu" and needed > psutil.virtual_memory().total:
         raise InputError(
             f"A meta attack with {num_train:,} training labels on this graph needs about {needed / 1e9:,.0f} "
             "GB of memory. Draw a split with fewer labels, or use --method min-max."

@@ -3,12 +3,20 @@
 import ctypes
 import platform
 import re
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
+import psutil
 import torch
 
-from pyro_gsnn.errors import InputError
+from pyro_gsnn.errors import FitWarning, InputError
+
+T = TypeVar("T")
+MOVED_TO_CPU = "The GPU ran out of memory, so the work went on on the CPU. --device cpu spares the attempt."
+# torch's allocator, the driver, and cuBLAS or cuSOLVER each say it in their own way.
+_OUT_OF_MEMORY = re.compile("out of memory|_ALLOC_FAILED")
 
 
 def resolve_device(name: str) -> torch.device:
@@ -24,6 +32,30 @@ def resolve_device(name: str) -> torch.device:
             "CUDA devices. Use --device cpu, or install a CUDA build of torch on a machine with a GPU."
         )
     return device
+
+
+def free_bytes(device: torch.device) -> int:
+    """What new tensors may take. The driver counts torch's cache of freed blocks as used."""
+    if device.type == "cpu":
+        return psutil.virtual_memory().available
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + cached
+
+
+def within_memory(
+    work: Callable[[], T], device: torch.device, on_cpu: Callable[[], T] | None, cure: str
+) -> T:
+    """``work()``. If that exhausts a GPU: ``on_cpu()`` with a warning, or without it an InputError."""
+    try:
+        return work()
+    except RuntimeError as error:
+        if device.type == "cpu" or not _OUT_OF_MEMORY.search(str(error)):
+            raise
+        if on_cpu is None:
+            raise InputError(f"The GPU ({device}) has too little free memory. {cure}") from error
+    # Only here has the traceback let go of the failed attempt's tensors.
+    warnings.warn(MOVED_TO_CPU, FitWarning, stacklevel=2)
+    return on_cpu()
 
 
 def _flushes_denormals() -> bool:

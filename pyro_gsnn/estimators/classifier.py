@@ -14,7 +14,7 @@ from torch import Tensor
 
 from pyro_gsnn.core.files import PathLike
 from pyro_gsnn.core.options.base import ModelOptions
-from pyro_gsnn.core.runtime import isolated, resolve_device
+from pyro_gsnn.core.runtime import MOVED_TO_CPU, isolated, resolve_device, within_memory
 from pyro_gsnn.data.convert import as_graph
 from pyro_gsnn.errors import FitWarning, InputError
 from pyro_gsnn.estimators.base_rates import label_shares, with_base_rates
@@ -30,6 +30,7 @@ from pyro_gsnn.graph.keys import are_copies
 from pyro_gsnn.nn.state import arrays_under, under_prefix
 from pyro_gsnn.training.loop import EpochCallback, History
 
+T = TypeVar("T")
 OptionsT = TypeVar("OptionsT", bound=ModelOptions)
 
 
@@ -129,6 +130,7 @@ class Classifier(ABC, Generic[OptionsT]):
         graph: Any,
         calibrate: bool | None,
         positive: str | int | None,
+        parallel: bool = False,
     ) -> Self:
         started, given = time.perf_counter(), as_graph(graph)
         positive = None if positive is None else str(positive)
@@ -158,8 +160,8 @@ class Classifier(ABC, Generic[OptionsT]):
         self._inputs = InputTransform.fit(graph, merges=not self.knows_relations)
         inputs = self._inputs(graph)
         self.num_features_ = inputs.num_features
-        with isolated(self.options.seed, self.device_), torch.enable_grad():
-            self.history_ = train(inputs)
+        with torch.enable_grad():
+            self.history_ = self._on_device(lambda: train(inputs), may_move=not parallel)
         self.fit_seconds_ = time.perf_counter() - started
         if alone:
             self._keep_cases(graph)
@@ -172,6 +174,30 @@ class Classifier(ABC, Generic[OptionsT]):
         except KeyboardInterrupt:
             self.history_ = dataclasses.replace(self.history_, stop_reason="interrupted")
         return self
+
+    def _on_device(self, work: Callable[[], T], may_move: bool = True) -> T:
+        """Do it under the seed. A model that outgrows a GPU which ``auto`` chose moves to the CPU."""
+
+        def seeded() -> T:
+            with isolated(self.options.seed, self.device_):
+                return work()
+
+        def on_cpu() -> T:
+            state = (
+                {name: t.cpu() for name, t in self._state().items()} if hasattr(self, "history_") else None
+            )
+            self.device_ = torch.device("cpu")
+            self.notes_.append(MOVED_TO_CPU)
+            if state is not None:
+                self._on_device(lambda: self._restore(state))
+            return seeded()
+
+        moves = may_move and self.options.device == "auto"
+        return within_memory(seeded, self.device_, on_cpu if moves else None, self._needing_less_memory)
+
+    @property
+    def _needing_less_memory(self) -> str:
+        return "Use --device cpu, or a GPU with more."
 
     def _notes(self, graph: Graph) -> list[str]:
         notes = self.options.without_effect(validated=len(graph.known_split.val) > 0)
@@ -252,10 +278,10 @@ class Classifier(ABC, Generic[OptionsT]):
     def _uncalibrated(self, graph: Any, rows: np.ndarray | None = None) -> Any:
         graph = self._as_graph(graph)
         unlabelled = self._unlabelled(self._model_input(graph))
-        with isolated(self.options.seed, self.device_), torch.no_grad():
+        with torch.no_grad():
             if rows is not None:
-                return self._predict_at(unlabelled, rows)
-            return self._predict(unlabelled).take(slice(graph.num_nodes))
+                return self._on_device(lambda: self._predict_at(unlabelled, rows))
+            return self._on_device(lambda: self._predict(unlabelled)).take(slice(graph.num_nodes))
 
     def _predict_at(self, graph: Graph, rows: np.ndarray) -> Any:
         return self._predict(graph).take(rows)
@@ -343,7 +369,10 @@ class Classifier(ABC, Generic[OptionsT]):
     @classmethod
     def from_saved(cls, description: dict[str, Any], tensors: dict[str, Tensor], **options: Any) -> Self:
         """Rebuild from what ``read_model`` returned."""
-        self = cls(**(description["options"] | options))
+        saved = description["options"]
+        if saved["device"].startswith("cuda"):  # the fit's GPU need not be on this machine
+            saved = saved | {"device": "auto"}
+        self = cls(**(saved | options))
         self.device_ = resolve_device(self.options.device)
         self.classes_ = _class_array(description["classes"])
         self.split_ = None
@@ -351,7 +380,6 @@ class Classifier(ABC, Generic[OptionsT]):
         self.encoding_ = description["encoding"]
         self.summary_ = description["summary"]
         self.findings_ = description["findings"]
-        self.history_ = History(**description["history"])
         self.fit_seconds_ = description["fit_seconds"]
         self.held_out_, self.member_held_out_, self.notes_ = None, {}, []
         # A model of format 1 need not have these parts.
@@ -363,8 +391,9 @@ class Classifier(ABC, Generic[OptionsT]):
         self.coverage_ = description.get("coverage")
         self.given_labels_ = GivenLabels(**given) if given else None
         self._inputs = InputTransform.from_state(tensors, merges=not self.knows_relations)
-        with isolated(self.options.seed, self.device_):
-            self._restore({name: t.to(self.device_) for name, t in under_prefix(tensors, "model.").items()})
+        state = under_prefix(tensors, "model.")
+        self._on_device(lambda: self._restore({name: t.to(self.device_) for name, t in state.items()}))
+        self.history_ = History(**description["history"])
         return self
 
     def require_fitted(self) -> None:

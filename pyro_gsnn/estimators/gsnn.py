@@ -15,7 +15,7 @@ from pyro_gsnn.backbones.diffusion.backbone import DiffusionBackbone
 from pyro_gsnn.backbones.paper.backbone import PaperBackbone
 from pyro_gsnn.backbones.pool.backbone import PoolBackbone
 from pyro_gsnn.core.options.gsnn import GSNNOptions
-from pyro_gsnn.core.runtime import isolated
+from pyro_gsnn.core.runtime import MOVED_TO_CPU, isolated
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.estimators.moments import as_prediction
@@ -113,7 +113,7 @@ class GSNN(Classifier[GSNNOptions]):
                 each of which must make the same call.
         """
         train = partial(self._fit, on_epoch=on_epoch, checkpointing=checkpoint, parallel=parallel)
-        return self._fit_by(train, graph, calibrate, positive)
+        return self._fit_by(train, graph, calibrate, positive, parallel)
 
     @property
     def tasks(self) -> tuple[str, ...]:
@@ -155,7 +155,7 @@ class GSNN(Classifier[GSNNOptions]):
     def embed(self, graph: Any) -> np.ndarray | None:
         """The backbone's label-free (nodes, rank) embedding of the features, if it makes one."""
         graph = self._as_graph(graph)
-        points = self._fitted.backbone.embed(self._inputs(graph))
+        points = self._on_device(lambda: self._fitted.backbone.embed(self._inputs(graph)))
         return None if points is None else points[: graph.num_nodes].cpu().numpy()
 
     def _fit(
@@ -168,14 +168,13 @@ class GSNN(Classifier[GSNNOptions]):
         if self.options.guide == "enumerated" and graph.task != "class":
             raise InputError(f"--guide enumerated sums over classes, so it can't serve --task {graph.task}.")
         options, processes = self.options, Group(self.device_) if parallel else Alone()
-        checkpoint = None
-        if checkpointing:
-            identity = options.to_dict() | _identity_of(graph) | {"number of processes": processes.size}
-            checkpoint = Checkpoint(checkpointing, identity, self.device_, writes=processes.is_first)
+        checkpoint = checkpointing and self._checkpoint(checkpointing, graph, processes)
         # The share of the cases among all nodes is not their share beside a sample of the others.
         settings = (
             replace(options, class_prior={}) if graph.classes[1:] == (f"not {self.positive_}",) else options
         )
+        if checkpoint and checkpoint.batch_size is not None and self._takes_batches:
+            settings = replace(settings, batch_size=checkpoint.batch_size)  # whatever memory is free now
         start = BACKBONES[options.backbone].start(graph, settings, self.device_, parallel)
         program, plan = build_program(start.backbone.networks, options, self.device_), start.plan
         val_labels = torch.tensor(graph.labels, device=self.device_)[plan.validation_nodes]
@@ -190,6 +189,23 @@ class GSNN(Classifier[GSNNOptions]):
         if start.held_out_nodes is not None and len(start.held_out_nodes):
             self._record_held_out(start.held_out_nodes)
         return history
+
+    def _checkpoint(self, settings: Checkpointing, graph: Graph, processes: Alone) -> Checkpoint:
+        identity = self.options.to_dict() | _identity_of(graph) | {"number of processes": processes.size}
+        del identity["device"]  # any GPU may go on from another's
+        if MOVED_TO_CPU in self.notes_:  # what is there now is the GPU's
+            settings = replace(settings, resume=False)
+        return Checkpoint(settings, identity, self.device_, writes=processes.is_first)
+
+    @property
+    def _takes_batches(self) -> bool:
+        return self.options.backbone in ("pool", "diffusion")
+
+    @property
+    def _needing_less_memory(self) -> str:
+        if self._takes_batches and not hasattr(self, "history_"):
+            return "Use --device cpu, or train in small steps, as with --batch-size 512."
+        return super()._needing_less_memory
 
     @torch.no_grad()
     def _record_held_out(self, nodes: np.ndarray) -> None:
@@ -213,8 +229,8 @@ class GSNN(Classifier[GSNNOptions]):
             return Calibration(1.0, 0.0, "cross-fitted" if labels else "prior", labels)
         if self._fitted.probe_guess is None or len(val) >= ENOUGH_LABELS:
             return super()._calibration_without_refits(graph)
-        probabilities = self._uncalibrated(graph).probabilities
         rows, guess = (part.cpu().numpy() for part in self._fitted.probe_guess)
+        probabilities = self._uncalibrated(graph).probabilities
         others = np.delete(probabilities, train, axis=0) if len(train) < graph.num_nodes else probabilities
         hits = guess.argmax(axis=1) == graph.labels[rows]
         return Calibration.from_probe(others, hits, len(train) / graph.num_classes)
@@ -267,7 +283,7 @@ class GSNN(Classifier[GSNNOptions]):
             len(self.classes_),
         )
         self.z_, self._fitted = state["z"], _Fitted(backbone, self.device_, weights, options)
-        self._drawn_from = self._fitted.digest()
+        self._drawn_from, self._last_prediction = self._fitted.digest(), None
 
 
 def _identity_of(graph: Graph) -> dict[str, str]:

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
+from torch.nn.functional import embedding_bag, pad
 
 from pyro_gsnn.graph.matrices import Features
 
@@ -18,9 +18,14 @@ _DENSE_ABOVE = 0.4
 class _Pattern:
     """Where a matrix's entries are. The transposed pattern is worked out once, on first use."""
 
-    def __init__(self, indptr: Tensor, indices: Tensor, shape: tuple[int, int]) -> None:
-        self.indptr, self.indices, self.shape = indptr, indices, shape
-        self._transposed: tuple[_Pattern, Tensor] | None = None
+    def __init__(
+        self,
+        indptr: Tensor,
+        indices: Tensor,
+        shape: tuple[int, int],
+        transposed: tuple["_Pattern", Tensor] | None = None,
+    ) -> None:
+        self.indptr, self.indices, self.shape, self._transposed = indptr, indices, shape, transposed
 
     def transposed(self) -> tuple["_Pattern", Tensor]:
         """The transposed pattern, and the order that puts values into it."""
@@ -58,6 +63,22 @@ class SparseMatrix:
         self.values = torch.as_tensor(csr.data, dtype=dtype, device=device)
         self._symmetric = symmetric
         self._transposed: SparseMatrix | None = None
+
+    @classmethod
+    def of_bags(cls, members: Tensor, values: Tensor) -> tuple[Self, Tensor]:
+        """From (rows, width) members and values: a matrix with a column for each distinct member, and those.
+
+        One sort gives the pattern and its transpose, so only the number of columns leaves the device.
+        """
+        (rows, width), device = members.shape, members.device
+        in_order, order = members.flatten().sort(stable=True)
+        distinct, columns, counts = in_order.unique_consecutive(return_inverse=True, return_counts=True)
+        flipped = _Pattern(pad(counts.cumsum(0), (1, 0)), order // width, (len(distinct), rows))
+        indptr = torch.arange(rows + 1, device=device) * width
+        indices = torch.empty_like(columns).scatter_(0, order, columns)
+        self = cls.__new__(cls)
+        self._pattern = _Pattern(indptr, indices, (rows, len(distinct)), (flipped, order))
+        return self.with_values(values.flatten()), distinct
 
     @property
     def shape(self) -> tuple[int, int]:

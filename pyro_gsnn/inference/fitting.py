@@ -27,7 +27,7 @@ def run_svi(
     check_contract(program, plan.batch_for(0))
     optimiser = plan.optimiser(program, options.lr, options.weight_decay)
     trained = nn.ModuleList([program, *plan.trained_beside()])
-    processes.share_weights(trained.state_dict().values())
+    processes.start_alike(trained.state_dict(), checkpoint.epochs_done if checkpoint else 0)
     stepper = Stepper(program, optimiser, options.label_draws, plan.particles, processes)
 
     def step(epoch: int) -> Record:
@@ -43,7 +43,7 @@ def run_svi(
         return program.state_dict() | plan.state() | moments_of(optimiser)
 
     if checkpoint:
-        checkpoint.live = live
+        checkpoint.live, checkpoint.batch_size = live, plan.batch_size
     history = train(
         trained,
         step,

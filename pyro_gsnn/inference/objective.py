@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from pyro.distributions.util import is_identically_zero
 from pyro.infer import Trace_ELBO, TraceEnum_ELBO
 from pyro.poutine.messenger import Messenger
 from torch import Tensor
@@ -63,45 +64,62 @@ class _ScaleSites(Messenger):
 
 
 class _RecordsTerms:
-    """Keeps the parts of the last loss, which add up to it, and the last distribution of z."""
+    """Keeps the ``terms`` of the last loss, which add up to it, and the last distribution of z."""
 
     num_particles: int
+    terms: dict[str, float]
     z_site: dict[str, Any]
-    _terms: dict[str, Any]
+    _parts: list[tuple[str, int, Tensor]]
 
     def loss_and_grads(self, model: Any, guide: Any, *args: Any) -> float:
         """Pyro's own takes gradients only if weights are declared in each step, which costs a tenth of it."""
-        loss = self.differentiable_loss(model, guide, *args)  # type: ignore[attr-defined]
-        loss.backward()
-        return loss.item()
+        self._surrogate_loss(model, guide, *args).backward()
+        self.terms = dict.fromkeys(TERMS, 0.0)
+        totals = torch.stack([total for *_, total in self._parts]).tolist()  # the one wait for a GPU
+        for (term, sign, _), total in zip(self._parts, totals, strict=True):
+            self.terms[term] += sign * total / self.num_particles
+        return sum(self.terms.values())
+
+    def _surrogate_loss(self, model: Any, guide: Any, *args: Any) -> Tensor:
+        """It has the loss's gradient."""
+        return self.differentiable_loss(model, guide, *args)  # type: ignore[attr-defined]
 
     def _get_traces(self, *args: Any) -> Iterator[tuple[Any, Any]]:
-        self._terms = {}
+        self._parts = []
         for model_trace, guide_trace in super()._get_traces(*args):  # type: ignore[misc]
-            with torch.no_grad():
-                self._record(model_trace.nodes, guide_trace.nodes)
+            self._record(model_trace.nodes, guide_trace.nodes)
             yield model_trace, guide_trace
 
     def _record(self, model_sites: dict[str, Any], guide_sites: dict[str, Any]) -> None:
         self.z_site = guide_sites["z"]
         enumerated = guide_sites["y_U"]["infer"].get("enumerate")
-        for sites, term_of in ((model_sites, _TERM_OF_MODEL_SITE), (guide_sites, _TERM_OF_GUIDE_SITE)):
+        signed = (model_sites, _TERM_OF_MODEL_SITE, -1), (guide_sites, _TERM_OF_GUIDE_SITE, 1)
+        for sites, term_of, sign in signed:
             for name, site in sites.items():
                 if site["type"] != "sample":
                     continue
                 total: Tensor = site["log_prob_sum"]
                 if enumerated and name == "y_U":
                     total = (site["log_prob"] * guide_sites[name]["unscaled_log_prob"].exp()).sum()
-                term = term_of.get(name, "z_term")
-                self._terms[term] = self._terms.get(term, 0) + (-total if sites is model_sites else total)
-
-    def terms(self) -> dict[str, float]:
-        values = torch.stack(list(self._terms.values())) / self.num_particles
-        return dict.fromkeys(TERMS, 0.0) | dict(zip(self._terms, values.tolist(), strict=True))
+                self._parts.append((term_of.get(name, "z_term"), sign, total.detach()))
 
 
 class RecordingTraceELBO(_RecordsTerms, Trace_ELBO):
-    pass
+    def _surrogate_loss(self, model: Any, guide: Any, *args: Any) -> Tensor:
+        """Pyro's own reads each site's sum into a float, and on a GPU each read is a wait."""
+        losses = [
+            guide_trace.log_prob_sum() - model_trace.log_prob_sum()
+            if _reparameterised(guide_trace)
+            else self._differentiable_loss_particle(model_trace, guide_trace)[1]
+            for model_trace, guide_trace in self._get_traces(model, guide, args, {})
+        ]
+        return sum(losses[1:], losses[0]) / self.num_particles
+
+
+def _reparameterised(guide_trace: Any) -> bool:
+    """Then the surrogate is the loss itself, with no score-function term."""
+    sites = (site for site in guide_trace.nodes.values() if site["type"] == "sample")
+    return all(is_identically_zero(site["score_parts"].score_function) for site in sites)
 
 
 class RecordingTraceEnumELBO(_RecordsTerms, TraceEnum_ELBO):

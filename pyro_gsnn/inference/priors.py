@@ -39,7 +39,8 @@ class Prior(nn.Module):
         raise NotImplementedError
 
     def standard_normal(self, labelled: Labelled) -> dist.TorchDistribution:
-        return dist.Normal(labelled.labels.new_zeros(self.sizes.latent), 1.0).to_event(1)
+        zeros = labelled.labels.new_zeros(self.sizes.latent)
+        return dist.Normal(zeros, torch.ones_like(zeros)).to_event(1)  # a plain 1 would be copied to a GPU
 
 
 class StandardPrior(Prior):

@@ -58,7 +58,7 @@ class Stepper:
 
     def step(self, batch: Batch) -> Record:
         """The loss and its terms."""
-        return {"loss": self.svi.step(batch)} | self.elbo.terms()
+        return {"loss": self.svi.step(batch)} | self.elbo.terms
 
     def moments_of_z(self) -> tuple[Tensor, Tensor]:
         """The mean and variance of the last step's q(z), which spare validation a pass of the guide."""

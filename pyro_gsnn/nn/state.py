@@ -9,5 +9,9 @@ def under_prefix(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
     return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
 
 
+def shapes_of(tensors: dict[str, Tensor]) -> dict[str, tuple[int, ...]]:
+    return {name: tuple(tensor.shape) for name, tensor in tensors.items()}
+
+
 def arrays_under(tensors: dict[str, Tensor], prefix: str) -> dict[str, np.ndarray]:
     return {name: part.cpu().numpy() for name, part in under_prefix(tensors, prefix).items()}

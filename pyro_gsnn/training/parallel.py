@@ -1,5 +1,6 @@
 """Data-parallel steps through torch.distributed. Every process prepares the same fit from the same seed."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from pyro_gsnn.core.runtime import isolated
 from pyro_gsnn.errors import InputError
+from pyro_gsnn.nn.state import shapes_of
 from pyro_gsnn.training.loop import Record
 
 _LONGEST_WAIT = timedelta(days=14)  # gloo needs a limit; a process that dies is noticed at once
@@ -25,7 +27,7 @@ class Alone:
     def own_noise(self) -> Iterator[None]:
         yield
 
-    def share_weights(self, weights: Iterable[Tensor]) -> None:
+    def start_alike(self, weights: dict[str, Tensor], epochs_done: int) -> None:
         pass
 
     def average_gradients(self, parameters: Iterable[Tensor]) -> None:
@@ -49,20 +51,41 @@ class Group(Alone):
     @contextmanager
     def own_noise(self) -> Iterator[None]:
         """A stream for this process alone. The common one stays in step, so one checkpoint serves all."""
-        with isolated(int(torch.randint(2**62, (), device=self._device)) + self._rank, self._device):
+        with isolated(int(torch.randint(2**62, (), device="cpu")) + self._rank, self._device):
             yield
 
-    def share_weights(self, weights: Iterable[Tensor]) -> None:
-        """Start from the first process's weights: on GPUs, the same seed doesn't give the same bits."""
-        # Between two fits the first process alone refits, predicts and writes, which may outlast the default
-        # group's timeout. That timeout stays for the steps, where a long wait does mean a fault.
-        patient = distributed.new_group(backend="gloo", timeout=_LONGEST_WAIT)
-        distributed.barrier(patient)
-        distributed.destroy_process_group(patient)
-        for weight in weights:
+    def start_alike(self, weights: dict[str, Tensor], epochs_done: int) -> None:
+        """Start from the first process's weights: on GPUs, the same seed doesn't give the same bits.
+
+        So the shapes may differ too, and a broadcast would then hang or scramble the weights.
+        """
+        layout = int.from_bytes(hashlib.sha256(repr(shapes_of(weights)).encode()).digest()[:7])
+        layouts, epochs = zip(*self._of_each([layout, epochs_done]), strict=True)
+        if len(set(layouts)) > 1:
+            others = ", ".join(str(rank) for rank, each in enumerate(layouts) if each != layouts[0])
+            raise InputError(
+                f"Process {others} prepared networks of other sizes than process 0. Give all the same files "
+                "and options. If they have them, rounding tipped a choice: try another --seed or one process."
+            )
+        if len(set(epochs)) > 1:
+            raise InputError(
+                f"The processes would resume after different epochs, {epochs}. "
+                "Put --out on a disk that all of them share, or run without --resume."
+            )
+        for weight in weights.values():
             common = weight.double().contiguous() if weight.dtype == torch.bool else weight.contiguous()
             distributed.broadcast(common, src=0)
             weight.copy_(common)
+
+    def _of_each(self, numbers: list[int]) -> list[list[int]]:
+        # Between two fits the first process alone refits, predicts and writes, which may outlast the default
+        # group's timeout. That timeout stays for the steps, where a long wait does mean a fault.
+        patient = distributed.new_group(backend="gloo", timeout=_LONGEST_WAIT)
+        own = torch.tensor(numbers, device="cpu")
+        gathered = [torch.empty_like(own) for _ in range(self.size)]
+        distributed.all_gather(gathered, own, patient)
+        distributed.destroy_process_group(patient)
+        return [each.tolist() for each in gathered]
 
     def _mean(self, values: Tensor) -> Tensor:
         distributed.all_reduce(values)

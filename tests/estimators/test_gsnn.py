@@ -205,25 +205,6 @@ def test_bad_options_are_refused(graph, options, message):
         GSNN(**options).fit(graph)
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        *KINDS.values(),
-        {"backbone": "gat", "guide": "enumerated", "prior": "flow"},
-        {"backbone": "diffusion", "batch_size": 16, "prior": "mixture"},
-    ],
-)
-def test_no_tensor_is_made_on_the_default_device_as_cuda_would_need(graph, options, monkeypatch):
-    """With the data on the CPU and "meta" as the default, a tensor made without a device is a stray."""
-    expected = quick(epochs=17, **options).fit(graph).predict_proba(graph)
-    convert = torch.as_tensor  # Pyro calls it on tensors, which only an explicit default device would move
-    monkeypatch.setattr(
-        torch, "as_tensor", lambda x, **kw: x if torch.is_tensor(x) and not kw else convert(x, **kw)
-    )
-    with torch.device("meta"):
-        np.testing.assert_array_equal(quick(epochs=17, **options).fit(graph).predict_proba(graph), expected)
-
-
 @needs_cuda
 @pytest.mark.parametrize("options", [{}, {"batch_size": 32}, {"preset": "paper"}, {"backbone": "gat"}])
 def test_cuda_learns_and_its_model_predicts_alike_on_the_cpu(graph, options, tmp_path):

@@ -20,6 +20,14 @@ def test_products_match_scipy_and_finite_differences(rows, columns, density, see
     )
 
 
+def test_bags_give_a_column_to_each_distinct_member_and_add_up_repeats():
+    members, values = torch.tensor([[9, 4, 9], [7, 4, 2]]), torch.arange(1.0, 7).view(2, 3)
+    matrix, distinct = SparseMatrix.of_bags(members, values)
+    expected = torch.tensor([[0.0, 2, 0, 4], [6, 5, 4, 0]])
+    assert distinct.tolist() == [2, 4, 7, 9]
+    assert torch.equal(matrix @ torch.eye(4), expected) and torch.equal(matrix.T @ torch.eye(2), expected.T)
+
+
 @pytest.mark.parametrize("rate", [0.3, 0.9])
 def test_dropout_keeps_each_entry_independently_at_its_rate(rate):
     torch.manual_seed(0)

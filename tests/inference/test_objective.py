@@ -3,10 +3,11 @@
 import itertools
 
 import numpy as np
+import pyro
 import pytest
 import torch
 from pyro import poutine
-from pyro.infer import TraceEnum_ELBO
+from pyro.infer import Trace_ELBO, TraceEnum_ELBO
 from torch.distributions import Normal
 
 from experiments.dense_gsnn import DenseGSNN, Noise
@@ -78,7 +79,7 @@ def test_loss_and_gradients_equal_the_dense_version(graph, monkeypatch, objectiv
     noise = Noise(masks[0], torch.tensor(p_mask.toarray()), gumbels[0], normal_noise(elbo))
     dense = DenseGSNN(graph, gsnn.program.networks.state_dict())
     assert_same(loss, gradients, dense, dense.loss(noise, objective))
-    assert sum(elbo.terms().values()) == pytest.approx(loss, rel=1e-4)
+    assert sum(elbo.terms.values()) == pytest.approx(loss, rel=1e-4)
 
 
 @pytest.fixture(scope="module")
@@ -124,7 +125,7 @@ def test_enumerated_bound_equals_brute_force(tiny, objective):
         labellings = [(y, lq.detach()) for y, lq in labellings]
     exact = sum(lq.exp() * bound_given(dense, log_q, y, lq, posterior, z, objective) for y, lq in labellings)
     assert_same(loss, gradients, dense, exact)
-    assert sum(elbo.terms().values()) == pytest.approx(loss, rel=1e-4)
+    assert sum(elbo.terms.values()) == pytest.approx(loss, rel=1e-4)
 
 
 @pytest.mark.parametrize("objective", OBJECTIVES)
@@ -149,6 +150,23 @@ def test_relaxed_estimate_agrees_with_its_exact_value(tiny, objective):
     error = draws.std() / np.sqrt(len(draws))
     assert error < 0.03 * abs(exact)
     assert draws.mean() == pytest.approx(exact, abs=4 * error)
+
+
+def with_score_function(q):
+    with q.unlabelled:
+        y = pyro.sample("y_U", q.discrete_labels())
+    pyro.sample("z", q.normal(*q.q_net2(y)))
+
+
+@pytest.mark.parametrize("guide", ["relaxed", with_score_function])
+def test_loss_and_gradients_are_those_of_pyros_own_trace_elbo(graph, guide):
+    gsnn = fitted(graph, objective="elbo", guide=guide)
+    batch, found = gsnn.prepare(graph), []
+    gsnn.program.train()
+    for kind in (RecordingTraceELBO, Trace_ELBO):
+        torch.manual_seed(0)
+        found.append(loss_and_gradients(gsnn, batch, kind(num_particles=2, max_plate_nesting=1)))
+    torch.testing.assert_close(*found, rtol=1e-4, atol=1e-3)
 
 
 def test_label_draws_average_separate_draws(graph):

@@ -1,12 +1,12 @@
 """Full or mini-batch: which to use, and the batches of each."""
 
-import psutil
 import torch
 from torch import Tensor
 
 from pyro_gsnn.backbones.diffusion.networks import DiffusionInputs
 from pyro_gsnn.backbones.diffusion.walks import SampledRows, Walker
 from pyro_gsnn.core.options.gsnn import GSNNOptions
+from pyro_gsnn.core.runtime import free_bytes
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.inference.batch import Batch
 
@@ -15,17 +15,13 @@ _BATCH_SIZE = 2048
 _FULL_BATCH_UP_TO = {"cpu": 2_000_000, "cuda": 100_000_000}
 
 
-def _free_bytes(device: torch.device) -> int:
-    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
-
-
 def choose_batch_size(graph: Graph, options: GSNNOptions, device: torch.device, parallel: bool) -> int:
     """Nodes of each of L and U in a step; 0 for the whole graph. Several processes share out batches."""
     if options.batch_size is not None:
         return options.batch_size
     entries = graph.adjacency.nnz + graph.num_nodes
     floats_a_node = 4 * min(options.rank, graph.num_features) + 6 * options.hidden + 30 * graph.num_classes
-    fits = 4 * (graph.num_nodes * floats_a_node + 12 * entries) < _free_bytes(device) / 2
+    fits = 4 * (graph.num_nodes * floats_a_node + 12 * entries) < free_bytes(device) / 2
     return 0 if fits and entries <= _FULL_BATCH_UP_TO[device.type] and not parallel else _BATCH_SIZE
 
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-import scipy.sparse as sp
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
@@ -53,10 +51,7 @@ class SampledRows:
 
     def __init__(self, walker: Walker, rows: Tensor) -> None:
         nodes, self._weights = (torch.stack(part, dim=1) for part in zip(*walker.ends(rows), strict=True))
-        self.sources, columns = nodes.flatten().unique(return_inverse=True)
-        indptr = np.arange(len(rows) + 1) * nodes[0].numel()
-        parts = np.empty(len(columns), np.float32), columns.cpu().numpy(), indptr
-        self._pattern = SparseMatrix(sp.csr_array(parts, shape=(len(rows), len(self.sources))), rows.device)
+        self._pattern, self.sources = SparseMatrix.of_bags(nodes.flatten(1), self._weights)
 
     def __call__(self, parameters: Filter) -> SparseMatrix:
         """Only depth and band are read: the edges' weights are those that the walks were drawn with."""

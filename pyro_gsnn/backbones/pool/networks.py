@@ -36,10 +36,13 @@ class PoolPNet(PNet):
     """``prior_weights`` are the members' at z = 0. A ``pinned`` pool stays there whatever z is."""
 
     prior_weights: Tensor
+    _spreads: Tensor
 
     def __init__(self, prior_weights: Tensor, likelihood: Likelihood, pinned: bool) -> None:
         super().__init__()
         self.register_buffer("prior_weights", prior_weights)
+        spreads = prior_weights.new_tensor(list(OTHER_COORDINATES.values()))
+        self.register_buffer("_spreads", spreads, persistent=False)
         self.likelihood, self.pinned = likelihood, pinned
 
     def _read(self, z: Tensor) -> tuple[Tensor, Tensor]:
@@ -47,7 +50,7 @@ class PoolPNet(PNet):
             [len(self.prior_weights), len(OTHER_COORDINATES)], -1
         )
         weights = (self.prior_weights.log() + _WEIGHT_SPREAD * of_members).softmax(-1)
-        return weights, others * z.new_tensor(list(OTHER_COORDINATES.values()))
+        return weights, others * self._spreads
 
     def weights(self, z: Tensor) -> Tensor:
         """Each member's share of the say."""

@@ -193,5 +193,5 @@ def test_size_and_free_memory_choose_the_batch(graph, monkeypatch):
         return batches.choose_batch_size(graph, GSNNOptions.resolve(**options), CPU, parallel)
 
     assert (chosen(), chosen(batch_size=64), chosen(parallel=True)) == (0, 64, 2048)
-    monkeypatch.setattr(batches, "_free_bytes", lambda device: 100_000)
+    monkeypatch.setattr(batches, "free_bytes", lambda device: 100_000)
     assert (chosen(), chosen(batch_size=0)) == (2048, 0)
