@@ -3,7 +3,7 @@
 python -m experiments.skewed_labels cora citeseer path/to/graph.npz
 """
 
-import sys
+import argparse
 from collections.abc import Callable
 
 import networkx as nx
@@ -69,6 +69,8 @@ def warnings(graph: Graph) -> dict[str, int]:
 
 
 if __name__ == "__main__":
-    for source in sys.argv[1:]:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sources", nargs="+", help="Data sets or .npz files.")
+    for source in parser.parse_args().sources:
         whole = read_npz(source) if source.endswith(".npz") else load_dataset(source)
         print(source, warnings(whole.replace(split=None)), flush=True)

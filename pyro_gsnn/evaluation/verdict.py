@@ -16,6 +16,7 @@ from pyro_gsnn.graph import Graph
 
 TREES = "trees", "trees on the graph"
 _FEW_LABELS = 30
+_MOST_NODES_FOR_TREES = 100_000  # beyond this, their passes over the graph would double the user's wait
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,11 @@ class Verdict:
         """A header and a row for each contender."""
         rows = [[entry.title, *map(str, entry.by_key.values())] for entry in (self.model, *self.rivals)]
         return [["", *(score.measure.title for score in self.model.by_key.values())], *rows]
+
+
+def too_large_for_trees(graph: Graph) -> bool:
+    """Whether that rival is left out where it would take a fit of its own."""
+    return sum(kind.size for kind in graph.kinds) > _MOST_NODES_FOR_TREES
 
 
 def _simple_rivals(
@@ -128,6 +134,10 @@ def judge(
         for key, title, guess in entries + ([(*TREES, trees)] if trees else [])
     )
     doubts = [doubt for rival in rivals for doubt in _doubts(scoring, model, rival, labels)]
-    return Verdict(
-        scoring, evidence, model, rivals, doubts, list(_caveats(scoring, graph, evidence, unlike)), not unlike
-    )
+    caveats = list(_caveats(scoring, graph, evidence, unlike))
+    if not trees and name != TREES[0] and too_large_for_trees(graph):
+        caveats.append(
+            f"Trees were left out of the verdict, as the graph has over {_MOST_NODES_FOR_TREES:,} nodes. "
+            "To compare them, fit again with --model trees."
+        )
+    return Verdict(scoring, evidence, model, rivals, doubts, caveats, not unlike)

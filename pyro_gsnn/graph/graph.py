@@ -88,6 +88,8 @@ class Graph:
             state["_keys"] = []
         if "adjacency" in changes:
             own = Relation("edges", self.adjacency, self.kind, self.kind)
+            if not own.edges.shape[0]:
+                raise InputError("The adjacency has shape (0, 0). A graph needs some nodes.")
             across = [each for each in state.get("relations", ()) if not self._is_within(each)]
             state["relations"], state["adjacency"] = (own, *across), own.symmetric
         elif "relations" in changes:

@@ -32,7 +32,7 @@ def compact_csr(matrix: Any) -> sp.csr_array:
 def checked_edges(matrix: Any, within_a_kind: bool = True) -> sp.csr_array:
     """Edges as they were given, from row to column. Self-loops are dropped."""
     shape = np.shape(matrix)
-    if within_a_kind and (len(shape) != 2 or shape[0] != shape[1] or shape[0] == 0):
+    if within_a_kind and (len(shape) != 2 or shape[0] != shape[1]):
         raise InputError(
             f"The adjacency has shape {shape}; it must be square. For edges, use Graph.from_edges."
         )

@@ -9,10 +9,10 @@ from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.estimators.registry import make_model
 from pyro_gsnn.evaluation.held_out import Plan, out_of_fold
 from pyro_gsnn.evaluation.prediction import AnyPrediction
+from pyro_gsnn.evaluation.verdict import too_large_for_trees
 from pyro_gsnn.graph import Graph, Split
 
 _SHARED_OPTIONS = ("seed", "device", "directed")
-_MOST_NODES = 100_000  # beyond this, a rival's passes over the graph would double the user's wait
 
 
 def _as_member(classifier: Classifier[Any], plan: Plan) -> AnyPrediction | None:
@@ -35,7 +35,7 @@ def trees_rival(classifier: Classifier[Any], graph: Graph, plan: Plan) -> AnyPre
     """Their prediction for the plan's nodes, by as few fits as will do."""
     if classifier.name == "trees" or classifier.history_.stop_reason == "interrupted":
         return None
-    if (free := _as_member(classifier, plan)) or sum(kind.size for kind in graph.kinds) > _MOST_NODES:
+    if (free := _as_member(classifier, plan)) or too_large_for_trees(graph):
         return free
     if len(plan.folds) > 1:  # They cross-fit by themselves, though of many labels they judge only a part.
         trees = _fitted(classifier, graph, plan, np.empty(0, np.int64))

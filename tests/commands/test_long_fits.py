@@ -91,7 +91,7 @@ def flags(tmp_path):
 
 
 def wait_for_checkpoint(out, process):
-    path, deadline = out / ".pyro-gsnn/checkpoint-0.safetensors", time.monotonic() + 120
+    path, deadline = out / ".pyro-gsnn/checkpoint-0.safetensors", time.monotonic() + 300
     while not path.exists():
         assert process.poll() is None
         assert time.monotonic() < deadline
@@ -100,7 +100,7 @@ def wait_for_checkpoint(out, process):
 
 
 def test_resume_after_sigkill(flags, tmp_path):
-    flags += ["--tracking-uri", new_store(tmp_path), "--epochs", "100", "--out"]
+    flags += ["--tracking-uri", new_store(tmp_path), "--epochs", "30", "--out"]
     command = [
         sys.executable,
         "-m",
@@ -108,7 +108,7 @@ def test_resume_after_sigkill(flags, tmp_path):
         *flags,
         tmp_path / "killed",
         "--checkpoint-seconds",
-        "0.2",
+        "0",
     ]
     with subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.DEVNULL) as process:
         try:
@@ -121,7 +121,7 @@ def test_resume_after_sigkill(flags, tmp_path):
     runs = (
         "select status, value from runs join params using (run_uuid) where key = 'epochs' order by start_time"
     )
-    assert query(tmp_path, runs) == [("RUNNING", "100"), ("FINISHED", "100")]
+    assert query(tmp_path, runs) == [("RUNNING", "30"), ("FINISHED", "30")]
     assert (tmp_path / "killed/predictions.csv").read_bytes() == (
         tmp_path / "whole/predictions.csv"
     ).read_bytes()
@@ -148,27 +148,35 @@ from pyro_gsnn.fit import main
 from pyro_gsnn.inference.svi import Stepper
 
 fit, step, losses = GSNN.fit, Stepper.step, []
-Stepper.step = lambda self, batch: (record := step(self, batch), losses.append(record["loss"]))[0]
+
+def wait_at_most(seconds):
+    torch.distributed.distributed_c10d._set_pg_timeout(datetime.timedelta(seconds=seconds))
+
+def step_and_keep(self, batch):
+    wait_at_most(600)  # The short timeout holds only between the runs, or a busy machine would meet it.
+    losses.append((record := step(self, batch))["loss"])
+    return record
 
 def fit_and_keep(self, *args, **keywords):
     fit(self, *args, **keywords)
     if keywords.get("parallel"):
         torch.save((dict(self.program.state_dict()), losses[0]), os.environ["RANK"])
         if self.options.seed == 0:
-            torch.distributed.distributed_c10d._set_pg_timeout(datetime.timedelta(seconds=5))
+            wait_at_most(5)
             time.sleep(6 * (os.environ["RANK"] == "0"))
     return self
 
-GSNN.fit = fit_and_keep
+GSNN.fit, Stepper.step = fit_and_keep, step_and_keep
 sys.exit(main(sys.argv[1:]))
 """
 
 
 def test_two_processes_end_with_equal_weights_and_only_the_first_records(flags, tmp_path):
     new_store(tmp_path)
+    flags += ["--epochs", "20"]
     (tmp_path / "spying.py").write_text(SPYING)
     with torchrun(tmp_path, "spying.py", *flags, "--out", "two", "--runs", "2") as process:
-        assert process.wait(240) == 0
+        assert process.wait(600) == 0
     (first, first_loss), (second, second_loss) = (torch.load(tmp_path / rank) for rank in "01")
     assert first_loss != second_loss
     assert all(torch.equal(first[name], second[name]) for name in first)

@@ -14,7 +14,7 @@ from pyro_gsnn.graph import Split
 from tests.oracle import multi_label_case, number_case
 
 ROWS = np.arange(120)
-QUICK = {"epochs": 3, "members": ("ridge",), "samples": 4}
+QUICK = {"epochs": 20, "members": ("ridge",), "samples": 4}
 # docs/scikit-learn.md gives the same reasons.
 NEED_COLUMNS = (
     "check_dict_unchanged",

@@ -117,3 +117,11 @@ def test_the_trees_never_see_the_labels_that_judge_them(graph, folds):
     labels[plan.nodes] = 0
     before, after = (trees_rival(model, each, plan) for each in (graph, graph.replace(labels=labels)))
     assert (before.probabilities == after.probabilities).all()
+
+
+@pytest.mark.parametrize(("name", "said"), [("lp", True), ("trees", False)])
+def test_the_verdict_says_when_the_graph_is_too_large_for_the_trees(graph, name, said, monkeypatch):
+    monkeypatch.setattr("pyro_gsnn.evaluation.verdict._MOST_NODES_FOR_TREES", 100)
+    outcome = assess(make_model(name).fit(graph), as_loaded(graph), RunOptions(), None, None)
+    assert "trees" not in [rival.key for rival in outcome.verdict.rivals]
+    assert any("Trees were left out" in warning for warning in outcome.warnings) == said

@@ -28,6 +28,7 @@ def test_repeated_directed_and_self_edges():
     ("arguments", "message"),
     [
         ({"adjacency": np.ones((2, 3))}, "must be square"),
+        ({"adjacency": np.ones((0, 0))}, "needs some nodes"),
         ({"adjacency": -np.ones((2, 2))}, "not negative"),
         ({"features": [[1.0], [np.nan]]}, "NaN"),
         ({"features": np.ones((3, 1))}, "one row for each"),

@@ -28,7 +28,7 @@ class RunOptions(SplitOptions):
     calibrate: bool | None = option(
         None,
         "Calibrate the probabilities, on validation labels or else by refits. "
-        "By default GSNN's diffusion backbone is calibrated, without refits, and other models are not.",
+        "By default GSNN's pool and diffusion backbones calibrate themselves, and no other model does.",
     )
     coverage: float | None = option(
         None,

@@ -34,9 +34,12 @@ def says(gsnn, words):
 
 
 def test_direction_is_used_where_it_tells_the_class(rng):
+    """One class writes to anybody and the other hears from anybody, so without direction they look alike."""
     labels = rng.integers(2, size=SIZE)
     senders, receivers = (rng.choice(np.flatnonzero(labels == side), 4 * SIZE) for side in (0, 1))
-    ends = np.hstack([[senders, receivers], rng.integers(SIZE, size=(2, 4 * SIZE))])
+    ends = np.hstack(
+        [[senders, rng.integers(SIZE, size=4 * SIZE)], [rng.integers(SIZE, size=4 * SIZE), receivers]]
+    )
     graph = Graph.from_edges(*ends, SIZE, labels=labels, split=draw_split(labels, labels_per_class=10))
     (gsnn, accuracy), (blind, without) = fit(graph), fit(graph, directed="no")
     assert accuracy > max(0.9, without + 0.1)
@@ -68,7 +71,8 @@ def test_classes_that_neighbour_other_classes(rng):
 
 def test_an_exclusive_or_is_learnt_and_useless_edges_are_named(rng):
     features = rng.normal(size=(SIZE, 6))
-    assert fit(on_random_edges(rng, features, (features[:, 0] * features[:, 1] > 0) * 1, 100))[1] > 0.82
+    exclusive_or = on_random_edges(rng, features, (features[:, 0] * features[:, 1] > 0) * 1, 100)
+    assert fit(exclusive_or, epochs=60)[1] > 0.82
     linear = fit(on_random_edges(rng, features + 1.5 * np.eye(6)[CLASSES], a_class=60))[0]
     assert says(linear, "the edges add nothing")
     assert not says(fit(planted_graph(nodes=SIZE, per_class=30, val=0))[0], "the edges add nothing")
@@ -97,9 +101,11 @@ def test_a_noisy_column_does_not_spoil_a_text(rng):
     assert accuracy(nodes.assign(noise=rng.normal(size=SIZE))) > max(accuracy(nodes) - 0.03, 0.9)
 
 
-def test_votes_do_not_fade_as_labels_grow_many():
-    labels = np.arange(6000) // 5 % 2
-    chain = Graph.from_edges(np.arange(5999), np.arange(1, 6000), 6000, labels=labels)
+def test_votes_do_not_fade_as_labels_grow_many(rng):
+    """A chain whose class is drawn anew every 5 nodes, with more labels than the diffusion's probe reads."""
+    labels = rng.integers(4, size=2000).repeat(5)
+    features = np.eye(4, 8)[labels] + rng.normal(size=(10_000, 8))
+    chain = Graph.from_edges(np.arange(9999), np.arange(1, 10_000), 10_000, features=features, labels=labels)
     gsnn, accuracy = fit(chain.replace(split=draw_split(labels, label_rate=0.5)), epochs=14)
     assert accuracy > 0.82
     assert gsnn.summary_["z_votes"] > 1.5

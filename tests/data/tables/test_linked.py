@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pyro_gsnn import InputError, as_graph, read_tables
+from pyro_gsnn import GSNN, InputError, as_graph, read_tables
 from tests.data.tables.samples import NODES, dense, labels_by_id, relations_by_id
 
 FILES = {
@@ -106,6 +106,16 @@ def test_later_linked_tables_may_be_renamed_reordered_or_absent(command):
     ):
         with pytest.raises(InputError, match=message):
             command(flags, graph.encoding)
+
+
+def test_a_kind_without_a_table_may_be_absent_later_with_the_edges_within_it(command):
+    flags = "--nodes user=users.csv --edges user:device=logins.csv"
+    fitted = f"{flags} --edges user:card=payments.csv --edges card:card=renewals.csv"
+    graph = command(fitted, **FILES, renewals="from,to\n1,2\n").graph
+    later = command(flags, graph.encoding).graph
+    assert [relation.edges.shape for relation in later.relations] == [(4, 2), (4, 0), (0, 0)]
+    model = GSNN(epochs=1, samples=2).fit(graph)
+    assert np.isfinite(model.predict_proba(later)).all()
 
 
 def test_later_files_between_the_same_kinds_go_by_name_then_order(command):

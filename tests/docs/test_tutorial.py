@@ -1,23 +1,19 @@
-import re
-import shlex
 import shutil
 import subprocess
 from pathlib import Path
 
 from pyro_gsnn.__main__ import main
+from tests.docs.pages import DOCS, shown, words_of
 from tests.results import metrics, predictions
-
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 def run_commands(page, tmp_path, monkeypatch):
     shutil.copytree(DOCS / "tutorial", tmp_path / "docs/tutorial")
     monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```sh\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
-    for line in "".join(blocks).replace("\\\n", "").splitlines():
-        program, *arguments = shlex.split(line)
+    for line in shown(DOCS / page, "sh"):
+        program, *arguments = words_of(line)
         if program == "pyro-gsnn":
-            assert main(arguments + ["--epochs", "10"] * (arguments[0] == "fit")) == 0
+            assert main(arguments) == 0
         else:
             subprocess.run(line, shell=True, check=True)
 
@@ -36,7 +32,7 @@ def test_the_pages_commands_do_what_it_says(tmp_path, monkeypatch):
 def test_the_linked_page_ranks_the_frauds_first(tmp_path, monkeypatch):
     run_commands("tutorial-linked.md", tmp_path, monkeypatch)
     names = {}
-    exec(re.findall(r"```python\n(.*?)```", (DOCS / "tutorial-linked.md").read_text(), re.DOTALL)[0], names)
+    exec(shown(DOCS / "tutorial-linked.md", "python")[0], names)
     assert names["found"] > 10
     later = predictions("out/later")
     assert [row["node"] for row in later] == [f"a{account}" for account in range(401)]

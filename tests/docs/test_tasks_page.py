@@ -1,20 +1,14 @@
-import re
 import runpy
-import shlex
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from pyro_gsnn.__main__ import main
+from tests.docs.pages import DOCS, shown, words_of
 from tests.results import metrics, predictions
 
-DOCS = Path(__file__).parents[2] / "docs"
+PAGE = DOCS / "tasks.md"
 QUICK = ["--model", "trees", "--no-tracking"]
-
-
-def blocks(language):
-    return "".join(re.findall(rf"```{language}\n(.*?)```", (DOCS / "tasks.md").read_text(), re.DOTALL))
 
 
 @pytest.fixture(scope="module")
@@ -22,8 +16,8 @@ def results(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tasks")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        for line in blocks("sh").replace("\\\n", "").splitlines():
-            program, *arguments = shlex.split(line)
+        for line in shown(PAGE, "sh"):
+            program, *arguments = words_of(line)
             if program == "python":
                 runpy.run_path(str(DOCS.parent / arguments[0]))
             else:
@@ -97,7 +91,7 @@ def test_what_a_task_cannot_serve_is_refused(flags, cause, capsys):
 
 def test_the_python_example_runs_on_the_default():
     names = {}
-    exec(blocks("python").replace("GSNN()", "GSNN(epochs=3)"), names)
+    exec(shown(PAGE, "python")[0].replace("GSNN()", "GSNN(epochs=3)"), names)
     assert np.isfinite(names["intervals"].high).all()
     verdict = names["outcome"].verdict
     assert (

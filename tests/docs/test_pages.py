@@ -1,11 +1,9 @@
 import re
-from pathlib import Path
 
 import pyro
 import pytest
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from tests.docs.pages import DOCS, PAGES, shown
 
 
 def anchors(page):
@@ -26,9 +24,6 @@ def test_the_python_page_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     with pyro.get_param_store().scope():
-        exec(
-            "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)),
-            names,
-        )
+        exec("\n".join(shown(DOCS / "python.md", "python")), names)
     assert (names["labels"] == names["graph"].labels).mean() > 0.9
     assert names["draws"].shape == (20, 1797, 10)
