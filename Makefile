@@ -19,10 +19,10 @@ run: $(INSTALLED)
 install: $(INSTALLED)
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest -n 2
+	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 test-floors: install-floors
-	$(FLOORS_VENV)/bin/python -m pytest -n 2
+	$(FLOORS_VENV)/bin/python -m pytest -n 2 --dist worksteal
 
 # UNPINNED=torch keeps the torch that is already there: the floor's wheel for Linux is a CUDA build.
 install-floors:
