@@ -70,9 +70,13 @@ class Backbone(ABC):
         """The scale on which it models a number."""
         return Warp()
 
-    def held_out(self, count: int | None = None) -> tuple[Batch, dict[str, Tensor]]:
-        """The labels that z answers to, ``Start.held_out_nodes`` first; and single members' moments."""
+    def held_out(self, count: int | None = None) -> Batch:
+        """The labels that z answers to, ``Start.held_out_nodes`` first."""
         raise NotImplementedError
+
+    def members_alone(self, batch: Batch) -> dict[str, Tensor]:
+        """The moments by single members, if it has any."""
+        return {}
 
     def describe(self, z: Tensor) -> tuple[list[str], dict[str, float]]:
         """What these draws of z say, in words and in numbers."""

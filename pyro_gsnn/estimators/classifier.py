@@ -275,6 +275,10 @@ class Classifier(ABC, Generic[OptionsT]):
             return self._positives.rescaled(prediction)
         return self._positives.corrected(prediction, graph.keys[asked]) if self._positives else prediction
 
+    def predict_members(self, graph: Any) -> dict[str, AnyPrediction]:
+        """For every node, by those single members that ``member_held_out_`` names."""
+        return {}
+
     def _uncalibrated(self, graph: Any, rows: np.ndarray | None = None) -> Any:
         graph = self._as_graph(graph)
         unlabelled = self._unlabelled(self._model_input(graph))

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -82,6 +82,14 @@ class _Fitted:
         return _digest(weight for _, weight in sorted(self.weights().items()))
 
 
+class _Answer(NamedTuple):
+    """Eq. 11's result for a graph, and single members' moments."""
+
+    key: str
+    averaged: tuple[Tensor, Tensor]
+    members: dict[str, Tensor]
+
+
 class GSNN(Classifier[GSNNOptions]):
     """A Graph Stochastic Neural Network (Wang et al., NeurIPS 2020).
 
@@ -93,7 +101,7 @@ class GSNN(Classifier[GSNNOptions]):
 
     name = "gsnn"
     options_type = GSNNOptions
-    _last_prediction: tuple[str, tuple[Tensor, Tensor]] | None = None
+    _last_answer: _Answer | None = None
 
     def fit(
         self,
@@ -210,13 +218,15 @@ class GSNN(Classifier[GSNNOptions]):
     @torch.no_grad()
     def _record_held_out(self, nodes: np.ndarray) -> None:
         backbone = self._fitted.backbone
-        batch, members = backbone.held_out(len(nodes))
+        batch = backbone.held_out(len(nodes))
         with private_pyro():
             averaged = average_over_z(backbone.networks, batch, self.z_)
         self.held_out_ = nodes, as_prediction(self.task_, backbone.warp, *averaged)
-        self.member_held_out_ = {
-            name: as_prediction(self.task_, backbone.warp, part) for name, part in members.items()
-        }
+        self.member_held_out_ = self._as_predictions(backbone.members_alone(batch))
+
+    def _as_predictions(self, members: dict[str, Tensor]) -> dict[str, AnyPrediction]:
+        warp = self._fitted.backbone.warp
+        return {name: as_prediction(self.task_, warp, part) for name, part in members.items()}
 
     @property
     def _calibrates_itself(self) -> bool:
@@ -236,18 +246,26 @@ class GSNN(Classifier[GSNNOptions]):
         return Calibration.from_probe(others, hits, len(train) / graph.num_classes)
 
     def _predict(self, graph: Graph) -> AnyPrediction:
-        # Calibration has just predicted this graph, and on a large one that takes minutes.
+        return as_prediction(self.task_, self._fitted.backbone.warp, *self._answer(graph).averaged)
+
+    def predict_members(self, graph: Any) -> dict[str, AnyPrediction]:
+        with isolated(self.options.seed, self.device_), torch.no_grad():
+            return self._as_predictions(self._answer(self._unlabelled(self._model_input(graph))).members)
+
+    def _answer(self, graph: Graph) -> _Answer:
+        """The last is kept, since calibration and the verdict ask for the same graph."""
         self._follow_guide()
         backbone = self._fitted.backbone
         networks = backbone.networks.eval()
         key = graph.fingerprint(directions=True) + _digest(
             [self.z_, *networks.state_dict().values(), *(k.keys for k in graph.kinds)]
         )
-        if self._last_prediction is None or self._last_prediction[0] != key:
+        if self._last_answer is None or self._last_answer.key != key:
             with private_pyro():
                 batch = backbone.batch(graph, self._taught(graph))
-                self._last_prediction = key, average_over_z(networks, batch, self.z_)
-        return as_prediction(self.task_, backbone.warp, *self._last_prediction[1])
+                averaged = average_over_z(networks, batch, self.z_)
+            self._last_answer = _Answer(key, averaged, backbone.members_alone(batch))
+        return self._last_answer
 
     def _predict_at(self, graph: Graph, rows: np.ndarray) -> AnyPrediction:
         self._follow_guide()
@@ -261,7 +279,7 @@ class GSNN(Classifier[GSNNOptions]):
         """A pool's p_net has no weights, so a user's own SVI reaches predictions through new draws."""
         if self.cross_fits and (now := self._fitted.digest()) != self._drawn_from:
             with isolated(self.options.seed, self.device_), private_pyro():
-                self.z_, _ = draw_z(self.program, self._fitted.backbone.held_out()[0], self.options.samples)
+                self.z_, _ = draw_z(self.program, self._fitted.backbone.held_out(), self.options.samples)
             self._drawn_from = now
 
     def _state(self) -> dict[str, Tensor]:

@@ -43,7 +43,9 @@ def with_sample(graph: Graph, seed: int) -> Graph:
 
 @dataclass(frozen=True, eq=False)
 class Positives:
-    """Attributes:
+    """What a fit on known cases alone keeps.
+
+    Attributes:
     taught: the cases and the sample.
     keys, held_out: sampled nodes and their out-of-fold probabilities. The model itself was taught that
         they are no cases, and would hide those that are.

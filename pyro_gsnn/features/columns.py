@@ -93,10 +93,12 @@ class Supervision:
 
 @dataclass(frozen=True, eq=False)
 class ColumnEncoder:
-    """Attributes:
-    basis: rotates the parts' weighted components into one embedding; None for a single part.
-    spread: of each column of the embedding.
-    plain: the columns that are also read as they are, less ``centre`` and times ``factors``.
+    """From a kind's features to its components, its plain columns and its words.
+
+    Attributes:
+        basis: rotates the parts' weighted components into one embedding; None for a single part.
+        spread: of each column of the embedding.
+        plain: the columns that are also read as they are, less ``centre`` and times ``factors``.
     """
 
     parts: tuple[Part, ...]

@@ -1,7 +1,7 @@
 """Which paths a model reads: those, and those directions, that the labels speak for."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
@@ -65,9 +65,9 @@ class _Judge:
         real = [self.tables(way, walks) for way in ways]
         drawn = [self.tables(way, shuffled) for way in _ways(either.path[0], shuffled)]
         return max(
-            self.nats(table, *(way[of] for way in real))
-            - max(self.nats(table, *(way[of] for way in drawn)), self.nats(table), 0)
-            for of, table in plain.items()
+            self.nats(plain[of], *(way[of] for way in real))
+            - max(self.nats(plain[of], *(way[of] for way in drawn)), self.nats(plain[of]), 0)
+            for of in real[0]
         )
 
 
@@ -87,7 +87,9 @@ def _paths(walks: Walks) -> list[Path]:
 
 
 def _ways(step: Step, walks: Walks) -> list[Route]:
-    return [Route.fit(walks, (each,), True) for each in (step._replace(way="out"), step._replace(way="in"))]
+    """Positions take ten passes over the graph, which a large one is spared for each direction."""
+    steps = step._replace(way="out"), step._replace(way="in")
+    return [Route.fit(walks, (each,), not walks.is_large) for each in steps]
 
 
 def choose_routes(
@@ -116,8 +118,9 @@ def choose_routes(
             or (directed == "auto" and walks.follows_row_order(step))
         ):
             continue
-        ways = _ways(step, walks)
-        if helps := judge.gain_from(ways, route, walks) > _CLEAR:
+        trial = replace(walks)  # so that its operators are freed
+        ways = _ways(step, trial)
+        if helps := judge.gain_from(ways, route, trial) > _CLEAR:
             direction_helps.append(step.relation)
         if helps or directed == "yes":
             routes += ways

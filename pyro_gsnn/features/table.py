@@ -17,10 +17,12 @@ from pyro_gsnn.features.views import Of, Route, Voters
 from pyro_gsnn.features.walks import Walks
 from pyro_gsnn.graph import Graph, Kind
 
-_WIDTH_AT_A_STEP = 64  # components; half as many further on, where means are smoother
-_LARGE = 200_000  # nodes, past which those widths are quartered to bound the memory
+_WIDTH_AT_A_STEP = 64  # components; half as many further on, and a quarter on a large graph
 _MOST_LABEL_COLUMNS = 48
 _COMPONENTS_SENT = 8
+_ROWS_A_CHUNK = 16_384  # they then stay in the cache from one member to the next
+
+Rows = list[int] | slice
 
 
 class View(NamedTuple):
@@ -31,11 +33,22 @@ class View(NamedTuple):
     span: slice
 
 
-class Table(NamedTuple):
-    """A row for each node to label. The first view is a node's own components."""
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A row for each node to label. The first view is a node's own components.
 
-    values: Tensor
+    Each view's values stay a part of their own, since joining them would double a large graph's memory.
+    """
+
+    parts: list[Tensor]
     views: list[View]
+
+    def rows(self, which: Rows) -> Tensor:
+        return torch.cat([part[which] for part in self.parts], dim=1)
+
+    def chunks(self, which: Rows = slice(None)) -> Iterator[Tensor]:
+        for pieces in zip(*(part[which].split(_ROWS_A_CHUNK) for part in self.parts), strict=True):
+            yield torch.cat(pieces, dim=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +109,7 @@ class TableEncoder:
         outputs = targets.shape[1]
         codes = torch.linalg.qr(torch.randn(outputs, min(outputs, _MOST_LABEL_COLUMNS), device=device)).Q
         codes = torch.eye(outputs, device=device) if outputs <= _MOST_LABEL_COLUMNS else codes
-        width = _WIDTH_AT_A_STEP // (4 if graph.num_nodes > _LARGE else 1)
+        width = _WIDTH_AT_A_STEP // (4 if walks.is_large else 1)
         every = cls(
             kinds,
             (),
@@ -153,7 +166,7 @@ class TableEncoder:
         parts = [part for part in parts if part[2].shape[1]]
         stops = np.cumsum([0, *(values.shape[1] for _, _, values in parts)]).tolist()
         views = [View(of, route, slice(stops[at], stops[at + 1])) for at, (of, route, _) in enumerate(parts)]
-        return Table(torch.cat([values for _, _, values in parts], dim=1), views)
+        return Table([values for _, _, values in parts], views)
 
     def along(
         self, route: Route, walks: Walks, own: dict[int, tuple[Tensor, Tensor]], voters: Voters

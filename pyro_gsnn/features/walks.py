@@ -17,6 +17,9 @@ from pyro_gsnn.graph.sparse import SparseMatrix
 
 Way = Literal["out", "in", "both"]
 _REVERSE: dict[Way, Way] = {"out": "in", "in": "out", "both": "both"}
+_LARGE = (
+    200_000  # nodes, past which passes over the graph are most of the time, and their results of the memory
+)
 
 
 class Step(NamedTuple):
@@ -39,18 +42,30 @@ def reverse(path: Path) -> Path:
 
 @dataclass(frozen=True, eq=False)
 class Walks:
-    """A graph's relations as operators on a device, each made on first use."""
+    """A graph's relations as operators on a device, each made on first use.
+
+    ``instead`` stands in for the graph's relation of that name.
+    """
 
     graph: Graph
     device: torch.device
+    instead: Relation | None = None
+
+    @property
+    def is_large(self) -> bool:
+        return self.graph.num_nodes > _LARGE
+
+    @cached_property
+    def _reversed(self) -> dict[str, sp.csr_array]:
+        return {}
 
     @cached_property
     def _means(self) -> dict[Step, SparseMatrix]:
         return {}
 
     def _relation(self, step: Step) -> Relation:
-        for relation in self.graph.relations:
-            if relation.name == step.relation:
+        for relation in (self.instead, *self.graph.relations):
+            if relation and relation.name == step.relation:
                 return relation
         if len(self.graph.relations) == 1:  # a sole relation is the fit's, whatever its file is called now
             return self.graph.relations[0]
@@ -66,7 +81,11 @@ class Walks:
         relation = self._relation(step)
         if step.way == "both":
             return relation.symmetric
-        return relation.edges if step.way == "out" else sp.csr_array(relation.edges.T)
+        if step.way == "out":
+            return relation.edges
+        if step.relation not in self._reversed:
+            self._reversed[step.relation] = sp.csr_array(relation.edges.T)
+        return self._reversed[step.relation]
 
     def end(self, path: Path) -> int:
         """The position in ``graph.kinds`` of the kind that a path ends at."""
@@ -106,7 +125,7 @@ class Walks:
         turned = torch.rand(edges.nnz, device="cpu").numpy() < 0.5
         ends = np.where(turned, edges.col, edges.row), np.where(turned, edges.row, edges.col)
         changed = replace(relation, edges=sp.csr_array((edges.data, ends), shape=edges.shape))
-        return Walks(self.graph.replace(relations=[changed]), self.device)
+        return Walks(self.graph, self.device, changed)
 
     def follows_row_order(self, step: Step) -> bool:
         """Whether all edges point down the rows, or all up, as when a file lists each pair once."""

@@ -60,8 +60,8 @@ class Likelihood(ABC):
     def moments(self, outputs: Tensor) -> Tensor:
         """What Eq. 11 averages over z."""
 
-    def alone(self, outputs: Tensor, held_out: Tensor) -> Tensor:
-        """The moments of one member's evidence plus the base, on these held-out targets."""
+    def alone(self, outputs: Tensor, errors: Tensor) -> Tensor:
+        """The moments of one member's evidence plus the base, given its errors on held-out targets."""
         return self.moments(outputs)
 
     @abstractmethod
@@ -159,8 +159,8 @@ class Gaussian(Likelihood):
         mean, log_spread = outputs.unbind(-1)
         return torch.stack([mean, mean.square() + (2 * log_spread).exp()], dim=-1)
 
-    def alone(self, outputs: Tensor, held_out: Tensor) -> Tensor:
-        return torch.cat([outputs, outputs.square() + (outputs - held_out).square().mean()], dim=1)
+    def alone(self, outputs: Tensor, errors: Tensor) -> Tensor:
+        return torch.cat([outputs, outputs.square() + errors.square().mean()], dim=1)
 
     def entropy(self, moments: Tensor) -> Tensor:
         """Of the Normal with these moments."""

@@ -15,8 +15,10 @@ from pyro_gsnn.graph import Graph, Split
 _SHARED_OPTIONS = ("seed", "device", "directed")
 
 
-def _as_member(classifier: Classifier[Any], plan: Plan) -> AnyPrediction | None:
+def _as_member(classifier: Classifier[Any], graph: Graph, plan: Plan) -> AnyPrediction | None:
     member = classifier.member_held_out_.get("trees")
+    if member and plan.method == "test":
+        return classifier.predict_members(graph)["trees"].take(plan.nodes)
     if not (plan.within_fit and classifier.held_out_ and member):
         return None
     rows = classifier.held_out_[0]
@@ -35,7 +37,7 @@ def trees_rival(classifier: Classifier[Any], graph: Graph, plan: Plan) -> AnyPre
     """Their prediction for the plan's nodes, by as few fits as will do."""
     if classifier.name == "trees" or classifier.history_.stop_reason == "interrupted":
         return None
-    if (free := _as_member(classifier, plan)) or too_large_for_trees(graph):
+    if (free := _as_member(classifier, graph, plan)) or too_large_for_trees(graph):
         return free
     if len(plan.folds) > 1:  # They cross-fit by themselves, though of many labels they judge only a part.
         trees = _fitted(classifier, graph, plan, np.empty(0, np.int64))

@@ -57,9 +57,12 @@ class Perceptron(nn.Module):
         nn.init.zeros_(self.first.bias)
         self.second = nn.Parameter(torch.randn(sizes.hidden, sizes.classes) * sizes.hidden**-0.5)
 
-    def forward(self, rows: Tensor, factors: Tensor) -> Tensor:
+    def hidden(self, rows: Tensor, factors: Tensor) -> Tensor:
         hidden = nn.functional.linear(rows, self.first.weight * factors, self.first.bias).relu_()
-        return dropout(hidden, self.dropout_rate, self.training) @ self.second
+        return dropout(hidden, self.dropout_rate, self.training)
+
+    def forward(self, rows: Tensor, factors: Tensor) -> Tensor:
+        return self.hidden(rows, factors) @ self.second
 
 
 class Perceptrons(NamedTuple):
@@ -85,26 +88,38 @@ class FilterNetwork(nn.Module):
         self.bias = nn.Parameter(torch.zeros_like(self.of_own.second[0]))
         self.node_dropout = node_dropout
 
+    @property
+    def _sends_hidden(self) -> bool:
+        """The last layer commutes with the diffusion, so the narrower of its two sides is sent."""
+        hidden, classes = self.of_own.second.shape
+        return hidden < classes
+
+    def _message(self, rows: Tensor, factors: Tensor) -> Tensor:
+        return self.of_own.hidden(rows, factors) if self._sends_hidden else self.of_own(rows, factors)
+
     def sent(self, inputs: DiffusionInputs, factors: Tensor) -> Tensor:
-        """Each source's own logits. A dropped node sends none, and they are never computed."""
+        """Each source's own message. A dropped node sends none, and it is never computed."""
         embedding, size = inputs.embedding, len(inputs.embedding)
         if not self.training or self.node_dropout == 0:
-            return self._centred(self.of_own(embedding, factors), inputs, factors)
+            return self._centred(self._message(embedding, factors), inputs, factors)
         kept = torch.randperm(size, device=embedding.device)[: max(1, round(size * (1 - self.node_dropout)))]
-        logits = self.of_own(embedding.index_select(0, kept), factors)
-        logits = self._centred(logits, inputs, factors) * (size / len(kept))
-        return logits.new_zeros(size, logits.shape[1]).index_copy(0, kept, logits)
+        sent = self._message(embedding.index_select(0, kept), factors)
+        sent = self._centred(sent, inputs, factors) * (size / len(kept))
+        return sent.new_zeros(size, sent.shape[1]).index_copy(0, kept, sent)
 
-    def _centred(self, logits: Tensor, inputs: DiffusionInputs, factors: Tensor) -> Tensor:
+    def _centred(self, sent: Tensor, inputs: DiffusionInputs, factors: Tensor) -> Tensor:
         if not len(inputs.typical):
-            return logits
-        return logits - (logits if self.training else self.of_own(inputs.typical, factors)).mean(0)
+            return sent
+        return sent - (sent if self.training else self._message(inputs.typical, factors)).mean(0)
 
     def received(
         self, inputs: DiffusionInputs, arrived: Tensor, parameters: Filter, factors: Tensor, offset: Tensor
     ) -> Tensor:
         """The targets' logits, from the diffused ``sent`` and an ``offset`` for each class."""
-        by_class = arrived.T.contiguous() * inputs.gain
+        if self._sends_hidden:
+            by_class = self.of_own.second.T @ (arrived.T * inputs.gain)
+        else:
+            by_class = arrived.T.contiguous() * inputs.gain
         if self.of_neighbours is not None:
             around = self.of_neighbours(inputs.neighbours, factors.repeat(2))
             by_class = by_class.addcmul(around.T, parameters.contrast)

@@ -9,19 +9,20 @@ from torch import Tensor
 
 from pyro_gsnn.backbones.base import Backbone, Start
 from pyro_gsnn.backbones.diffusion.batches import choose_batch_size
-from pyro_gsnn.backbones.diffusion.shares import stated_shares
 from pyro_gsnn.backbones.pool.diffusion import DiffusionMember, DiffusionTrainer
 from pyro_gsnn.backbones.pool.findings import describe
 from pyro_gsnn.backbones.pool.members import Members, prior_weights
 from pyro_gsnn.backbones.pool.networks import OTHER_COORDINATES, PoolInputs, PoolPNet, PoolQNet1, PoolQNet2
 from pyro_gsnn.backbones.pool.plan import PoolPlan
 from pyro_gsnn.backbones.pool.points import Points, diffusion_graph
+from pyro_gsnn.backbones.pool.shares import mean_target
 from pyro_gsnn.backbones.pool.sparse import bags
 from pyro_gsnn.backbones.pool.tabulation import Tabulation, tabulate
 from pyro_gsnn.backbones.pool.training_set import TrainingSet
-from pyro_gsnn.core.options.gsnn import GSNNOptions
+from pyro_gsnn.core.options.gsnn import MEMBERS, GSNNOptions
 from pyro_gsnn.core.warp import Warp
 from pyro_gsnn.errors import InputError
+from pyro_gsnn.features.table import Rows
 from pyro_gsnn.features.walks import Walks
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.inference.batch import Batch
@@ -30,6 +31,11 @@ from pyro_gsnn.inference.networks import Networks, Sizes
 from pyro_gsnn.nn.frozen import flatten, rebuild
 
 _SAMPLE_OF_U = 64  # nodes; they only teach q_net1
+_WELL_LABELLED = 100  # a class; from there on, the other members come within about a point of the whole pool
+_DIFFUSION_SPARED = (
+    "On a graph this large, with this many labels, the diffusion member was left out. It may add up to "
+    "about a point of accuracy, at several times the cost: --batch-size 2048 brings it in."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +73,14 @@ def _context(walks: Walks, log_degree: list[float]) -> Tensor:
     return torch.tensor(np.stack([standard, degrees == 0], axis=1), dtype=torch.float32, device=walks.device)
 
 
+def _spares_diffusion(walks: Walks, options: GSNNOptions, parallel: bool) -> bool:
+    """It would be three quarters of the cost. Naming members, batches or processes asks for it."""
+    graph = walks.graph
+    asked_for = parallel or options.members != MEMBERS or options.batch_size is not None
+    well_labelled = len(graph.known_split.train) >= _WELL_LABELLED * graph.num_classes
+    return graph.task == "class" and walks.is_large and well_labelled and not asked_for
+
+
 def _networks(pool: Pool, options: GSNNOptions) -> Networks:
     device, members, width = pool.base.device, len(pool.names), pool.targets.shape[1]
     likelihood, latent = LIKELIHOODS[pool.tabulation.task](), members + len(OTHER_COORDINATES)
@@ -93,19 +107,16 @@ class PoolBackbone(Backbone):
         walks, split = Walks(graph, device), graph.known_split
         tabulation, data, folds = tabulate(walks, options.rank, options.directed, options.seed)
         points, trainer, batch_size = Points.fit(data, tabulation.encoder, walks, options.rank), None, 0
-        if "diffusion" in options.members and graph.task == "class":
+        spared = _spares_diffusion(walks, options, parallel)
+        if "diffusion" in options.members and graph.task == "class" and not spared:
             batch_size = choose_batch_size(graph, options, device, parallel)
             among = diffusion_graph(graph, tabulation.encoder)
             trainer = DiffusionTrainer.of(
                 among, points(data.table, among.num_nodes), points.spread, folds, options, batch_size
             )
-            if (
-                trainer.guarded
-            ):  # what a training node sees along its edges is then no guide to any other node
-                folds, tabulation = (
-                    folds._replace(judged=[]),
-                    tabulation if points.basis is not None else tabulation.without_routes(),
-                )
+            if trainer.guarded:  # What a training node sees along its edges is then no guide to other nodes.
+                folds = folds._replace(judged=[])
+                tabulation = tabulation if points.basis is not None else tabulation.without_routes()
                 data = TrainingSet.of(graph, tabulation.table(walks), data.targets, folds, data.likelihood)
         members, held_out = Members.fit(data, tabulation.encoder, walks, options)
         if not (trainer or members.names):
@@ -113,21 +124,20 @@ class PoolBackbone(Backbone):
                 f"--members {' '.join(options.members)} can't serve this graph. Name more of them."
             )
 
-        shares = trainer.shares.mean if trainer else data.mean
-        if options.class_prior and not trainer:
-            shares = stated_shares(options.class_prior, graph, device).mean
+        found = bags(tabulation.encoder, walks)
+        if trainer:
+            shares = trainer.shares.mean
+        else:
+            shares = mean_target(graph, data, members, held_out, found, dict(options.class_prior))
         others = np.setdiff1d(np.arange(graph.num_nodes), split.train, assume_unique=True)
         sample = others[torch.randperm(len(others), device="cpu")[:_SAMPLE_OF_U].numpy()]
         judged, unseen = np.concatenate([split.val[:0], *folds.judged]), np.concatenate([split.val, sample])
-        found = [(bag[unseen], keys) for bag, keys in bags(tabulation.encoder, walks)]
-        seen_by_all = members(data.table.values[unseen.tolist()], found, data.likelihood)
+        seen_by_all = members(data.table, unseen.tolist(), found, data.likelihood)
         evidence = [torch.cat(pair) for pair in zip(held_out, seen_by_all, strict=True)]
         evidence[:0] = [data.targets.new_zeros(len(judged) + len(unseen), len(shares))] * bool(trainer)
         log_degrees = np.log1p(_degrees(walks))
-        log_degree, base = (
-            [float(log_degrees.mean()), float(log_degrees.std()) + 0.1],
-            data.likelihood.base(shares),
-        )
+        log_degree = [float(log_degrees.mean()), float(log_degrees.std()) + 0.1]
+        base = data.likelihood.base(shares)
         inputs = PoolInputs(
             _centred(torch.stack(evidence), graph.task),
             _context(walks, log_degree)[[*judged, *unseen]],
@@ -148,7 +158,8 @@ class PoolBackbone(Backbone):
         val = torch.tensor(split.val if graph.task == "class" else split.val[:0], device=device)
         sources = [torch.tensor(nodes, device=device) for nodes in (*folds.judged, unseen)]
         plan = PoolPlan(batch, backbone.networks.p_net, val, trainer, sources, batch_size, options)
-        return Start(backbone, plan, *(trainer.findings() if trainer else ([], {})), held_out_nodes=judged)
+        findings, figures = trainer.findings() if trainer else ([_DIFFUSION_SPARED] * spared, {})
+        return Start(backbone, plan, findings, figures, held_out_nodes=judged)
 
     @classmethod
     def restore(
@@ -176,20 +187,16 @@ class PoolBackbone(Backbone):
         return self._batch(taught, rows.tolist()), np.arange(len(rows))
 
     @torch.no_grad()
-    def _batch(self, taught: Graph, rows: list[int] | slice) -> Batch:
+    def _batch(self, taught: Graph, rows: Rows) -> Batch:
         """These nodes, and after them a row for each label that z answered to."""
         pool, walks = self.pool, Walks(taught, self.pool.base.device)
-        table, encoder, observed = pool.tabulation.table(walks), pool.tabulation.encoder, pool.observed
-        found = [(bag[rows], keys) for bag, keys in bags(encoder, walks)]
-        evidence = pool.members(table.values[rows], found, self.networks.likelihood)
-        if pool.diffusion:
-            among = diffusion_graph(taught, encoder)
-            points = pool.points(table, among.num_nodes)
-            del table
-            evidence.insert(0, pool.diffusion(among, points, pool.points.spread)[: taught.num_nodes][rows])
-        nodes = np.arange(taught.num_nodes)[rows]
+        nodes, observed = np.arange(taught.num_nodes)[rows], pool.observed
+        by_member = self._evidence(walks, rows)
+        evidence = pool.base.new_empty(len(by_member), len(nodes) + len(pool.targets), len(pool.base))
+        for part, on_labels in zip(evidence, observed.evidence, strict=True):  # each is freed once copied
+            torch.cat([_centred(by_member.pop(0), taught.task), on_labels], out=part)
         inputs = PoolInputs(
-            torch.cat([_centred(torch.stack(evidence), taught.task), observed.evidence], dim=1),
+            evidence,
             torch.cat([_context(walks, pool.log_degree)[rows], observed.context]),
             torch.cat([pool.base.expand(len(nodes), -1), observed.base]),
         )
@@ -200,16 +207,31 @@ class PoolBackbone(Backbone):
             inputs, labelled, pool.targets, torch.tensor(others, device=walks.device), totals, len(nodes)
         )
 
-    def held_out(self, count: int | None = None) -> tuple[Batch, dict[str, Tensor]]:
+    def _evidence(self, walks: Walks, rows: Rows) -> list[Tensor]:
+        pool, encoder = self.pool, self.pool.tabulation.encoder
+        table = pool.tabulation.table(walks)
+        evidence = pool.members(table, rows, bags(encoder, walks), self.networks.likelihood)
+        if not pool.diffusion:
+            return evidence
+        among = diffusion_graph(walks.graph, encoder)
+        points = pool.points(table, among.num_nodes)
+        del table
+        return [pool.diffusion(among, points, pool.points.spread)[: walks.graph.num_nodes][rows], *evidence]
+
+    def held_out(self, count: int | None = None) -> Batch:
         count = len(self.pool.targets) if count is None else count
         observed, rows = self.pool.observed, torch.arange(count, device=self.pool.base.device)
         inputs = PoolInputs(observed.evidence[:, :count], observed.context[:count], observed.base[:count])
-        targets, likelihood = self.pool.targets[:count], self.networks.likelihood
-        by_member = zip(self.pool.names, inputs.evidence, strict=True)
-        alone = {
-            name: likelihood.alone(part + inputs.base, targets) for name, part in by_member if name == "trees"
-        }
-        return Batch(inputs, rows, targets, rows[:0], (count, 0)), alone
+        return Batch(inputs, rows, self.pool.targets[:count], rows[:0], (count, 0))
+
+    def members_alone(self, batch: Batch) -> dict[str, Tensor]:
+        """The trees, which the verdict compares with."""
+        if "trees" not in self.pool.names:
+            return {}
+        at, observed = self.pool.names.index("trees"), self.pool.observed
+        errors = observed.evidence[at] + observed.base - self.pool.targets
+        outputs = (batch.inputs.evidence[at] + batch.inputs.base)[: batch.nodes]
+        return {"trees": self.networks.likelihood.alone(outputs, errors)}
 
     def describe(self, z: Tensor) -> tuple[list[str], dict[str, float]]:
         return describe(

@@ -13,7 +13,7 @@ from pyro_gsnn.backbones.pool.sparse import Bag, SparseLinear, bags, fit_sparse
 from pyro_gsnn.backbones.pool.training_set import TrainingSet
 from pyro_gsnn.backbones.pool.trees import fit_trees
 from pyro_gsnn.core.options.gsnn import GSNNOptions
-from pyro_gsnn.features.table import Table, TableEncoder
+from pyro_gsnn.features.table import Rows, Table, TableEncoder
 from pyro_gsnn.features.walks import Walks
 from pyro_gsnn.inference.likelihoods import Likelihood
 from pyro_gsnn.nn.forest import Forest
@@ -71,12 +71,19 @@ class Members:
         single = [name for name in ("trees", "perceptron", "sparse") if getattr(self, name)]
         return [*single, *(ridge.name for ridge in self.ridges)]
 
-    def __call__(self, rows: Tensor, found: list[Bag], likelihood: Likelihood) -> list[Tensor]:
-        """The evidence of each, from rows of the table and the same rows of the ``bags``."""
-        evidence = [likelihood.evidence(self.trees(rows), self.mean)] if self.trees else []
-        evidence += [self.perceptron(rows)] if self.perceptron else []
-        evidence += [self.sparse(found)] if self.sparse else []
-        return evidence + [likelihood.evidence(ridge(rows), self.mean) for ridge in self.ridges]
+    def __call__(self, table: Table, rows: Rows, found: list[Bag], likelihood: Likelihood) -> list[Tensor]:
+        """The evidence of each, from these rows of the table and of the ``bags``."""
+
+        def of_chunk(chunk: Tensor) -> dict[str, Tensor]:
+            evidence = {ridge.name: likelihood.evidence(ridge(chunk), self.mean) for ridge in self.ridges}
+            evidence |= {"trees": likelihood.evidence(self.trees(chunk), self.mean)} if self.trees else {}
+            return evidence | ({"perceptron": self.perceptron(chunk)} if self.perceptron else {})
+
+        chunks = list(map(of_chunk, table.chunks(rows)))
+        evidence = {name: torch.cat([chunk.pop(name) for chunk in chunks]) for name in list(chunks[0])}
+        if self.sparse:
+            evidence["sparse"] = self.sparse([(bag[rows], keys) for bag, keys in found])
+        return [evidence[name] for name in self.names]
 
 
 def _ridge_columns(
@@ -91,9 +98,7 @@ def _ridge_columns(
             spans.setdefault(OWN, []).append(view.span)
         elif walks.graph.is_linked:
             spans.setdefault(f"path {encoder.routes[view.route].name}", []).append(view.span)
-    return {
-        name: torch.tensor(np.r_[tuple(parts)], device=table.values.device) for name, parts in spans.items()
-    }
+    return {name: torch.tensor(np.r_[tuple(parts)], device=walks.device) for name, parts in spans.items()}
 
 
 def prior_weights(names: list[str], device: torch.device) -> Tensor:

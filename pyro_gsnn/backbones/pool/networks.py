@@ -21,10 +21,12 @@ _USUAL_LOG_SHARPNESS = -0.1  # members that were fitted by their own likelihood 
 
 @dataclass(frozen=True, eq=False)
 class PoolInputs:
-    """Attributes:
-    evidence: (members, rows, width).
-    context: (rows, 2), the standardised log degree and whether there is no edge.
-    base: (rows, width), or one row for all.
+    """What p_net reads of each row.
+
+    Attributes:
+        evidence: (members, rows, width).
+        context: (rows, 2), the standardised log degree and whether there is no edge.
+        base: (rows, width), or one row for all.
     """
 
     evidence: Tensor

@@ -13,7 +13,6 @@ ROW_LENGTH = 3.0
 """Of the inputs. Under a standard Normal prior on the weights, that is the usual size of a logit."""
 _RATE = 0.02
 _START = 0.3  # the first weights' spread, which gives the hidden units a spread near 1
-_ROWS_A_CHUNK = 65_536
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +25,7 @@ class Perceptron:
 
     def __call__(self, table: Tensor) -> Tensor:
         """Evidence."""
-        return torch.cat(
-            [_evidence(rows @ self.first + self.bias, self.second) for rows in table.split(_ROWS_A_CHUNK)]
-        )
+        return _evidence(table @ self.first + self.bias, self.second)
 
 
 def _evidence(first: Tensor, second: Tensor, dropout_rate: float = 0.0) -> Tensor:

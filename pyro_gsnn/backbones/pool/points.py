@@ -58,10 +58,8 @@ class Points:
         if not across:
             return cls(encoder.columns.spread)
         columns = torch.tensor(np.r_[tuple(v.span for v in (views[0], *across))], device=walks.device)
-        factors, rows = (
-            data.fits[-1].factors[columns],
-            data.table.values[:: 1 + walks.graph.num_nodes // _MOST_ROWS],
-        )
+        factors = data.fits[-1].factors[columns]
+        rows = data.table.rows(slice(None, None, 1 + walks.graph.num_nodes // _MOST_ROWS))
         axes = principal_axes((rows[:, columns] * factors).cpu().numpy(), rank, walks.device)
         basis = factors.new_zeros(len(data.centre), len(axes["spread"]))
         basis[columns] = factors[:, None] * axes["basis"]
@@ -69,9 +67,7 @@ class Points:
 
     def __call__(self, table: Table, nodes: int) -> Tensor:
         """For the ``nodes`` of the diffusion's graph. Those of other kinds only pass messages on."""
-        own = (
-            table.values[:, table.views[0].span]
-            if self.basis is None or self.offset is None
-            else table.values @ self.basis - self.offset
-        )
+        own = table.parts[0]
+        if self.basis is not None and self.offset is not None:
+            own = torch.cat([rows @ self.basis - self.offset for rows in table.chunks()])
         return torch.nn.functional.pad(own, (0, 0, 0, nodes - len(own))).contiguous()

@@ -79,10 +79,10 @@ class TrainingSet:
     @classmethod
     def of(cls, graph: Graph, table: Table, targets: Tensor, folds: Folds, likelihood: Likelihood) -> Self:
         train, device = graph.known_split.train, targets.device
-        sample = table.values[:: 1 + graph.num_nodes // _MOST_ROWS_A_FIT]
+        sample = table.rows(slice(None, None, 1 + graph.num_nodes // _MOST_ROWS_A_FIT))
         centre, spread = sample.mean(0), sample.std(0, correction=0)
         spread = spread * (spread > 1e-6 * centre.abs() + 1e-9)
-        rows, unit = table.values[train.tolist()] - centre, _unit_factors(table, spread)
+        rows, unit = table.rows(train.tolist()) - centre, _unit_factors(table, spread)
         order, numbers = torch.randperm(len(train), device="cpu").numpy(), folds.numbers(train)
 
         def without(fold: int) -> Fit:

@@ -9,6 +9,7 @@ from pyro_gsnn.nn.forest import Forest, grow
 
 _TREES, _FEWEST_TREES = 240, 96
 _ROWS_FOR_ALL_TREES = 1000  # with more labels each tree is steadier, and dearer
+_MOST_VISITS = 48_000_000  # nodes times trees; past that, asking them would be most of a prediction
 _SUBSPACE = 32  # columns a tree; each split tries them all
 _ROWS_A_LEAF_ROW = 2500  # a leaf holds one more label for each this many, which bounds the forest's size
 
@@ -18,6 +19,7 @@ def fit_trees(data: TrainingSet, most: int = _TREES) -> tuple[Forest, Tensor]:
     size = len(data.nodes)
     fits = data.fits[:-1] if data.all_folds_judged else data.fits
     count = int(np.clip(_TREES * _ROWS_FOR_ALL_TREES // size, _FEWEST_TREES, _TREES))
+    count = min(count, max(_MOST_VISITS // len(data.table.parts[0]), _FEWEST_TREES // 2))
     count = max(min(count, most), len(fits))
     owners = torch.arange(count, device=data.rows.device) % len(fits)
     # A view is drawn as often as its weight's square, and within it a column by its spread.
@@ -26,7 +28,7 @@ def fit_trees(data: TrainingSet, most: int = _TREES) -> tuple[Forest, Tensor]:
     bags = [fits[owner].learnt.cpu().numpy() for owner in owners.tolist()]
     classes = data.likelihood.task == "class"
     leaf = (1 if classes else 3) + len(bags[0]) // _ROWS_A_LEAF_ROW  # one number is too noisy for a leaf
-    rows = data.table.values[data.nodes.tolist()]
+    rows = data.table.rows(data.nodes.tolist())
     forest = grow(rows, data.targets, bags, subspaces, classes, leaf)
     held_out = [
         forest(rows[fit.held_out], (owners == at).nonzero()[:, 0]) for at, fit in enumerate(data.fits[:-1])

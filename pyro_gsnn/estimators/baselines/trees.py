@@ -60,7 +60,7 @@ class Trees(Classifier[TreesOptions]):
 
     def _predict(self, graph: Graph) -> AnyPrediction:
         table = self._fitted.tabulation.table(Walks(self._taught(graph), self.device_))
-        return self._fitted.prediction(self._fitted.trees(table.values))
+        return self._fitted.prediction(torch.cat(list(map(self._fitted.trees, table.chunks()))))
 
     def _state(self) -> dict[str, Tensor]:
         return flatten(self._fitted)

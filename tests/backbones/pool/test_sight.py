@@ -226,3 +226,28 @@ def test_known_cases_alone_rank_the_hidden_ones(rng, tmp_path):
     chances = np.delete(load_model(tmp_path / "m").predict_proba(graph)[:, 0], known)
     assert np.delete(is_case, known)[np.argsort(-chances)[:20]].mean() > 0.6
     assert chances.mean() == pytest.approx(0.08, abs=0.05)
+
+
+def test_shares_are_found_without_the_diffusion_member(rng):
+    labels = (rng.random(SIZE) < 0.2) * 1
+    graph = on_random_edges(rng, rng.normal(size=(SIZE, 4)) + labels[:, None], labels, a_class=40)
+    gsnn, _ = fit(graph, members=["ridge", "perceptron"])
+    assert gsnn.predict_proba(graph)[:, 1].mean() == pytest.approx(0.2, abs=0.07)
+
+
+def test_a_large_well_labelled_graph_is_spared_the_diffusion_unless_it_is_asked_for(rng, monkeypatch):
+    monkeypatch.setattr("pyro_gsnn.features.walks._LARGE", SIZE - 1)
+    features = rng.normal(size=(SIZE, 3)) + 3 * np.eye(3)[CLASSES]
+    many, few = (on_random_edges(rng, features, a_class=count) for count in (100, 20))
+    spared, accuracy = fit(many, epochs=5)
+    assert accuracy > 0.9
+    assert says(spared, "diffusion member was left out")
+    assert "z_depth" not in spared.summary_
+    assert "z_depth" in fit(many, epochs=1, batch_size=2048)[0].summary_
+    assert "z_depth" in fit(few, epochs=1)[0].summary_
+
+
+def test_more_classes_than_hidden_units(rng):
+    labels = np.arange(SIZE) % 20
+    graph = on_random_edges(rng, rng.normal(size=(SIZE, 20)) + 6 * np.eye(20)[labels], labels, a_class=5)
+    assert fit(graph, hidden=16, epochs=40, members=["diffusion"])[1] > 0.85
