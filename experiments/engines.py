@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any
 
-from pyro_gsnn.errors import InputError
+from pyro_gsnn.cluster.connection import connect
 
 
 @dataclass(frozen=True)
@@ -69,14 +69,7 @@ def _processes(jobs: int) -> Iterator[Engine]:
 
 @contextmanager
 def _cluster(address: str) -> Iterator[Engine]:
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise InputError("--scheduler needs Dask. Install it: pip install -e '.[dask]'.") from error
-    try:
-        client = Client(address, timeout=8, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address}. Start it or check the address.") from error
+    client = connect(address)
 
     def submit(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         local: Future[Any] = Future()

@@ -4,12 +4,14 @@ import argparse
 import warnings
 from typing import TYPE_CHECKING, Any
 
+from pyro_gsnn.commands import on_cluster
 from pyro_gsnn.commands.flags import Parser, add_model_flags, add_options, given, given_to_model
 from pyro_gsnn.commands.guard import INTERRUPTED, current_folder_importable, run_command, say
 from pyro_gsnn.commands.progress import progress
 from pyro_gsnn.commands.ranks import process_group, rank
 from pyro_gsnn.commands.source import add_source_flags, check_source, read_source
 from pyro_gsnn.commands.summary import print_summary
+from pyro_gsnn.core.options.cluster import ClusterOptions
 from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.core.options.tracking import TrackingOptions
@@ -19,6 +21,8 @@ from pyro_gsnn.reporting.folder import ResultFolder, fit_entries
 
 if TYPE_CHECKING:
     from pyro_gsnn.estimators.classifier import Classifier
+    from pyro_gsnn.reporting.outcome import Outcome
+    from pyro_gsnn.tracking import Tracker
 
 _EXAMPLES = """
     # A first try, with no download
@@ -40,6 +44,7 @@ def _parser() -> Parser:
     add_options(job, RunOptions)
     job.add_argument("--dry-run", action="store_true", help="Print how the input was read, and stop.")
     add_options(parser.add_argument_group("tracking"), TrackingOptions)
+    on_cluster.add_cluster_flags(parser)
     add_model_flags(parser)
     return parser
 
@@ -47,9 +52,8 @@ def _parser() -> Parser:
 def _source_params(arguments: argparse.Namespace) -> dict[str, Any]:
     """The files and how they were read, as typed."""
     named = {name: getattr(arguments, name) for name in ("graph", "attack_rate")}
-    return {name: value for name, value in named.items() if value is not None} | given(
-        arguments, TableOptions
-    )
+    stated = {name: value for name, value in named.items() if value is not None}
+    return stated | given(arguments, TableOptions) | given(arguments, ClusterOptions)
 
 
 def _fit(arguments: argparse.Namespace) -> int:
@@ -62,6 +66,9 @@ def _fit(arguments: argparse.Namespace) -> int:
     if not arguments.dry_run:
         ResultFolder(options.out).check(fit_entries(seeds))
 
+    if on_cluster.is_on_cluster(arguments):
+        done = on_cluster.fit(arguments, settings, options, tracking, _source_params(arguments))
+        return _finish(*done, options) if done else 0
     with process_group(settings) as settings:
         return _run(make_model(arguments.model, **settings), arguments, options, tracking)
 
@@ -92,6 +99,10 @@ def _run(
     outcome = fit_and_report(
         classifier, source, tracker=tracker, progress=progress, parallel=rank() is not None, **vars(options)
     )
+    return _finish(outcome, tracker, options)
+
+
+def _finish(outcome: "Outcome", tracker: "Tracker", options: RunOptions) -> int:
     print_summary(outcome, options.out)
     for problem in tracker.problems:
         say(f"Warning: {problem}", aside=True)

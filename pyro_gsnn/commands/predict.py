@@ -2,6 +2,7 @@
 
 import argparse
 
+from pyro_gsnn.commands import on_cluster
 from pyro_gsnn.commands.flags import Parser
 from pyro_gsnn.commands.guard import run_command, say
 from pyro_gsnn.commands.source import add_source_flags, check_source, read_source
@@ -24,6 +25,7 @@ def _parser() -> Parser:
     parser.add_argument("--positive", metavar="CLASS", help="The class to rank the nodes by. [the fit's]")
     parser.add_argument("--dry-run", action="store_true", help="Print how the input was read, and stop.")
     add_source_flags(parser, split=False)
+    on_cluster.add_cluster_flags(parser)
     return parser
 
 
@@ -32,6 +34,10 @@ def _predict(arguments: argparse.Namespace) -> None:
     RunOptions(coverage=arguments.coverage)
     if not arguments.dry_run:
         ResultFolder(arguments.out).check_for_prediction()
+    if on_cluster.is_on_cluster(arguments):
+        if outcome := on_cluster.predict(arguments):
+            print_summary(outcome, arguments.out)
+        return
     classifier = load_model(arguments.model, device=arguments.device)
     source = read_source(arguments, classifier.encoding_)
     say("\n".join(source.reading.lines()))

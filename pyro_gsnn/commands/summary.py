@@ -23,5 +23,5 @@ def print_summary(outcome: "Outcome", out: PathLike) -> None:
     lines += ["", outcome.overview]
     lines += [f"Warning: {warning}" for warning in outcome.warnings]
     model = ", model/" if outcome.seen else ""
-    lines.append(f"Wrote predictions.csv, metrics.json{model} and report.html to {out}")
+    lines.append(f"Wrote {outcome.predictions_name}, metrics.json{model} and report.html to {out}")
     say("\n".join(lines))

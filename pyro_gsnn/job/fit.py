@@ -44,7 +44,9 @@ def mean_and_spread(runs: list[dict[str, float]]) -> dict[str, float]:
 
 
 @dataclasses.dataclass
-class _Job:
+class Job:
+    """A fit from its split to its files. job/on_cluster.py changes where the predictions are made."""
+
     source: LoadedGraph
     options: RunOptions
     tracker: Tracker
@@ -166,10 +168,13 @@ class _Job:
             run.mark_interrupted()
         run.log_metrics(outcome.metrics)
         if files:
-            run.log_artifacts(files)
-            run.log_model(files / MODEL, outcome)
+            self._log_files(run, outcome, files)
         else:
             run.log_files(self.draft / name for name in FILES)
+
+    def _log_files(self, run: Run, outcome: Outcome, files: Path) -> None:
+        run.log_artifacts(files)
+        run.log_model(files / MODEL, outcome)
 
 
 def fit_and_report(
@@ -200,7 +205,7 @@ def fit_and_report(
     source = as_loaded(graph)
     check_task(source.graph, settings)
     with folder.draft() as draft:
-        job = _Job(source, settings, tracker or Tracker(), progress, folder, draft, parallel)
+        job = Job(source, settings, tracker or Tracker(), progress, folder, draft, parallel)
         outcome = job.repeat(classifier, seeds) if len(seeds) > 1 else job.once(classifier)
     for seed in () if outcome.interrupted else seeds:
         checkpoint_of(settings, seed).unlink(missing_ok=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from pyro_gsnn.core.files import PathLike
 from pyro_gsnn.core.options.run import RunOptions
+from pyro_gsnn.data.reading import LoadedGraph
 from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.evaluation.held_out import Plan, labelled_test_nodes
 from pyro_gsnn.evaluation.tasks import BaseTask, task_of
@@ -81,30 +82,15 @@ def _strange_nodes(classifier: Classifier[Any], graph: Graph) -> Iterator[str]:
             )
 
 
-def predict_and_report(
-    classifier: Classifier[Any],
-    graph: Any,
-    *,
-    out: PathLike,
-    coverage: float | None = None,
-    positive: str | None = None,
+def predicted(
+    classifier: Classifier[Any], loaded: LoadedGraph, task: BaseTask[Any], coverage: float | None
 ) -> Outcome:
-    """Do what the predict command does. The graph's labels change no probability; test labels are scored.
-
-    ``coverage`` is the level of the prediction sets or intervals, and ``positive`` the class to rank by.
-    Both are by default the fit's.
-    """
-    task = task_of(classifier, positive)
-    coverage = RunOptions(coverage=coverage).coverage or classifier.coverage_
-    check_coverage(task.name, coverage)
-    folder = ResultFolder(out)
-    folder.check_for_prediction()
-    loaded = as_loaded(graph, classifier.encoding_)
+    """A saved model's outcome on a graph."""
     analysis = analyse(classifier, loaded.graph, task=task)
     review = Review.of(analysis, loaded.graph, coverage)
     scored = task.relabelled(loaded.graph)
     test = Plan("test", analysis.fitted.known_split, (labelled_test_nodes(scored),))
-    outcome = Outcome(
+    return Outcome(
         loaded=loaded,
         classifier=classifier,
         task=task,
@@ -123,6 +109,27 @@ def predict_and_report(
             *review.warnings,
         ],
     )
+
+
+def predict_and_report(
+    classifier: Classifier[Any],
+    graph: Any,
+    *,
+    out: PathLike,
+    coverage: float | None = None,
+    positive: str | None = None,
+) -> Outcome:
+    """Do what the predict command does. The graph's labels change no probability; test labels are scored.
+
+    ``coverage`` is the level of the prediction sets or intervals, and ``positive`` the class to rank by.
+    Both are by default the fit's.
+    """
+    task = task_of(classifier, positive)
+    coverage = RunOptions(coverage=coverage).coverage or classifier.coverage_
+    check_coverage(task.name, coverage)
+    folder = ResultFolder(out)
+    folder.check_for_prediction()
+    outcome = predicted(classifier, as_loaded(graph, classifier.encoding_), task, coverage)
     with folder.draft() as draft:
         write_outcome(outcome, draft)
         folder.publish(draft)

@@ -13,6 +13,8 @@ from pyro_gsnn.errors import InputError
 
 MODEL = "model"
 FILES = ("predictions.csv", "predictions.parquet", "metrics.json", "report.html")
+PARTS = "predictions"
+"""The folder that a cluster writes in place of the first two."""
 _OWN = ".pyro-gsnn"
 
 

@@ -12,7 +12,18 @@ from pyro_gsnn.evaluation.held_out import HeldOut
 from pyro_gsnn.evaluation.tasks import BaseTask
 from pyro_gsnn.evaluation.verdict import Verdict
 from pyro_gsnn.graph import Graph, Split
+from pyro_gsnn.reporting.folder import FILES, PARTS
 from pyro_gsnn.uncertainty.review import Review
+
+
+@dataclass(frozen=True)
+class WholeGraph:
+    """What a cluster's workers found of all nodes, where an Outcome holds only the gathered ones."""
+
+    num_nodes: int
+    num_edges: int
+    class_shares: dict[str, float]
+    overview: str
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,6 +44,7 @@ class Outcome:
         warnings: reasons for care, beside those of the reading.
         seeds: of the runs that ``metrics`` covers. All else here is the first run's.
         job: the fit job's own options, such as ``folds`` and ``coverage``.
+        whole: on a cluster, the graph of which ``graph`` holds some nodes, without their edges.
     """
 
     loaded: LoadedGraph
@@ -50,6 +62,7 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
     interrupted: bool = False
     job: dict[str, Any] = field(default_factory=dict)
+    whole: WholeGraph | None = None
 
     @property
     def graph(self) -> Graph:
@@ -77,12 +90,17 @@ class Outcome:
     @cached_property
     def class_shares(self) -> dict[str, float]:
         """The share of all nodes that each class is predicted for."""
-        return self.task.shares(self.prediction)
+        return self.whole.class_shares if self.whole else self.task.shares(self.prediction)
 
     @property
     def overview(self) -> str:
         """A line on the predictions as a whole."""
-        return self.task.overview(self.prediction, self.unlabelled)
+        return self.whole.overview if self.whole else self.task.overview(self.prediction, self.unlabelled)
+
+    @property
+    def predictions_name(self) -> str:
+        """Where every node's row is."""
+        return f"{PARTS}/" if self.whole else FILES[0]
 
     @property
     def calibration_note(self) -> str:

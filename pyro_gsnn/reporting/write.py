@@ -39,6 +39,8 @@ def _metrics_document(outcome: Outcome) -> dict[str, Any]:
     }
     if outcome.seen is not None:
         document["params"] = run_params(outcome.classifier, outcome.graph) | outcome.job
+        if whole := outcome.whole:
+            document["params"] |= {"num_nodes": whole.num_nodes, "num_edges": whole.num_edges}
     if calibration := outcome.classifier.calibration_:
         document["calibration"] = {"basis": calibration.basis, "labels": calibration.labels}
     if sets := outcome.review.sets:
@@ -71,10 +73,11 @@ def write_outcome(outcome: Outcome, folder: Path) -> None:
     if outcome.seen is not None:
         outcome.classifier.save(folder / MODEL)
     csv_file, parquet_file, metrics_file, report_file = (folder / name for name in FILES)
-    table = predictions_table(outcome)
-    # New files each time: the draft's earlier ones may already be linked into the result.
-    for path, write in ((csv_file, write_csv), (parquet_file, write_parquet)):
-        with atomic_file(path) as draft:
-            write(table, draft)
+    if not outcome.whole:  # A cluster's workers write their own.
+        table = predictions_table(outcome)
+        # New files each time: the draft's earlier ones may already be linked into the result.
+        for path, write in ((csv_file, write_csv), (parquet_file, write_parquet)):
+            with atomic_file(path) as draft:
+                write(table, draft)
     write_text(metrics_file, json.dumps(_metrics_document(outcome), indent=1) + "\n")
     write_text(report_file, render_report(outcome))

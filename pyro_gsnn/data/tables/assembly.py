@@ -28,7 +28,8 @@ def _aligned(matrix: Features, rows: np.ndarray, num_nodes: int) -> Features:
     return sp.csr_array((ones, (rows[used], used)), shape=(num_nodes, len(rows))) @ matrix
 
 
-def _side_by_side(matrices: list[Features]) -> Features:
+def side_by_side(matrices: list[Features]) -> Features:
+    """Dense if most columns are."""
     width = sum(matrix.shape[1] for matrix in matrices)
     check_size("features", width)
     if len(matrices) == 1:
@@ -101,7 +102,7 @@ def build_kind(
         )
     blocks = fitted or [part.block for part in parts]
     starts = itertools.accumulate((block["width"] for block in blocks), initial=0)
-    features = _side_by_side(matrices) if matrices else None
+    features = side_by_side(matrices) if matrices else None
     return Kind(
         name, size, features, tuple(map(described_block, blocks, starts)), to_numpy(nodes.ids)
     ), blocks

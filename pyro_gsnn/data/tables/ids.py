@@ -27,6 +27,11 @@ _SAMPLE = 5000
 _MOST_CANDIDATES = 30
 
 
+def too_many_unknown(lost: int, rows: int) -> bool:
+    """Whether so many rows name an unknown node that the ids are more likely wrong than the rows stale."""
+    return lost > 0.5 * rows or (lost > _FEW * rows and lost > 2)
+
+
 def row_numbers(table: Table) -> Column:
     return Column(table, "the row number", pa.array(np.arange(len(table))), named=False)
 
@@ -179,9 +184,8 @@ class Nodes:
         self, columns: Sequence[Column], what: str, distinct: pa.Array, new: np.ndarray, cells: np.ndarray
     ) -> None:
         lost = cells.any(axis=0)
-        share = lost.mean()
         # Without a node table, nodes that have no edge are to be expected.
-        many = share > 0.5 if self.column is None else share > 0.5 or (share > _FEW and lost.sum() > 2)
+        many = lost.mean() > 0.5 if self.column is None else too_many_unknown(int(lost.sum()), lost.size)
         cause = self._better_column(distinct, new) or self._shift(distinct, new)
         if not (many or cause):
             return

@@ -95,13 +95,18 @@ def _name(columns: Columns) -> str:
 
 
 def _load(
-    options: TableOptions, given: TableOptions, encoding: Schema | None, need_labels: bool, directed: bool
+    options: TableOptions,
+    given: TableOptions,
+    encoding: Schema | None,
+    need_labels: bool,
+    directed: bool,
+    with_edges: bool,
 ) -> LoadedGraph:
     """``options`` are those that were ``given``, perhaps with some of a fit's."""
     schema, reading = encoding and saved.as_schema(encoding), Reading()
     columns = find_columns(options, schema, need_labels, reading)
     options, kind = columns.options, columns.kind
-    nodes, rows, edges = _place(columns, schema, reading)
+    nodes, rows, edges = _place(columns if with_edges else replace(columns, edges=[]), schema, reading)
     sizes = {name: len(each) for name, each in nodes.items()}
     classes = schema["classes"] if schema else ()
     labelling = read_labelling(
@@ -147,26 +152,28 @@ def load_tables(
     *,
     need_labels: bool = True,
     directed: bool = True,
+    with_edges: bool = True,
 ) -> LoadedGraph:
     """The graph in the tables, with an account of how it was read and the columns to keep.
 
     With a fitted model's ``encoding`` no labels are needed. Edges that are not ``directed`` hold both ways.
+    Unless ``with_edges``, the edge tables only show their columns.
     """
     if encoding is None or "version" not in encoding:  # a model of arrays remembers only its task
         options = replace(options, task=options.task or (encoding or {}).get("task"))
-        return _load(options, options, None, need_labels and encoding is None, directed)
+        return _load(options, options, None, need_labels and encoding is None, directed, with_edges)
     schema = saved.as_schema(encoding)
     # 1,234 is a number under either mark, so the fit's goes first.
     if (first_try := saved.with_saved_formats(options, schema, ["decimal"])) is not options:
         with suppress(InputError):
-            return _load(first_try, options, encoding, False, directed)
+            return _load(first_try, options, encoding, False, directed, with_edges)
     try:
-        return _load(options, options, encoding, False, directed)
+        return _load(options, options, encoding, False, directed, with_edges)
     except InputError:
         # A later file may be laid out differently, so the fit's other flags go last.
         if (second_try := saved.with_saved_formats(options, schema)) is not options:
             with suppress(InputError):
-                return _load(second_try, options, encoding, False, directed)
+                return _load(second_try, options, encoding, False, directed, with_edges)
         raise
 
 

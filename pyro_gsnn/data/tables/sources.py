@@ -77,6 +77,8 @@ def label_cells(labels: Any, task: str | None) -> list[Any]:
 
 
 def _open(given: Any, role: str, form: Format, task: str | None) -> Table | Matrix:
+    if isinstance(given, Table):
+        return given
     given = as_array(given)
     if fields := getattr(getattr(given, "dtype", None), "names", None):
         given = pa.table({name: typed.as_arrow(given[name].tolist()) for name in fields})

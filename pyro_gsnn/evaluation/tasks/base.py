@@ -29,6 +29,11 @@ def listed(items: Sequence[str], most: int = _MOST_NAMED) -> str:
     return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
+def shares_in_words(shares: dict[str, float]) -> str:
+    ranked = sorted(shares.items(), key=lambda item: -item[1])
+    return f"Predicted class shares: {listed([f'{name} ({s:.1%})' for name, s in ranked], _MOST_SHARES)}"
+
+
 def fit_ridge(rows: Features, targets: np.ndarray) -> Ridge:
     """For rows with a mean squared length of 1. A few columns can hardly overfit, so they are shrunk less."""
     return Ridge(alpha=min(1.0, rows.shape[1] / 50), tol=1e-3).fit(rows, targets)
@@ -156,8 +161,7 @@ class BaseTask(ABC, Generic[P]):
 
     def overview(self, prediction: P, unlabelled: np.ndarray) -> str:
         """A line on the predictions as a whole."""
-        shares = sorted(self.shares(prediction).items(), key=lambda item: -item[1])
-        return f"Predicted class shares: {listed([f'{name} ({s:.1%})' for name, s in shares], _MOST_SHARES)}"
+        return shares_in_words(self.shares(prediction))
 
     def too_few_to_judge(self, counts: np.ndarray, evidence: HeldOut, given: np.ndarray) -> Iterator[str]:
         """Names the classes that were ``given`` some labels, but have few ``counts`` among the evidence."""

@@ -101,10 +101,14 @@ class PositiveTask(OneClassEach):
         if not len(unlabelled):
             return "Every node has a label, so none is ranked."
         soon, in_all = self.outlook(prediction, unlabelled).values()
+        return self.expectation(soon, in_all, len(unlabelled))
+
+    def expectation(self, soon: float, in_all: float, unlabelled: int) -> str:
+        """The ``outlook`` in words."""
         return (
             f"By the model's probabilities, expect about {soon:,.0f} {self.positive!r} among the next "
-            f"{min(NEXT, len(unlabelled))} nodes by the column rank, and {in_all:,.0f} among all "
-            f"{len(unlabelled):,} unlabelled ones."
+            f"{min(NEXT, unlabelled)} nodes by the column rank, and {in_all:,.0f} among all "
+            f"{unlabelled:,} unlabelled ones."
         )
 
     def details(self, prediction: Prediction, unlabelled: np.ndarray) -> dict[str, Any]:

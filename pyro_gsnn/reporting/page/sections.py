@@ -49,7 +49,9 @@ def _sets(outcome: Outcome) -> Figures | None:
     }
 
 
-def _picture(outcome: Outcome) -> Figures:
+def _picture(outcome: Outcome) -> Figures | None:
+    if outcome.whole:  # the gathered nodes have no edges to draw
+        return None
     probabilities = outcome.prediction.probabilities
     drawn = picture.lay_out(outcome.graph, probabilities)
     ids = outcome.graph.kinds[0].ids_at(drawn.rows)

@@ -30,6 +30,10 @@ _NOT_TABLES = {
 
 
 def open_file(path: Path, role: str, form: Format) -> Table | Matrix:
+    if path.is_dir():
+        from pyro_gsnn.data.tables.files.parquet_parts import ParquetParts
+
+        return ParquetParts.open(path).read(role)
     content, source = read_bytes(path), str(path)
     zipped = content.startswith(b"PK\x03\x04")
     if content.startswith(b"\x93NUMPY") or (

@@ -17,6 +17,7 @@ _ROLES = {
     "test": ("test", "testing"),
     "calibration": ("calibration",),
 }
+ROLES = tuple(_ROLES)
 _CODES = {word: at for at, role in enumerate(_ROLES.values()) for word in role}
 _MASKS = {form.format(word): at for word, at in _CODES.items() for form in ("{}mask", "is{}", "mask{}", "{}")}
 _CODES |= dict.fromkeys((*MISSING_WORDS, *words.UNLABELLED), UNKNOWN)
@@ -49,6 +50,15 @@ def find_split_columns(tables: Sequence[Table]) -> list[Column]:
     return []
 
 
+def possible_split_columns(table: Table) -> list[Column]:
+    """In a few rows of a long table, among which there may be no training node."""
+    for column in filter(None, map(table.named, words.SPLIT)):
+        known = is_among(cells := folded(column.text), _CODES)
+        if known.all() and (column.key == "split" or is_among(cells, _ROLES["test"]).any()):
+            return [column]
+    return []
+
+
 def _roles_of_masks(masks: Sequence[Column]) -> np.ndarray:
     roles = np.full(len(masks[0].values), UNKNOWN)
     for column in masks:
@@ -70,12 +80,16 @@ def _roles_of_words(column: Column) -> np.ndarray:
     return np.array(list(_CODES.values()))[found]
 
 
+def role_codes(columns: Sequence[Column]) -> np.ndarray:
+    """Each row's place in ``ROLES``, or -1."""
+    return _roles_of_masks(columns) if _is_mask(columns[0]) else _roles_of_words(columns[0])
+
+
 def read_split(
     columns: Sequence[Column], ids: Column, rows: np.ndarray, known: np.ndarray, reading: Reading
 ) -> Split:
     """``rows`` is the node of each table row, and ``known`` marks the nodes that have a label."""
-    codes = _roles_of_masks(columns) if _is_mask(columns[0]) else _roles_of_words(columns[0])
-    roles = one_for_each_node(columns[0], ids, codes, rows, len(known), "role")
+    roles = one_for_each_node(columns[0], ids, role_codes(columns), rows, len(known), "role")
     names = listed([column.name for column in columns])
     if unlabelled := ((roles >= 0) & ~known).sum():
         reading.notes.append(f"{unlabelled:,} node(s) have a role in {names} but no label, so no role.")

@@ -1,0 +1,80 @@
+"""A graph that lies in partitions, and the few of its nodes that the client holds."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from pyro_gsnn.cluster.edges import PartitionedEdges
+from pyro_gsnn.cluster.inputs import Inputs
+from pyro_gsnn.cluster.nodes import ANY, GIVEN, MOST_GATHERED, TESTED, PartitionedNodes
+from pyro_gsnn.cluster.partitions import Partitions, keys_of, lots_of
+from pyro_gsnn.cluster.workers import Workers
+from pyro_gsnn.data.reading import LoadedGraph
+from pyro_gsnn.data.tables.cells import texts
+from pyro_gsnn.errors import InputError
+
+_NONE = np.empty(0, np.int64)
+_OF_THE_GATHERED = ("Nodes", "Edges", "Edge homophily", "Label correlation")
+
+
+@dataclass(frozen=True, eq=False)
+class PartitionedGraph:
+    """``gathered`` has the labelled nodes and a sample of the others, without edges; ``keys`` are theirs."""
+
+    workers: Workers
+    nodes: PartitionedNodes
+    edges: PartitionedEdges
+    gathered: LoadedGraph
+    keys: np.ndarray
+
+    @classmethod
+    def read(
+        cls,
+        inputs: Inputs,
+        workers: Workers,
+        count: int | None,
+        wanted: np.ndarray = _NONE,
+        draws: bool = False,
+    ) -> Self:
+        """Into ``count`` partitions, gathering the ``wanted`` keys too. ``draws``: a split will be drawn."""
+        partitions = Partitions(workers.scratch, count or inputs.partitions_for(workers.memory_limits))
+        nodes = PartitionedNodes.spread(replace(inputs, split=[]) if draws else inputs, partitions, workers)
+        if draws and nodes.shares[GIVEN] < 1:
+            raise InputError(
+                f"With --scheduler a split is drawn from at most {MOST_GATHERED[GIVEN]:,} labels, and there "
+                f"are {nodes.sizes[GIVEN]:,}. Give the nodes a column that says train or test instead."
+            )
+        gathered = inputs.load(nodes.gather(wanted, workers))
+        edges = PartitionedEdges.build(inputs, partitions, workers)
+        return cls(workers, nodes, edges, gathered, keys_of(texts(gathered.graph.ids)))
+
+    @property
+    def sample(self) -> np.ndarray:
+        """The gathered rows that are a random sample of all nodes."""
+        return np.flatnonzero(lots_of(self.keys) < self.nodes.shares[ANY])
+
+    def described(self, gathered: LoadedGraph) -> LoadedGraph:
+        """With what is true of the whole graph in place of what is true of the gathered rows alone."""
+        reading, nodes, edges = gathered.reading, self.nodes, self.edges
+        lonely = f" ({edges.isolated:,} without an edge)" if edges.isolated else ""
+        facts = [
+            ("Nodes", f"{len(nodes):,}{lonely}, in {nodes.partitions.count:,} partition(s)"),
+            ("Edges", f"{edges.pairs:,} linked pairs{', weighted' if nodes.inputs.weight else ''}"),
+            ("Gathered", f"{len(self.keys):,} nodes, from which the columns' types and scales are taken"),
+            *(fact for fact in reading.facts if fact[0] not in _OF_THE_GATHERED),
+        ]
+        notes = [
+            *reading.notes,
+            *edges.reading.notes,
+            "On a cluster, edges are read without their direction.",
+        ]
+        warnings = [*reading.warnings, *edges.reading.warnings]
+        if nodes.shares[TESTED] < 1:
+            notes.append(f"A random sample of the {nodes.sizes[TESTED]:,} test labels is scored.")
+        if nodes.shares[GIVEN] < 1 and nodes.inputs.encoding is None:
+            warnings.append(
+                f"Of {nodes.sizes[GIVEN]:,} given labels, a random {nodes.shares[GIVEN]:.1%} are gathered. "
+                "The other nodes are taken to have none."
+            )
+        return replace(gathered, reading=replace(reading, facts=facts, notes=notes, warnings=warnings))

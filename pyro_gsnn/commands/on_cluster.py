@@ -1,0 +1,99 @@
+"""The fit and predict commands, where --scheduler is given."""
+
+import argparse
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from pyro_gsnn.cluster.connection import await_a_worker, connect
+from pyro_gsnn.commands.flags import add_options, given
+from pyro_gsnn.commands.guard import say
+from pyro_gsnn.commands.progress import progress
+from pyro_gsnn.commands.ranks import rank
+from pyro_gsnn.core.files import PathLike
+from pyro_gsnn.core.options.cluster import ClusterOptions, refuse_unserved
+from pyro_gsnn.core.options.run import RunOptions
+from pyro_gsnn.core.options.tables import TableOptions
+from pyro_gsnn.core.options.tracking import TrackingOptions
+from pyro_gsnn.errors import InputError
+from pyro_gsnn.reporting.folder import PARTS, ResultFolder
+
+if TYPE_CHECKING:
+    from pyro_gsnn.reporting.outcome import Outcome
+    from pyro_gsnn.tracking import Tracker
+
+
+def add_cluster_flags(parser: argparse.ArgumentParser) -> None:
+    add_options(parser.add_argument_group("beyond one machine"), ClusterOptions)
+
+
+def is_on_cluster(arguments: argparse.Namespace) -> bool:
+    return ClusterOptions(**given(arguments, ClusterOptions)).scheduler is not None
+
+
+@contextmanager
+def _connected(arguments: argparse.Namespace, out: PathLike, flags: Mapping[str, Any]) -> Iterator[Any]:
+    """Dask's client. What can be refused without torch or the data is refused here, the ``flags`` first."""
+    refuse_unserved(flags)
+    if rank() is not None:
+        raise InputError(
+            "--scheduler has one client, so it can't serve torchrun. Start the command by itself."
+        )
+    ResultFolder(out).check([PARTS])
+    with connect(arguments.scheduler) as client:
+        await_a_worker(client)
+        yield client
+
+
+def fit(
+    arguments: argparse.Namespace,
+    settings: Mapping[str, Any],
+    options: RunOptions,
+    tracking: TrackingOptions,
+    source_params: Mapping[str, Any],
+) -> "tuple[Outcome, Tracker] | None":
+    """None after a dry run."""
+    with _connected(arguments, options.out, vars(arguments)) as client:
+        from pyro_gsnn.cluster.graph import PartitionedGraph
+        from pyro_gsnn.cluster.inputs import Inputs
+        from pyro_gsnn.cluster.model import ClusterGSNN
+        from pyro_gsnn.core.runtime import resolve_device
+        from pyro_gsnn.job.on_cluster import fit_on_cluster, gathered_for_fit, open_workers
+        from pyro_gsnn.tracking import Tracker, open_tracker
+
+        classifier, count = ClusterGSNN(**settings), getattr(arguments, "partitions", None)
+        resolve_device(classifier.options.device)
+        inputs = Inputs.open(TableOptions(**given(arguments, TableOptions)))
+        tracker = Tracker() if arguments.dry_run else open_tracker(tracking, source_params)
+        with open_workers(client, options.out, progress) as workers:
+            whole = PartitionedGraph.read(inputs, workers, count, draws=options.draws)
+            loaded = gathered_for_fit(whole, options, classifier.options.seed)
+            say("\n".join(loaded.reading.lines()))
+            if arguments.dry_run:
+                return None
+            return fit_on_cluster(classifier, whole, loaded, options, tracker), tracker
+
+
+def predict(arguments: argparse.Namespace) -> "Outcome | None":
+    """None after a dry run."""
+    flags = {name: value for name, value in vars(arguments).items() if name != "model"}  # here, a folder
+    with _connected(arguments, arguments.out, flags) as client:
+        from pyro_gsnn.cluster.graph import PartitionedGraph
+        from pyro_gsnn.cluster.inputs import Inputs
+        from pyro_gsnn.cluster.model import ClusterGSNN
+        from pyro_gsnn.estimators.saving import read_model
+        from pyro_gsnn.evaluation.tasks import task_of
+        from pyro_gsnn.job.inputs import check_coverage
+        from pyro_gsnn.job.on_cluster import open_workers, predict_on_cluster
+
+        classifier = ClusterGSNN.from_saved(*read_model(arguments.model), device=arguments.device)
+        task, coverage = task_of(classifier, arguments.positive), arguments.coverage or classifier.coverage_
+        check_coverage(task.name, coverage)
+        inputs = Inputs.open(TableOptions(**given(arguments, TableOptions)), classifier.encoding_)
+        count, wanted = getattr(arguments, "partitions", None), classifier.surroundings_.keys.numpy()
+        with open_workers(client, arguments.out, progress) as workers:
+            whole = PartitionedGraph.read(inputs, workers, count, wanted)
+            say("\n".join(whole.described(whole.gathered).reading.lines()))
+            if arguments.dry_run:
+                return None
+            return predict_on_cluster(classifier, whole, task, coverage, arguments.out)

@@ -1,0 +1,70 @@
+"""Running a command on a Dask cluster, and the other options that can't be had there."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pyro_gsnn.core.options.base import Options, flag, option
+from pyro_gsnn.core.options.gsnn import OF_DIFFUSION_MEMBER
+from pyro_gsnn.errors import InputError
+
+CLUSTER_MEMBERS = ("trees", "perceptron", "sparse", "ridge")
+"""Those that read nothing but a node's row of the table."""
+
+_WHOLE_GRAPH = "it trains on the whole graph in one process"
+_ONE_RELATION = "the workers know one kind of node and one relation"
+_ONE_FIT = "the workers' passes are made for one set of training labels"
+_NO_DIFFUSION = "it sets the diffusion member, which trains on the whole graph in one process"
+_PARQUET = "the workers read --nodes and --edges as Parquet"
+_UNSERVED = {
+    **dict.fromkeys(("dataset", "graph", "features", "feature_rows", "decimal"), _PARQUET),
+    **dict.fromkeys(("link_columns", "edge_type_column", "label_kind"), _ONE_RELATION),
+    **dict.fromkeys(("folds", "calibrate"), f"it refits, and {_ONE_FIT}"),
+    **dict.fromkeys(OF_DIFFUSION_MEMBER, _NO_DIFFUSION),
+    **dict.fromkeys(("resume", "checkpoint_seconds"), "the workers' passes keep no checkpoint"),
+    "knn": "it compares the rows of all partitions",
+    "log_graph": "no process holds the graph",
+}
+_UNSERVED_BUT = {
+    "model": (("gsnn",), _WHOLE_GRAPH),
+    "preset": (("default",), _WHOLE_GRAPH),
+    "backbone": (("pool",), _WHOLE_GRAPH),
+    "members": (CLUSTER_MEMBERS, "the workers' views of the graph take that member's place"),
+    "pin": (("all",), _NO_DIFFUSION),
+    "runs": ((1,), _ONE_FIT),
+    "directed": (("auto", "no"), "the workers read edges without their direction"),
+    "unknown_nodes": (("auto", "drop"), "a partition holds only the nodes that --nodes lists"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterOptions(Options):
+    scheduler: str | None = option(
+        None, "Address of a Dask scheduler, whose workers then hold the graph. Tables are Parquet folders."
+    )
+    partitions: int | None = option(
+        None, "Parts to divide the graph into. By default, by the workers' memory limit.", low=1, high=10_000
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.scheduler is not None and not self.scheduler.strip():
+            raise InputError("--scheduler is empty. Give an address, such as tcp://127.0.0.1:8786.")
+        if self.partitions and not self.scheduler:
+            raise InputError("--partitions divides a graph among workers. Give --scheduler too.")
+
+
+def refuse_unserved(given: Mapping[str, Any]) -> None:
+    """``given`` are the options that the user set, by name."""
+    for name, value in given.items():
+        typed, cause = flag(name), _UNSERVED.get(name) if value is not None and value is not False else None
+        if name in _UNSERVED_BUT:
+            served, reason = _UNSERVED_BUT[name]
+            if odd := [
+                each for each in (value if isinstance(value, tuple) else [value]) if each not in served
+            ]:
+                typed, cause = f"{typed} {odd[0]}", reason
+        if name in ("nodes", "edges") and isinstance(value, list):
+            typed, cause = f"more than one {typed}", _ONE_RELATION
+        if cause:
+            raise InputError(f"--scheduler can't serve {typed}: {cause}. Leave out one of the two.")

@@ -1,0 +1,165 @@
+"""A folder of Parquet files as one table, as Spark, Dask, DuckDB and Arrow write it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as parquet
+
+from pyro_gsnn.data.tables.cells import TEXT, listed
+from pyro_gsnn.data.tables.table import Table
+from pyro_gsnn.data.tables.typed import from_arrow
+from pyro_gsnn.errors import InputError
+
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_DASK_INDEX = "__null_dask_index__"
+_BUFFER_BYTES = 2**16  # a column's; without a buffer, a whole row group is read at once
+_ROWS_A_BATCH = 2**20
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[parquet.ParquetFile]:
+    try:
+        with parquet.ParquetFile(path, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file:
+            yield file
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f"{path} cannot be read. Check the path and its permissions.") from error
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(
+            f"{path} is not Parquet, or is damaged ({error}). Export it again as Parquet, or move it away."
+        ) from error
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """Without markers, checksums and unfinished parts, such as _SUCCESS and _temporary/."""
+    names = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return sorted(name for name in names if not any(_is_hidden(each) for each in name.parts))
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "_")) and "=" not in name
+
+
+def _as_stored(rows: pa.Table, file: parquet.ParquetFile, name: Path, first: int) -> pa.Table:
+    """With the columns that lie outside the file's own: a pandas index, and folders such as year=2020/."""
+    stored = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    order = sorted(range(rows.num_columns), key=lambda at: rows.column_names[at] not in stored)
+    rows = rows.select([at for at in order if rows.column_names[at] != _DASK_INDEX])
+    for index in stored:
+        if isinstance(index, dict) and index["name"] is not None:
+            numbers = index["start"] + index["step"] * np.arange(first, first + len(rows))
+            rows = rows.add_column(0, str(index["name"]), pa.array(numbers))
+    for key, mark, value in (folder.partition("=") for folder in name.parts[:-1]):
+        if mark and unquote(key) not in rows.column_names:
+            cell = pa.scalar(None if value == _HIVE_NULL else unquote(value), TEXT)
+            rows = rows.append_column(unquote(key), pa.repeat(cell, len(rows)))
+    return rows.replace_schema_metadata()
+
+
+def _common_type(types: Sequence[pa.DataType]) -> pa.DataType:
+    """Text, where the parts disagree on more than the width of a number."""
+    plain = {each.value_type if pa.types.is_dictionary(each) else each for each in types}
+    try:
+        schemas = [pa.schema([("column", each)]) for each in plain]
+        return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
+    except pa.ArrowException:
+        return TEXT
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Row groups of one file. They begin at the file's row ``first``, which is the table's row ``start``."""
+
+    file: Path
+    groups: list[int]
+    first: int
+    start: int
+
+
+@dataclass(frozen=True)
+class ParquetParts:
+    """``files`` lie under ``folder``, and ``groups`` has the rows of each row group of each of them."""
+
+    source: str
+    folder: Path
+    files: list[Path]
+    groups: list[list[int]]
+    schema: pa.Schema
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        """Reads the footers alone. One file is a table of one part."""
+        folder, files = (path, _files_in(path)) if path.is_dir() else (path.parent, [Path(path.name)])
+        if not files:
+            raise InputError(f"{path} is a folder without Parquet files. Name a table, or a folder of parts.")
+        groups, schemas = [], {}
+        for name in files:
+            with _reading(folder / name) as file:
+                groups.append([file.metadata.row_group(at).num_rows for at in range(file.num_row_groups)])
+                schemas[name] = _as_stored(file.schema_arrow.empty_table(), file, name, 0).schema
+        filled = [name for name, sizes in zip(files, groups, strict=True) if sum(sizes)] or files[:1]
+        names = schemas[filled[0]].names
+        for name in filled:
+            if odd := sorted({*names} ^ {*schemas[name].names}):
+                raise InputError(
+                    f"{folder / name} and {filled[0]} differ in the column(s) {listed(odd)}. "
+                    "Give every part of a table the same columns."
+                )
+            if len({*names}) < len(schemas[name]):
+                raise InputError(f"{folder / name} has two columns of one name. Rename one.")
+        types = [_common_type([schemas[name].field(column).type for name in filled]) for column in names]
+        return cls(str(path), folder.absolute(), files, groups, pa.schema(zip(names, types, strict=True)))
+
+    def __len__(self) -> int:
+        return sum(map(sum, self.groups))
+
+    def pieces(self, rows: int = _ROWS_A_BATCH) -> list[Piece]:
+        """In the table's order. Each has at least this many rows, or ends its file."""
+        pieces, start = [], 0
+        for name, sizes in zip(self.files, self.groups, strict=True):
+            first, taken, count = 0, [], 0
+            for at, size in enumerate(sizes):
+                taken, count = [*taken, at], count + size
+                if count >= rows or (count and at == len(sizes) - 1):
+                    pieces.append(Piece(name, taken, first, start + first))
+                    first, taken, count = first + count, [], 0
+            start += first
+        return pieces
+
+    def batches(self, piece: Piece, rows: int = _ROWS_A_BATCH) -> Iterator[tuple[np.ndarray, pa.Table]]:
+        """Up to this many rows at a time, after their numbers in the whole table."""
+        done = 0
+        with _reading(self.folder / piece.file) as file:
+            for batch in file.iter_batches(rows, piece.groups, use_threads=False):
+                found = _as_stored(pa.table(batch), file, piece.file, piece.first + done)
+                numbers = piece.start + done + np.arange(len(found))
+                yield numbers, found.select(self.schema.names).cast(self.schema)
+                done += len(found)
+
+    def locate(self, number: int) -> str:
+        """Where a row of the whole table is."""
+        starts = np.cumsum([0, *map(sum, self.groups)])
+        at = int(np.searchsorted(starts, number, side="right")) - 1
+        return f"row {number - starts[at]} (from 0) of {self.files[at].as_posix()}"
+
+    def table(self, role: str, numbers: np.ndarray, rows: pa.Table) -> Table:
+        """Some rows, as a table whose messages point into the files."""
+        table = from_arrow(rows, role, self.source)
+        table.locate, table.records = self.locate, numbers
+        return table
+
+    def joined(self, role: str, batches: Sequence[tuple[np.ndarray, pa.Table]]) -> Table:
+        """In the order of the whole table."""
+        numbers, rows = zip((np.empty(0, np.int64), self.schema.empty_table()), *batches, strict=True)
+        order = np.argsort(every := np.concatenate(numbers), kind="stable")
+        return self.table(role, every[order], pa.concat_tables(rows).take(order))
+
+    def read(self, role: str) -> Table:
+        """The whole table."""
+        batches = [rows for piece in self.pieces() for _, rows in self.batches(piece)]
+        return self.table(role, np.arange(len(self)), pa.concat_tables([self.schema.empty_table(), *batches]))

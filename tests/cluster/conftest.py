@@ -1,0 +1,34 @@
+import pytest
+
+from pyro_gsnn.__main__ import main
+from pyro_gsnn.cluster import nodes
+
+
+@pytest.fixture(scope="module")
+def address():
+    """Of two workers in this process, which spares each the import of torch."""
+    distributed = pytest.importorskip("distributed")
+    unused = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None, "scheduler_kwargs": unused}
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, processes=False, memory_limit=0, **loopback
+    ) as cluster:
+        yield cluster.scheduler_address
+
+
+@pytest.fixture(autouse=True)
+def few_gathered(tmp_path, monkeypatch):
+    """So that the workers have most nodes of a small graph to themselves."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(nodes, "MOST_GATHERED", (60, 60, 200))
+
+
+@pytest.fixture
+def run(address):
+    """A command on the cluster, for the folders nodes/ and edges/."""
+
+    def run(command, flags=""):
+        quick = "--epochs 10 --no-tracking" * (command == "fit" and "--tracking-uri" not in flags)
+        return main(f"{command} --scheduler {address} --nodes nodes --edges edges {quick} {flags}".split())
+
+    return run

@@ -1,0 +1,49 @@
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as parquet
+import pytest
+
+from pyro_gsnn import InputError, read_tables
+from pyro_gsnn.data.tables.files.parquet_parts import ParquetParts
+
+
+def put(path, **columns):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    parquet.write_table(pa.table(columns), path)
+
+
+def test_a_folder_of_parts_is_one_table(tmp_path):
+    nodes, edges = tmp_path / "nodes", tmp_path / "edges"
+    put(nodes / "label=007/a.parquet", id=["01", "1"], size=[1, 2])
+    put(nodes / "label=a%2Fb/a.parquet", size=[2.5], id=pa.array(["x"]).dictionary_encode())
+    put(nodes / "label=__HIVE_DEFAULT_PARTITION__/a.parquet", id=[7], size=[None])
+    put(nodes / "_temporary/a.parquet", id=["unfinished"], size=[0])
+    put(edges / "part-0.parquet", source=["01", "x"], target=["1", "7"])
+    put(edges / "part-1.parquet", nothing=pa.nulls(0))
+    (edges / "_SUCCESS").touch()
+    (edges / ".part-0.parquet.crc").write_text("checksum")
+    graph = read_tables(edges, nodes)
+    assert list(graph.ids) == ["01", "1", "7", "x"]
+    assert (graph.class_names, graph.labels.tolist(), graph.num_edges) == (["007", "a/b"], [0, 0, -1, 1], 2)
+
+
+def test_a_pandas_index_counts_on_through_batches(tmp_path):
+    for start in (0, 5):
+        frame = pd.DataFrame({"size": range(5)}, pd.RangeIndex(start, start + 5, name="id"))
+        frame.to_parquet(tmp_path / f"{start}.parquet", row_group_size=2)
+    parts = ParquetParts.open(tmp_path)
+    batches = [batch for piece in parts.pieces(3) for batch in parts.batches(piece, 3)]
+    assert len(batches) > 4 and all(list(numbers) == rows["id"].to_pylist() for numbers, rows in batches)
+    assert parts.read("nodes").where(7) == f"{tmp_path}, row 2 (from 0) of 5.parquet"
+
+
+def test_a_bad_folder_is_refused_with_the_file(tmp_path):
+    with pytest.raises(InputError, match="folder without Parquet files"):
+        read_tables(tmp_path)
+    put(tmp_path / "a.parquet", source=[1], target=[2])
+    put(tmp_path / "b.parquet", source=[1], weight=[2])
+    with pytest.raises(InputError, match=r"b\.parquet and a\.parquet differ in .* 'target', 'weight'"):
+        read_tables(tmp_path)
+    (tmp_path / "b.parquet").write_text("source,target\n1,2\n")
+    with pytest.raises(InputError, match=r"b\.parquet is not Parquet"):
+        read_tables(tmp_path)
