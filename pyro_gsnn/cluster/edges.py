@@ -94,7 +94,7 @@ def neighbour_mean(partitions: Partitions, what: str, partition: int) -> np.ndar
         partitions.load(f"block {name}", partition) for name in ("ends", "weights", "sizes")
     )
     total = torch.zeros(partitions.load(what, partition).shape, device="cpu")
-    for other, stop in zip(np.flatnonzero(sizes), np.cumsum(sizes)[sizes > 0], strict=True):
+    for other, stop in zip(np.flatnonzero(sizes).tolist(), np.cumsum(sizes)[sizes > 0], strict=True):
         span, values = slice(stop - sizes[other], stop), torch.from_numpy(partitions.load(what, other))
         block = torch.sparse_coo_tensor(
             torch.from_numpy(ends[:, span].astype(np.int64)),

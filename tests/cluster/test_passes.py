@@ -50,7 +50,8 @@ def test_every_hop_is_that_of_one_process(read, size, count, weighted):
     graph = read_tables(
         "edges", "nodes", encoding=whole.gathered.graph.encoding | {"relations": [["edges", "node", "node"]]}
     )
-    assert (whole.edges.pairs, whole.edges.isolated) == (graph.num_edges, 1)
+    assert whole.edges.pairs == graph.num_edges
+    assert whole.edges.isolated == (np.diff(graph.adjacency.indptr) == 0).sum() > 0
     assert f"2 of {len(edges)} edges in edges name a node that nodes lacks" in whole.edges.reading.warnings[0]
 
     keys, train = keys_of(texts(graph.ids)), graph.split.train

@@ -122,7 +122,7 @@ class ParquetParts:
         """In the table's order. Each has at least this many rows, or ends its file."""
         pieces, start = [], 0
         for name, sizes in zip(self.files, self.groups, strict=True):
-            first, taken, count = 0, [], 0
+            first, taken, count = 0, list[int](), 0
             for at, size in enumerate(sizes):
                 taken, count = [*taken, at], count + size
                 if count >= rows or (count and at == len(sizes) - 1):
