@@ -15,7 +15,7 @@ from pyro_gsnn.features.structural import StructuralFeatures
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.sparse import Operand, SparseMatrix, as_operand
 from pyro_gsnn.nn.functional import dropout, softmax
-from pyro_gsnn.training.optimiser import adam
+from pyro_gsnn.training.optimiser import Adam, adam
 
 HIDDEN = 16
 _EPOCHS = 200
@@ -105,13 +105,13 @@ class SurrogateGCN:
     def logits(self, graph: Propagation, training: bool = False) -> Tensor:
         return self._layers(graph, training)[-1]
 
-    def optimiser(self) -> torch.optim.Adam:
+    def optimiser(self) -> Adam:
         """A fresh Adam. The linear GCN decays W1 alone, and the other every parameter."""
         rest = {"params": self.parameters[1:], "weight_decay": 0.0 if self._linear else self._weight_decay}
         return adam([{"params": [self.first]}, rest], _LEARNING_RATE, self._weight_decay)
 
     @torch.enable_grad()
-    def descend(self, graph: Propagation, target: Target, optimiser: torch.optim.Adam, steps: int) -> None:
+    def descend(self, graph: Propagation, target: Target, optimiser: Adam, steps: int) -> None:
         for _ in range(steps):
             optimiser.zero_grad()
             target.loss(self.logits(graph, training=True)).backward()

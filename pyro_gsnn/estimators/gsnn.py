@@ -176,7 +176,7 @@ class GSNN(Classifier[GSNNOptions]):
         if self.options.guide == "enumerated" and graph.task != "class":
             raise InputError(f"--guide enumerated sums over classes, so it can't serve --task {graph.task}.")
         options, processes = self.options, Group(self.device_) if parallel else Alone()
-        checkpoint = checkpointing and self._checkpoint(checkpointing, graph, processes)
+        checkpoint = self._checkpoint(checkpointing, graph, processes) if checkpointing else None
         # The share of the cases among all nodes is not their share beside a sample of the others.
         settings = (
             replace(options, class_prior={}) if graph.classes[1:] == (f"not {self.positive_}",) else options

@@ -1,18 +1,20 @@
 """Constant sparse matrices for torch, with fast products in both directions."""
 
 import copy
+import math
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag, pad
+from torch.nn.functional import pad
 
 from pyro_gsnn.graph.matrices import Features
 
 # Above this share of non-zeros a dense product is the faster one.
 _DENSE_ABOVE = 0.4
+_SUM = 0  # embedding_bag's mode
 
 
 class _Pattern:
@@ -104,10 +106,19 @@ class SparseMatrix:
         return other
 
     def thinned(self, positions: Tensor, factor: float) -> Self:
-        """Only the stored values at these sorted positions, times ``factor``."""
-        other = self.with_values(self.values.index_select(0, positions) * factor)
-        indptr = torch.searchsorted(positions, self.indptr).to(self.indptr.dtype)
-        other._pattern = _Pattern(indptr, self.indices.index_select(0, positions), self.shape)
+        """Only the stored values at these sorted positions, times ``factor``. For the CPU.
+
+        It lasts one step, so its transpose comes from one sort, without scipy's fixed costs.
+        """
+        kept, (rows, width) = positions.numpy(), self.shape
+        columns, indptr = self.indices.numpy()[kept], np.searchsorted(kept, self.indptr.numpy())
+        order = np.sort(columns.astype(np.int64) << 32 | np.arange(len(kept))) & 2**32 - 1
+        starts = np.concatenate([[0], np.bincount(columns, minlength=width).cumsum()])
+        row_of = np.arange(rows).repeat(indptr[1:] - indptr[:-1])
+        flipped = _Pattern(torch.from_numpy(starts), torch.from_numpy(row_of[order]), (width, rows))
+        other = self.with_values(torch.from_numpy(self.values.numpy()[kept] * np.float32(factor)))
+        parts = torch.from_numpy(indptr), torch.from_numpy(columns.astype(np.int64))
+        other._pattern = _Pattern(*parts, self.shape, (flipped, torch.from_numpy(order)))
         return other
 
     @property
@@ -121,17 +132,17 @@ class SparseMatrix:
         return self._transposed
 
     def _times(self, dense: Tensor, values: Tensor) -> Tensor:
-        return embedding_bag(
-            self.indices, dense, self.indptr, mode="sum", per_sample_weights=values, include_last_offset=True
-        )
+        # Detached inputs spare the kernel the bookkeeping for its own, slower backward pass.
+        dense, values = (part.detach() if part.requires_grad else part for part in (dense, values))
+        return torch.embedding_bag(dense, self.indices, self.indptr, False, _SUM, False, values, True)[0]
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         """The product with ``dense`` of shape (columns, ...); trailing axes are carried along."""
-        flat = dense.flatten(1) if dense.dim() > 1 else dense[:, None]
+        flat = dense if dense.dim() == 2 else dense.reshape(len(dense), math.prod(dense.shape[1:]))
         if torch.is_grad_enabled() and (dense.requires_grad or self.values.requires_grad):
             product = _Product.apply(self, self.values, flat.contiguous())
         else:
-            product = self._times(flat.detach().contiguous(), self.values.detach())
+            product = self._times(flat.contiguous(), self.values)
         return product if dense.dim() == 2 else product.reshape(self.shape[0], *dense.shape[1:])
 
 
@@ -140,8 +151,7 @@ class _Product(torch.autograd.Function):
     def forward(ctx: Any, matrix: SparseMatrix, values: Tensor, dense: Tensor) -> Tensor:
         ctx.matrix = matrix
         ctx.save_for_backward(dense if values.requires_grad else None)
-        # Detached inputs spare the kernel the bookkeeping for its own, slower backward pass.
-        return matrix._times(dense.detach(), values.detach())
+        return matrix._times(dense, values)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor | None, Tensor | None]:

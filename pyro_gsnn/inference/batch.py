@@ -1,7 +1,7 @@
 """A graph as the model and the guide take it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -32,6 +32,7 @@ class Batch:
     totals: tuple[int, int]
     nodes: int | None = None
     shared: dict[str, Any] | None = field(default=None, repr=False)
+    plates: tuple[Any, Any] | None = field(default=None, repr=False)
 
     @classmethod
     def whole(cls, inputs: Any, graph: Graph, device: torch.device) -> Self:
@@ -52,10 +53,14 @@ class Batch:
         return self.shared[key]
 
     def labelled_plate(self) -> Any:
-        return _plate("labelled", self.totals[0], self.labelled)
+        return self.plates[0] if self.plates else _plate("labelled", self.totals[0], self.labelled)
 
     def unlabelled_plate(self) -> Any:
-        return _plate("unlabelled", self.totals[1], self.unlabelled)
+        return self.plates[1] if self.plates else _plate("unlabelled", self.totals[1], self.unlabelled)
+
+    def for_many_steps(self) -> Self:
+        """With its plates made once. Traces then lack their subsample sites, which autoguides expect."""
+        return replace(self, plates=(self.labelled_plate(), self.unlabelled_plate()))
 
 
 def _plate(name: str, total: int, rows: Tensor) -> Any:

@@ -1,5 +1,6 @@
 """Distributions whose gradients Pyro's own get wrong, or too noisy, for GSNN."""
 
+import math
 from typing import Any, ClassVar
 
 import pyro.distributions as dist
@@ -9,6 +10,8 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from pyro_gsnn.nn.functional import softmax
+
+_LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 
 def gumbel_like(like: Tensor) -> Tensor:
@@ -35,18 +38,20 @@ class Labels(dist.TorchDistribution):
         super().__init__(log_probs.shape[:-1], log_probs.shape[-1:], validate_args=False)
 
     def expand(self, batch_shape: Any, _instance: Any = None) -> "Labels":
-        return Labels(self.log_probs.expand(*batch_shape, -1), self.temperature, self.stop)
+        if tuple(batch_shape) == self.batch_shape:  # as every plate asks
+            return self
+        return type(self)(self.log_probs.expand(*batch_shape, -1), self.temperature, self.stop)
 
     @property
     def mean(self) -> Tensor:
         return softmax(self.log_probs)
 
     def rsample(self, sample_shape: Any = ()) -> Tensor:
-        log_probs = self.log_probs.expand(self._extended_shape(sample_shape))
+        log_probs = self.expand((*sample_shape, *self.batch_shape)).log_probs
         scores = log_probs + gumbel_like(log_probs)
         soft = softmax(scores if self.temperature == 1 else scores / self.temperature)
-        hard = torch.zeros_like(soft).scatter_(-1, soft.max(-1, keepdim=True).indices, 1.0)
-        return hard + (soft - soft.detach())
+        plain = soft.detach()
+        return torch.zeros_like(plain).scatter_(-1, plain.max(-1, keepdim=True).indices, 1.0) + (soft - plain)
 
     def log_prob(self, value: Tensor) -> Tensor:
         log_probs = self.log_probs.detach() if self.stop == "all" else self.log_probs
@@ -60,16 +65,22 @@ class PathNormal(dist.Normal):
     """
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return dist.Normal(self.loc.detach(), self.scale.detach(), validate_args=False).log_prob(value)
+        scale = self.scale.detach()
+        standard = (value - self.loc.detach()) / scale
+        return torch.addcmul(-_LOG_ROOT_TWO_PI - scale.log(), standard, standard, value=-0.5)
+
+
+class StandardNormal(dist.Normal):
+    """Give it zeros and ones. It spares the arithmetic on them."""
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        return torch.addcmul(self.loc - _LOG_ROOT_TWO_PI, value, value, value=-0.5)
 
 
 class LabelSets(Labels):
     """Rows of 0 and 1 with these logits, and straight-through draws of the binary Concrete distribution."""
 
     support = constraints.independent(constraints.unit_interval, 1)
-
-    def expand(self, batch_shape: Any, _instance: Any = None) -> "LabelSets":
-        return LabelSets(self.log_probs.expand(*batch_shape, -1), self.temperature, self.stop)
 
     @property
     def mean(self) -> Tensor:

@@ -69,7 +69,10 @@ class Encoders:
         return self._networks.q_net2.expected(self.hidden, self._all_labels(self._on_unlabelled.exp()))
 
     def _for_each_draw(self, values: Tensor) -> Tensor:
-        return values[..., None, :].expand(*values.shape[:-1], *self.z_shape)
+        values = values.unsqueeze(-2)
+        return (
+            values if values.shape[-2:] == self.z_shape else values.expand(*values.shape[:-2], *self.z_shape)
+        )
 
     def normal(self, loc: Tensor, scale: Tensor) -> dist.TorchDistribution:
         """A Normal over z with the low-variance path gradient, and q_net2's correlations if it has any."""

@@ -10,7 +10,7 @@ from pyro_gsnn.inference.program import Program
 from pyro_gsnn.inference.svi import Stepper
 from pyro_gsnn.training.checkpoint import Checkpoint
 from pyro_gsnn.training.loop import EpochCallback, History, Record, by_accuracy, train, validation_scores
-from pyro_gsnn.training.optimiser import moments_of
+from pyro_gsnn.training.optimiser import Adam, moments_of
 from pyro_gsnn.training.parallel import Alone
 
 
@@ -64,7 +64,7 @@ def run_svi(
     return history
 
 
-def _settle(program: Program, plan: TrainingPlan, optimiser: torch.optim.Optimizer, label_draws: int) -> None:
+def _settle(program: Program, plan: TrainingPlan, optimiser: Adam, label_draws: int) -> None:
     """The closing steps are each process's own, so that one which was interrupted waits for no other."""
     closing = Stepper(program, optimiser, label_draws, plan.particles, Alone())
     rates = [group["lr"] for group in optimiser.param_groups]

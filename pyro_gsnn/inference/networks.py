@@ -35,8 +35,10 @@ class PNet(nn.Module):
 
     def for_draws(self, inputs: Any, encoded: Any, z: Tensor) -> Tensor:
         """(..., nodes, classes) for (..., latent) draws, one at a time."""
+        if z.shape[:-1] == (1,):
+            return self(inputs, encoded, z.squeeze(0)).unsqueeze(0)
         each = [self(inputs, encoded, draw) for draw in z.flatten(end_dim=-2)]
-        return (each[0][None] if len(each) == 1 else torch.stack(each)).unflatten(0, z.shape[:-1])
+        return torch.stack(each).unflatten(0, z.shape[:-1])
 
     def as_picked(self, log_probs: Tensor) -> Tensor:
         """The labelled nodes' log-probabilities, allowing for how they were picked."""

@@ -73,16 +73,16 @@ class _RecordsTerms:
 
     def loss_and_grads(self, model: Any, guide: Any, *args: Any) -> float:
         """Pyro's own takes gradients only if weights are declared in each step, which costs a tenth of it."""
-        self._surrogate_loss(model, guide, *args).backward()
+        self._backward(model, guide, *args)
         self.terms = dict.fromkeys(TERMS, 0.0)
-        totals = torch.stack([total for *_, total in self._parts]).tolist()  # the one wait for a GPU
+        with torch.no_grad():
+            totals = torch.stack([total for *_, total in self._parts]).tolist()  # the one wait for a GPU
         for (term, sign, _), total in zip(self._parts, totals, strict=True):
             self.terms[term] += sign * total / self.num_particles
         return sum(self.terms.values())
 
-    def _surrogate_loss(self, model: Any, guide: Any, *args: Any) -> Tensor:
-        """It has the loss's gradient."""
-        return self.differentiable_loss(model, guide, *args)  # type: ignore[attr-defined]
+    def _backward(self, model: Any, guide: Any, *args: Any) -> None:
+        self.differentiable_loss(model, guide, *args).backward()  # type: ignore[attr-defined]
 
     def _get_traces(self, *args: Any) -> Iterator[tuple[Any, Any]]:
         self._parts = []
@@ -101,19 +101,19 @@ class _RecordsTerms:
                 total: Tensor = site["log_prob_sum"]
                 if enumerated and name == "y_U":
                     total = (site["log_prob"] * guide_sites[name]["unscaled_log_prob"].exp()).sum()
-                self._parts.append((term_of.get(name, "z_term"), sign, total.detach()))
+                self._parts.append((term_of.get(name, "z_term"), sign, total))
 
 
 class RecordingTraceELBO(_RecordsTerms, Trace_ELBO):
-    def _surrogate_loss(self, model: Any, guide: Any, *args: Any) -> Tensor:
-        """Pyro's own reads each site's sum into a float, and on a GPU each read is a wait."""
-        losses = [
-            guide_trace.log_prob_sum() - model_trace.log_prob_sum()
-            if _reparameterised(guide_trace)
-            else self._differentiable_loss_particle(model_trace, guide_trace)[1]
-            for model_trace, guide_trace in self._get_traces(model, guide, args, {})
-        ]
-        return sum(losses[1:], losses[0]) / self.num_particles
+    def _backward(self, model: Any, guide: Any, *args: Any) -> None:
+        """Pyro's own surrogate reads each site's sum into a float, and on a GPU each read is a wait."""
+        traces = list(self._get_traces(model, guide, args, {}))
+        if all(_reparameterised(guide_trace) for _, guide_trace in traces):
+            signed = [(sign, total) for _, sign, total in self._parts if total.requires_grad]
+        else:
+            signed = [(1, self._differentiable_loss_particle(*pair)[1]) for pair in traces]
+        weights = [torch.full_like(total, sign / self.num_particles) for sign, total in signed]
+        torch.autograd.backward([total for _, total in signed], weights)
 
 
 def _reparameterised(guide_trace: Any) -> bool:

@@ -3,13 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
-import torch
 from torch import Tensor, nn
 
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.program import Program
 from pyro_gsnn.training.loop import Record
-from pyro_gsnn.training.optimiser import adam
+from pyro_gsnn.training.optimiser import Adam, adam
 from pyro_gsnn.training.parallel import Alone
 
 
@@ -28,7 +27,7 @@ class TrainingPlan(ABC):
     decay_factor: float = 1.0
     particles: int = 1
 
-    def optimiser(self, program: Program, lr: float, weight_decay: float) -> torch.optim.Optimizer:
+    def optimiser(self, program: Program, lr: float, weight_decay: float) -> Adam:
         decay = program.objective.weight_decay(weight_decay * self.decay_factor, self.batch_for(0))
         return adam(program.parameters(), lr, decay)
 

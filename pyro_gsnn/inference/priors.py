@@ -10,6 +10,7 @@ from pyro.distributions.transforms import AffineAutoregressive
 from pyro.nn import AutoRegressiveNN
 from torch import Tensor, nn
 
+from pyro_gsnn.inference.distributions import StandardNormal
 from pyro_gsnn.inference.networks import Sizes
 from pyro_gsnn.inference.q_net2 import QNet2
 
@@ -40,7 +41,7 @@ class Prior(nn.Module):
 
     def standard_normal(self, labelled: Labelled) -> dist.TorchDistribution:
         zeros = labelled.labels.new_zeros(self.sizes.latent)
-        return dist.Normal(zeros, torch.ones_like(zeros)).to_event(1)  # a plain 1 would be copied to a GPU
+        return StandardNormal(zeros, torch.ones_like(zeros)).to_event(1)
 
 
 class StandardPrior(Prior):

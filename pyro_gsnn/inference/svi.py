@@ -8,13 +8,13 @@ import pyro
 from pyro.infer import SVI
 from pyro.optim import PyroOptim
 from torch import Tensor
-from torch.optim import Optimizer
 
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.guides import GUIDES
 from pyro_gsnn.inference.objective import RecordingTraceELBO, RecordingTraceEnumELBO
 from pyro_gsnn.inference.program import Program
 from pyro_gsnn.training.loop import Record
+from pyro_gsnn.training.optimiser import Adam
 from pyro_gsnn.training.parallel import Alone
 
 
@@ -32,11 +32,11 @@ def private_pyro() -> Iterator[None]:
 class _OneOptimiser(PyroOptim):
     """One optimiser for all parameters; Pyro's own wrapper steps a separate one for each."""
 
-    def __init__(self, optimiser: Optimizer, processes: Alone) -> None:
+    def __init__(self, optimiser: Adam, processes: Alone) -> None:
         self.optimiser, self.processes = optimiser, processes
 
     def __call__(self, params: Any, *args: Any, **kwargs: Any) -> None:
-        self.processes.average_gradients(p for group in self.optimiser.param_groups for p in group["params"])
+        self.processes.average_gradients(self.optimiser.state)
         self.optimiser.step()
         self.optimiser.zero_grad()
 
@@ -45,7 +45,7 @@ class Stepper:
     """``SVI`` with ``Trace_ELBO``, or ``TraceEnum_ELBO`` for a guide that enumerates."""
 
     def __init__(
-        self, program: Program, optimiser: Optimizer, label_draws: int, particles: int, processes: Alone
+        self, program: Program, optimiser: Adam, label_draws: int, particles: int, processes: Alone
     ) -> None:
         """``particles`` draws are vectorised, if the guide is built in: a user's own need not allow that."""
         kind = (
@@ -64,9 +64,10 @@ class Stepper:
         """The mean and variance of the last step's q(z), which spare validation a pass of the guide."""
         site = self.elbo.z_site
         try:
-            return site["fn"].mean.flatten(end_dim=-2)[0].detach(), site["fn"].variance.flatten(end_dim=-2)[
-                0
-            ].detach()
+            mean, variance = (
+                part.detach().flatten(end_dim=-2)[0] for part in (site["fn"].mean, site["fn"].variance)
+            )
+            return mean, variance
         except NotImplementedError:
             draws = site["value"].detach().flatten(end_dim=-2)
             return draws.mean(0), draws.var(0, correction=0)

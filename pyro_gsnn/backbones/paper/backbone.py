@@ -20,7 +20,7 @@ from pyro_gsnn.inference.q_net2 import QNet2
 class PaperPlan(TrainingPlan):
     def __init__(self, graph: Graph, whole: Batch, p_net: PNet) -> None:
         val, device = graph.known_split.val, whole.labels.device
-        self._whole, self._p_net = whole, p_net
+        self._whole, self._p_net = whole.for_many_steps(), p_net
         self.validation_nodes = torch.tensor(val, device=device)
         self._around = (
             GraphInputs.around(graph, val, device) if isinstance(p_net, GCNPNet) and len(val) else None

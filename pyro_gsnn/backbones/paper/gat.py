@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from pyro_gsnn.backbones.paper.gcn import GraphInputs, PaperPNet
+from pyro_gsnn.backbones.paper.passes import lengths
 from pyro_gsnn.inference.networks import Sizes
 from pyro_gsnn.nn.attention import GraphAttention
 from pyro_gsnn.nn.functional import dropout
@@ -35,6 +36,7 @@ class GATPNet(PaperPNet):
         self.second = GraphAttention(per_head * heads, sizes.classes, 1)
 
     def forward(self, inputs: GraphInputs, encoded: tuple[Tensor, Tensor], z: Tensor) -> Tensor:
-        rows = self.unit_rows(encoded, z)
+        padded, squared_length = encoded
+        rows = padded * lengths(squared_length, z)[1][:, None]
         joined = torch.cat([rows[:, :-1], rows[:, -1:] * z], dim=1)
         return self.second(self.first(joined, inputs.inner).relu(), inputs.outer)

@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pyro_gsnn.backbones.paper.passes import Links, PConvolutions, PEmbedding, QConvolutions
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.normalise import symmetric_normalised, unit_sum_rows
 from pyro_gsnn.graph.sparse import Operand, SparseMatrix, as_operand
 from pyro_gsnn.inference.networks import PNet, Sizes
-from pyro_gsnn.nn.functional import drop_features, dropout
+from pyro_gsnn.nn.functional import drop_features
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,10 @@ class GraphInputs:
     p_features: Operand
     inner: SparseMatrix
     outer: SparseMatrix
+
+    @property
+    def links(self) -> Links:
+        return self.inner, self.outer
 
     @classmethod
     def whole(cls, graph: Graph, device: torch.device, normalise_features: bool) -> Self:
@@ -42,16 +47,13 @@ class GraphInputs:
 
 
 class InputLayer(nn.Module):
-    """A linear layer with torch's default start, stored as (features, width) to multiply sparse rows."""
+    """A linear layer's weights with torch's default start, as (features, width) to multiply sparse rows."""
 
     def __init__(self, features: int, width: int) -> None:
         super().__init__()
         bound = features**-0.5
         self.weight = nn.Parameter(torch.empty(features, width).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.empty(width).uniform_(-bound, bound))
-
-    def forward(self, features: Operand) -> Tensor:
-        return (features @ self.weight).add_(self.bias)
 
 
 class GCNQNet1(nn.Module):
@@ -63,10 +65,11 @@ class GCNQNet1(nn.Module):
 
     def forward(self, inputs: GraphInputs) -> tuple[Tensor, Tensor]:
         """Hidden states, for q_net2, and logits."""
-        first = (inputs.inner @ (inputs.q_features @ self.first.weight)).add_(self.first.bias).relu_()
-        hidden = inputs.outer @ dropout(first, self.dropout_rate, self.training)
-        # Stored class by class: the faster product, and the layout that log_softmax wants.
-        return hidden, torch.addmm(self.second.bias[:, None], self.second.weight, hidden.T).T
+        first, second, rate = self.first, self.second, self.dropout_rate * self.training
+        hidden, by_class = QConvolutions.apply(
+            inputs.q_features, inputs.links, rate, first.weight, first.bias, second.weight, second.bias
+        )
+        return hidden, by_class.T
 
 
 class PaperPNet(PNet):
@@ -79,18 +82,11 @@ class PaperPNet(PNet):
 
     def encode(self, inputs: GraphInputs) -> tuple[Tensor, Tensor]:
         """h with a column of ones where z will enter, and the squared length of each h_v."""
-        h = self.embed(drop_features(inputs.p_features, self.dropout_rate, self.training)).relu_()
-        return nn.functional.pad(h, (0, 1), value=1.0), torch.linalg.vecdot(h, h)
+        features, embed = drop_features(inputs.p_features, self.dropout_rate, self.training), self.embed
+        return PEmbedding.apply(features, embed.weight, embed.bias)
 
     def states(self, inputs: GraphInputs, encoded: tuple[Tensor, Tensor]) -> Tensor:
         return inputs.inner @ encoded[0][:, :-1]
-
-    @staticmethod
-    def unit_rows(encoded: tuple[Tensor, Tensor], z: Tensor) -> Tensor:
-        """[h_v, 1] over the length of [h_v, z]: u_v is this with its last entry times z."""
-        padded, squared_length = encoded
-        length = (squared_length + z @ z).clamp_min(1e-24).sqrt()
-        return padded * (length + 1e-6).reciprocal()[:, None]
 
 
 class GCNPNet(PaperPNet):
@@ -101,10 +97,7 @@ class GCNPNet(PaperPNet):
         self.second = nn.Linear(width, sizes.classes)
 
     def forward(self, inputs: GraphInputs, encoded: tuple[Tensor, Tensor], z: Tensor) -> Tensor:
-        # z is the same for all nodes, so it folds into one column of weights and S runs at half the width.
-        of_h, of_z = self.first.weight.split([self.embed.weight.shape[1], len(z)], dim=1)
-        weight = torch.cat([of_h, (of_z @ z)[:, None]], dim=1)
-        first = nn.functional.linear(
-            inputs.inner @ self.unit_rows(encoded, z), weight, self.first.bias
-        ).relu_()
-        return (inputs.outer @ (self.second.weight @ first.T).T).add_(self.second.bias)
+        first, second = self.first, self.second
+        return PConvolutions.apply(
+            inputs.links, *encoded, z, first.weight, first.bias, second.weight, second.bias
+        )

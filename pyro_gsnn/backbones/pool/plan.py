@@ -14,7 +14,7 @@ from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.plan import TrainingPlan
 from pyro_gsnn.inference.program import Program
 from pyro_gsnn.training.loop import Record
-from pyro_gsnn.training.optimiser import adam
+from pyro_gsnn.training.optimiser import Adam, adam
 from pyro_gsnn.training.parallel import Alone
 
 _RATE = 0.12  # in the prior's standard deviations
@@ -50,7 +50,7 @@ class PoolPlan(TrainingPlan):
         )
 
     @torch.no_grad()
-    def optimiser(self, program: Program, lr: float, weight_decay: float) -> torch.optim.Optimizer:
+    def optimiser(self, program: Program, lr: float, weight_decay: float) -> Adam:
         """The options' rates are the diffusion member's. The guide starts at the prior."""
         program.networks.q_net2.start_at(program.prior_of(self._batch).sample((_PRIOR_DRAWS,)))
         of_prior = list(program.prior.parameters()) if isinstance(program.prior, nn.Module) else []
