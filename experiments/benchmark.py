@@ -224,6 +224,18 @@ def whole_commands(device: torch.device) -> list[str]:
     ]
 
 
+def command_in_epochs(device: torch.device) -> str:
+    """The default with its verdict, report and MLflow run, against PyG's GCN on the same graph."""
+    fit = [sys.executable, "-m", "pyro_gsnn.fit", "--device", str(device), "--dataset", "pubmed"]
+    with tempfile.TemporaryDirectory() as folder:
+        command, pyg = best_of_rounds(
+            lambda: measure([*fit, "--label-rate", "0.1"], folder).seconds,
+            timer(pyg_gcn(load_dataset("pubmed"), device), 5),
+            rounds=3,
+        )
+    return f"The command on Pubmed with 10% of the labels: {command:.1f} s ({command / pyg:.0f} PyG epochs)."
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
@@ -231,7 +243,7 @@ def main() -> None:
     keep_freed_memory()
     hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine()
     print(f"{hardware}, {torch.get_num_threads()} threads, torch {torch.__version__}\n")
-    lines = whole_commands(device)
+    lines = [*whole_commands(device), command_in_epochs(device)]
     cora, pubmed = compare_on("cora", device), compare_on("pubmed", device)
     print("| | Cora | Pubmed |\n|---|---|---|")
     print(*(f"| {row} | {cora[row]} | {pubmed[row]} |" for row in cora), "", *lines, sep="\n")

@@ -30,7 +30,7 @@ _GCN = "--model gcn --no-normalise-features --hidden 32 --input-dropout 0 --weig
 _RESULTS, _FIGURE = HOME / "scale.csv", HOME.parent / "docs/figures/scale.png"
 
 
-def generate(nodes: int, edges: int, classes: int) -> Graph:
+def generate(nodes: int, edges: int, classes: int, labelled: int = _LABELS, signal: float = _SIGNAL) -> Graph:
     """A planted partition whose features are a faint class mean under unit noise."""
     rng = np.random.default_rng(0)
     labels = np.arange(nodes, dtype=np.int32) % classes
@@ -38,8 +38,8 @@ def generate(nodes: int, edges: int, classes: int) -> Graph:
     alike = rng.integers(nodes // classes, size=edges, dtype=np.int32) * classes + labels[sources]
     targets = np.where(rng.random(edges, np.float32) < _HOMOPHILY, alike, anywhere)
     features = rng.standard_normal((nodes, _FEATURES), np.float32)
-    features += _SIGNAL * rng.standard_normal((classes, _FEATURES), np.float32)[labels]
-    split = draw_split(labels, label_rate=_LABELS / nodes)
+    features += signal * rng.standard_normal((classes, _FEATURES), np.float32)[labels]
+    split = draw_split(labels, label_rate=labelled / nodes)
     return Graph.from_edges(sources, targets, nodes, features=features, labels=labels, split=split)
 
 
