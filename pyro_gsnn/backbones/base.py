@@ -24,6 +24,7 @@ class Start:
         findings, figures: in words and in numbers.
         probe_guess: labelled rows, and a simpler model's cross-fitted probabilities for them.
         held_out_nodes: the training nodes whose out-of-fold outputs ``Backbone.held_out`` has.
+        whole: the fit's graph as a batch, if that needs no training and would be dear to make again.
     """
 
     backbone: "Backbone"
@@ -32,6 +33,7 @@ class Start:
     figures: dict[str, float] = field(default_factory=dict)
     probe_guess: tuple[Tensor, Tensor] | None = None
     held_out_nodes: np.ndarray | None = None
+    whole: Batch | None = None
 
 
 class Backbone(ABC):

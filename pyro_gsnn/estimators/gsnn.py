@@ -196,6 +196,8 @@ class GSNN(Classifier[GSNNOptions]):
         self.summary_ = {"batch_size": plan.batch_size, **start.figures, **figures, "kl_z": kl}
         if start.held_out_nodes is not None and len(start.held_out_nodes):
             self._record_held_out(start.held_out_nodes)
+        if start.whole and processes.is_first and history.stop_reason != "interrupted":
+            self._answer(graph, start.whole)
         return history
 
     def _checkpoint(self, settings: Checkpointing, graph: Graph, processes: Alone) -> Checkpoint:
@@ -249,10 +251,11 @@ class GSNN(Classifier[GSNNOptions]):
         return as_prediction(self.task_, self._fitted.backbone.warp, *self._answer(graph).averaged)
 
     def predict_members(self, graph: Any) -> dict[str, AnyPrediction]:
-        with isolated(self.options.seed, self.device_), torch.no_grad():
-            return self._as_predictions(self._answer(self._unlabelled(self._model_input(graph))).members)
+        graph = self._unlabelled(self._model_input(graph))
+        return self._as_predictions(self._on_device(lambda: self._answer(graph)).members)
 
-    def _answer(self, graph: Graph) -> _Answer:
+    @torch.no_grad()
+    def _answer(self, graph: Graph, batch: Batch | None = None) -> _Answer:
         """The last is kept, since calibration and the verdict ask for the same graph."""
         self._follow_guide()
         backbone = self._fitted.backbone
@@ -262,7 +265,7 @@ class GSNN(Classifier[GSNNOptions]):
         )
         if self._last_answer is None or self._last_answer.key != key:
             with private_pyro():
-                batch = backbone.batch(graph, self._taught(graph))
+                batch = batch or backbone.batch(graph, self._taught(graph))
                 averaged = average_over_z(networks, batch, self.z_)
             self._last_answer = _Answer(key, averaged, backbone.members_alone(batch))
         return self._last_answer

@@ -1,7 +1,7 @@
 """A kind's columns as a model reads them: each block scaled by itself, and weighed by the evidence."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +9,16 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from pyro_gsnn.features.embedding import Embedding, is_bag, principal_axes, unit_free_factors
+from pyro_gsnn.features.embedding import (
+    Embedding,
+    by_chunks,
+    is_bag,
+    principal_axes,
+    some_rows,
+    unit_free_factors,
+)
 from pyro_gsnn.features.evidence import evidence, relative_weights, telling_columns
-from pyro_gsnn.graph import Features, Kind
+from pyro_gsnn.graph import Block, Features, Kind
 
 _NARROW = 64  # columns; up to this many are also kept unrotated, for thresholds
 _FURTHEST = 6.0  # standard deviations; a linear member would extrapolate wildly from a rare flag
@@ -36,6 +43,9 @@ class Part:
     def of(self, features: Features) -> Features:
         return _take(features, self.columns.cpu().numpy())
 
+    def points(self, features: Features) -> Tensor:
+        return self.embedding(self.of(features)).mul_(self.weight)
+
 
 def _take(features: Any, columns: np.ndarray) -> Any:
     if len(columns) == features.shape[1]:
@@ -58,10 +68,10 @@ def _unlike_words(features: Any) -> np.ndarray:
     return odd if odd.mean() < 0.5 else np.zeros_like(odd)
 
 
-def _groups(kind: Kind) -> Iterator[tuple[str, np.ndarray]]:
+def _groups(blocks: tuple[Block, ...], features: Features) -> Iterator[tuple[str, np.ndarray]]:
     """All numbers, all short lists of categories, and each other block."""
     pooled: dict[str, list[np.ndarray]] = {}
-    for block in kind.blocks:
+    for block in blocks:
         columns = np.arange(block.start, block.stop)
         if block.kind == "numbers" or (block.kind == "categories" and len(columns) <= _NARROW):
             pooled.setdefault(block.kind, []).append(columns)
@@ -69,7 +79,7 @@ def _groups(kind: Kind) -> Iterator[tuple[str, np.ndarray]]:
             pooled.setdefault(block.name, []).append(columns)
     for name, parts in pooled.items():
         columns = np.concatenate(parts)
-        odd = _unlike_words(_take(kind.features, columns))
+        odd = _unlike_words(_take(features, columns))
         yield from ((name, part) for part in (columns[~odd], columns[odd]) if len(part))
 
 
@@ -86,9 +96,10 @@ class Supervision:
         tables = values[self.rows.tolist()], self.around(values)
         return max(evidence(table, self.targets).belief for table in tables)
 
-    def telling(self, features: Any) -> np.ndarray:
-        rows = slice(max(_MOST_SCREENED // features.shape[1], 100))
-        return telling_columns(_dense(features[self.rows[rows]]), self.targets[rows].cpu().numpy())
+    def telling(self, features: Any, columns: np.ndarray) -> np.ndarray:
+        rows = slice(max(_MOST_SCREENED // len(columns), 100))
+        values = _dense(_take(features[self.rows[rows]], columns))
+        return telling_columns(values, self.targets[rows].cpu().numpy())
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,43 +122,49 @@ class ColumnEncoder:
     @classmethod
     def fit(cls, kind: Kind, rank: int, device: torch.device, labels: Supervision | None = None) -> Self:
         features: Any = kind.features
+        sample = some_rows(features)
         structural = any(block.kind == "structure" for block in kind.blocks)
         groups, plain = [], [np.empty(0, np.int64)]
-        for name, columns in _groups(kind):
-            values = _take(features, columns)
-            telling = labels.telling(values) if labels and not structural else np.empty(0, np.int64)
+        for name, columns in _groups(kind.blocks, sample):
+            telling = (
+                labels.telling(features, columns) if labels and not structural else np.empty(0, np.int64)
+            )
             narrow = len(columns) <= _NARROW and not structural
             plain.append(columns if narrow else columns[telling[:_MOST_TELLING]])
             # Principal components would drown a few telling columns among many others.
-            if 0 < len(telling) <= len(columns) // 8 and not (narrow or is_bag(values)):
+            if 0 < len(telling) <= len(columns) // 8 and not (narrow or is_bag(_take(sample, columns))):
                 groups.append((name, columns[np.sort(telling)]))
                 columns = np.delete(columns, telling)
             groups.append((name, columns))
-        embeddings = [Embedding.fit(_take(features, part), rank, device, structural) for _, part in groups]
-        weights, basis, spread = np.ones(len(groups)), None, embeddings[0].spread
-        if len(groups) > 1:
-            points = [
-                embed(_take(features, part)) for embed, (_, part) in zip(embeddings, groups, strict=True)
-            ]
-            weights = relative_weights([labels.belief(each) if labels else 1 for each in points])
-            joined = torch.cat([float(w) * each for w, each in zip(weights, points, strict=True)], dim=1)
+        states = [Embedding.fit(_take(sample, part), rank, device, structural).state() for _, part in groups]
+        parts = [
+            Part(name, torch.tensor(columns, device=device), state)
+            for (name, columns), state in zip(groups, states, strict=True)
+        ]
+        basis, spread = None, parts[0].embedding.spread
+        if len(parts) > 1:
+            beliefs = [labels.belief(by_chunks(part.points, features)) if labels else 1 for part in parts]
+            weights = relative_weights(beliefs).tolist()
+            parts = [replace(part, weight=weight) for part, weight in zip(parts, weights, strict=True)]
+            joined = torch.cat([part.points(sample) for part in parts], dim=1)
             axes = principal_axes(joined.cpu().numpy(), rank, device)
             basis, spread = axes["basis"], axes["spread"]
-        parts = tuple(
-            Part(name, torch.tensor(columns, device=device), embedding.state(), float(weight))
-            for (name, columns), embedding, weight in zip(groups, embeddings, weights, strict=True)
-        )
         kept = np.concatenate(plain)[: 2 * _NARROW]
-        values = _dense(features[:, kept])
+        values = _dense(sample[:, kept])
         scaling = (
             part.astype(np.float32)
             for part in (values.mean(axis=0, dtype=np.float64), unit_free_factors(values))
         )
-        return cls(parts, basis, spread, *(torch.tensor(part, device=device) for part in (kept, *scaling)))
+        return cls(
+            tuple(parts), basis, spread, *(torch.tensor(part, device=device) for part in (kept, *scaling))
+        )
 
     def embed(self, features: Features) -> Tensor:
         """(nodes, up to rank) principal components, with a mean squared length near 1."""
-        points = [part.embedding(part.of(features)).mul_(part.weight) for part in self.parts]
+        return by_chunks(self._embed_rows, features)
+
+    def _embed_rows(self, features: Features) -> Tensor:
+        points = [part.points(features) for part in self.parts]
         return points[0] if self.basis is None else torch.cat(points, dim=1) @ self.basis
 
     def standardised(self, features: Any) -> Tensor:

@@ -1,5 +1,6 @@
 """Any features as a few dense columns: scaled to suit their kind, then the leading principal components."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,25 @@ _BAG_UP_TO = 0.4  # share of non-zeros
 _MOST_SAY = 2.0
 _POWER_STEPS = 3
 _SPARE_COMPONENTS = 10
+
+
+def some_rows(features: Any) -> Any:
+    """Enough to fit an encoder on."""
+    if features.shape[0] <= _MOST_ROWS_TO_FIT:
+        return features
+    return features[torch.randperm(features.shape[0], device="cpu")[:_MOST_ROWS_TO_FIT].sort().values.numpy()]
+
+
+def by_chunks(encode: Callable[[Any], Tensor], features: Any) -> Tensor:
+    """So that features may be memory-mapped, and are never copied whole."""
+    if features.shape[0] <= _ROWS_A_CHUNK:
+        return encode(features)
+    first = encode(features[:_ROWS_A_CHUNK])
+    result = first.new_empty(features.shape[0], first.shape[1])
+    result[:_ROWS_A_CHUNK] = first
+    for start in range(_ROWS_A_CHUNK, features.shape[0], _ROWS_A_CHUNK):
+        result[start : start + _ROWS_A_CHUNK] = encode(features[start : start + _ROWS_A_CHUNK])
+    return result
 
 
 def is_bag(features: Any) -> bool:
@@ -72,10 +92,7 @@ class Embedding(nn.Module):
 
     @classmethod
     def fit(cls, features: Any, rank: int, device: torch.device, already_scaled: bool) -> Self:
-        if features.shape[0] > _MOST_ROWS_TO_FIT:
-            features = features[
-                torch.randperm(features.shape[0], device="cpu")[:_MOST_ROWS_TO_FIT].sort().values.numpy()
-            ]
+        features = some_rows(features)
         sparse, bag = sp.issparse(features), is_bag(features)
         used_in = np.bincount(features.indices, minlength=1) if sparse else np.count_nonzero(features, axis=0)
         columns = np.sort(
@@ -109,14 +126,14 @@ class Embedding(nn.Module):
         return unit_length_rows(bag), self.factors.new_tensor(np.sqrt((bag * bag).sum(axis=1)))
 
     def forward(self, features: Any) -> Tensor:
-        """The (nodes, width) embedding. Features are read in chunks, so they may be memory-mapped."""
-        result = self.basis.new_empty(features.shape[0], self.width)
-        for start in range(0, features.shape[0], _ROWS_A_CHUNK):
-            chunk, lengths = self.scaled(features[start : start + _ROWS_A_CHUNK])
-            # A fuller bag is a less noisy one, so it gets more say among its neighbours.
-            say = (lengths / self.usual_length).clamp_max(_MOST_SAY)[:, None]
-            result[start : start + _ROWS_A_CHUNK] = _CentredProduct(chunk, self.centre)(self.basis).mul_(say)
-        return result
+        """The (nodes, width) embedding."""
+        return by_chunks(self._of_rows, features)
+
+    def _of_rows(self, features: Any) -> Tensor:
+        scaled, lengths = self.scaled(features)
+        # A fuller bag is a less noisy one, so it gets more say among its neighbours.
+        say = (lengths / self.usual_length).clamp_max(_MOST_SAY)[:, None]
+        return _CentredProduct(scaled, self.centre)(self.basis).mul_(say)
 
 
 def _columns_of(features: Any, columns: np.ndarray) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from pyro_gsnn.features.columns import ColumnEncoder, Supervision
 from pyro_gsnn.features.evidence import MOST_ROWS
 from pyro_gsnn.features.routes import choose_routes
 from pyro_gsnn.features.structural import is_structural
-from pyro_gsnn.features.views import Of, Route, Voters
+from pyro_gsnn.features.views import COLUMNS_A_PASS, Of, Route, Voters
 from pyro_gsnn.features.walks import Walks
 from pyro_gsnn.graph import Graph, Kind
 
@@ -95,7 +96,7 @@ class TableEncoder:
         graph, train, device = walks.graph, walks.graph.known_split.train, walks.device
         sample = torch.randperm(len(train), device="cpu")[:MOST_ROWS].numpy()
         labels = Supervision(
-            train[sample], targets[sample.tolist()], lambda v: _around(walks, v)[train[sample].tolist()]
+            train[sample], targets[sample.tolist()], partial(_around, walks, train[sample].tolist())
         )
         kinds = tuple(
             KindEncoder(
@@ -185,10 +186,13 @@ class TableEncoder:
         yield "labels", route.labels(walks, voters)
 
 
-def _around(walks: Walks, values: Tensor) -> Tensor:
-    """The mean over one and two steps of each relation within the kind."""
-    total = values.clone()
-    for step in (step for step in walks.steps_from(0) if step.way == "both"):
-        once = walks.mean((step,), values)
-        total += once + walks.mean((step,), once)
-    return total
+def _around(walks: Walks, rows: list[int], values: Tensor) -> Tensor:
+    """At these rows, the values plus their means over one and two steps of each relation within the kind."""
+    totals = []
+    for part in values.split(COLUMNS_A_PASS, dim=1):
+        total = part[rows]
+        for step in (step for step in walks.steps_from(0) if step.way == "both"):
+            once = walks.mean((step,), part)
+            total += once[rows] + walks.mean((step,), once)[rows]
+        totals.append(total)
+    return torch.cat(totals, dim=1)

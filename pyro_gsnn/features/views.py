@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, pad
 
 from pyro_gsnn.features.walks import Path, Step, Walks, reverse
 from pyro_gsnn.graph.keys import rows_of
@@ -17,6 +17,9 @@ Of = Literal["components", "columns", "degrees", "identities", "labels"]
 _POSITIONS = 32
 _POWER_STEPS = 4
 _FAR_HOPS = 8
+COLUMNS_A_PASS = 32
+"""More columns share the cost of reading the edges, but each is held several times over."""
+_CACHE_LINE = 16  # floats; rows that straddle two lines take nearly twice as long to gather
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +65,10 @@ class Route:
     def mean(self, walks: Walks, values: Tensor) -> Tensor:
         if not self.far:
             return walks.mean(self.path, values)
-        total = values = walks.mean(self.path, values)
+        total = (values := walks.mean(self.path, values)).clone()
         for _ in range(_FAR_HOPS - 1):
-            total = total + (values := walks.mean(self.path, values))
-        return total / _FAR_HOPS
+            total += (values := walks.mean(self.path, values))
+        return total.div_(_FAR_HOPS)
 
     def identities(self, walks: Walks) -> Tensor:
         assert self.keys is not None and self.positions is not None
@@ -107,15 +110,26 @@ class Voters:
         If a walk ``returns``, a voter hears no label of its own fold. Leaving out its own label alone would
         give that away: among nodes with the same neighbours, it would hear the least of its own class.
         """
-        heard = self._heard(mean, np.ones(len(self.rows), bool))
-        for fold in np.unique(self.folds) if returns else ():
-            rows = self.rows[self.folds == fold].tolist()
-            heard[rows] = self._heard(mean, self.folds != fold)[rows]
-        return heard
+        folds, slots = np.unique(self.folds, return_inverse=True)
+        silent = folds if returns else []
+        voting = np.stack([self.folds != fold for fold in (-1, *silent)], axis=1)  # first with every fold
+        counted = pad(self.targets, (0, 1), value=1)
+        sent = counted.new_tensor(voting)[..., None] * counted[:, None]
+        heard, at_voters = self._arrivals(mean, sent.flatten(1), counted.shape[1])
+        if returns:
+            by_silent_fold = at_voters.view(sent.shape)[:, 1:]
+            heard[self.rows.tolist()] = by_silent_fold[list(range(len(slots))), slots.tolist()]
+        return heard.div_(heard[:, -1:] + self.rate / 2)
 
-    def _heard(self, mean: Callable[[Tensor], Tensor], voting: np.ndarray) -> Tensor:
-        sent = self.targets.new_zeros(self.num_nodes, self.targets.shape[1] + 1)
-        rows, chosen = self.rows[voting].tolist(), torch.tensor(voting, device=sent.device)
-        sent[rows, :-1], sent[rows, -1] = self.targets[chosen], 1
-        arrived = mean(sent)
-        return arrived / (arrived[:, -1:] + self.rate / 2)
+    def _arrivals(self, mean: Callable[[Tensor], Tensor], sent: Tensor, first: int) -> tuple[Tensor, Tensor]:
+        """Of the ``first`` columns at every node, and of all columns at the voters."""
+        rows, everywhere, at_voters = self.rows.tolist(), [], []
+        for start in range(0, sent.shape[1], COLUMNS_A_PASS):
+            part = sent[:, start : start + COLUMNS_A_PASS]
+            width = part.shape[1]
+            spread = part.new_zeros(self.num_nodes, width + -width % _CACHE_LINE)
+            spread[rows, :width] = part
+            arrived = mean(spread)[:, :width]
+            everywhere.append(arrived[:, : max(first - start, 0)].clone())
+            at_voters.append(arrived[rows])
+        return torch.cat(everywhere, dim=1), torch.cat(at_voters, dim=1)

@@ -159,7 +159,12 @@ class PoolBackbone(Backbone):
         sources = [torch.tensor(nodes, device=device) for nodes in (*folds.judged, unseen)]
         plan = PoolPlan(batch, backbone.networks.p_net, val, trainer, sources, batch_size, options)
         findings, figures = trainer.findings() if trainer else ([_DIFFUSION_SPARED] * spared, {})
-        return Start(backbone, plan, findings, figures, held_out_nodes=judged)
+        whole = None
+        if walks.is_large and not trainer:
+            by_member = members(data.table, slice(None), found, data.likelihood)
+            del data  # the table is most of the memory
+            whole = backbone._batch(walks, slice(None), by_member)
+        return Start(backbone, plan, findings, figures, held_out_nodes=judged, whole=whole)
 
     @classmethod
     def restore(
@@ -181,17 +186,17 @@ class PoolBackbone(Backbone):
         return self.pool.tabulation.encoder.columns.embed(graph.features)
 
     def batch(self, graph: Graph, taught: Graph) -> Batch:
-        return self._batch(taught, slice(None))
+        walks = Walks(taught, self.pool.base.device)
+        return self._batch(walks, slice(None), self._evidence(walks, slice(None)))
 
     def batch_at(self, graph: Graph, taught: Graph, rows: np.ndarray) -> tuple[Batch, np.ndarray]:
-        return self._batch(taught, rows.tolist()), np.arange(len(rows))
+        walks, listed = Walks(taught, self.pool.base.device), rows.tolist()
+        return self._batch(walks, listed, self._evidence(walks, listed)), np.arange(len(rows))
 
-    @torch.no_grad()
-    def _batch(self, taught: Graph, rows: Rows) -> Batch:
+    def _batch(self, walks: Walks, rows: Rows, by_member: list[Tensor]) -> Batch:
         """These nodes, and after them a row for each label that z answered to."""
-        pool, walks = self.pool, Walks(taught, self.pool.base.device)
+        pool, taught = self.pool, walks.graph
         nodes, observed = np.arange(taught.num_nodes)[rows], pool.observed
-        by_member = self._evidence(walks, rows)
         evidence = pool.base.new_empty(len(by_member), len(nodes) + len(pool.targets), len(pool.base))
         for part, on_labels in zip(evidence, observed.evidence, strict=True):  # each is freed once copied
             torch.cat([_centred(by_member.pop(0), taught.task), on_labels], out=part)
@@ -207,6 +212,7 @@ class PoolBackbone(Backbone):
             inputs, labelled, pool.targets, torch.tensor(others, device=walks.device), totals, len(nodes)
         )
 
+    @torch.no_grad()
     def _evidence(self, walks: Walks, rows: Rows) -> list[Tensor]:
         pool, encoder = self.pool, self.pool.tabulation.encoder
         table = pool.tabulation.table(walks)

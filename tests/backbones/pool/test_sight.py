@@ -235,7 +235,9 @@ def test_shares_are_found_without_the_diffusion_member(rng):
     assert gsnn.predict_proba(graph)[:, 1].mean() == pytest.approx(0.2, abs=0.07)
 
 
-def test_a_large_well_labelled_graph_is_spared_the_diffusion_unless_it_is_asked_for(rng, monkeypatch):
+def test_a_large_well_labelled_graph_is_spared_the_diffusion_unless_asked(rng, monkeypatch, tmp_path):
+    monkeypatch.setattr("pyro_gsnn.features.embedding._ROWS_A_CHUNK", 250)
+    monkeypatch.setattr("pyro_gsnn.features.table._ROWS_A_CHUNK", 250)
     monkeypatch.setattr("pyro_gsnn.features.walks._LARGE", SIZE - 1)
     features = rng.normal(size=(SIZE, 3)) + 3 * np.eye(3)[CLASSES]
     many, few = (on_random_edges(rng, features, a_class=count) for count in (100, 20))
@@ -243,6 +245,9 @@ def test_a_large_well_labelled_graph_is_spared_the_diffusion_unless_it_is_asked_
     assert accuracy > 0.9
     assert says(spared, "diffusion member was left out")
     assert "z_depth" not in spared.summary_
+    spared.save(tmp_path / "model")
+    afresh = load_model(tmp_path / "model").predict_proba(many)
+    np.testing.assert_allclose(spared.predict_proba(many), afresh, atol=1e-6)
     assert "z_depth" in fit(many, epochs=1, batch_size=2048)[0].summary_
     assert "z_depth" in fit(few, epochs=1)[0].summary_
 
