@@ -1,6 +1,6 @@
 """Which paths a model reads: those, and those directions, that the labels speak for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ _MOST_PATHS = 32
 _CLEAR = 3.0  # nats: twenty to one
 _BEYOND_DOUBT = 10.0  # nats; among a dozen views of a random relation, one is now and then "clear"
 _SHARE_OF_BEST = 0.2  # with few labels nothing is clear, so a route is also judged beside the best one
+_WORTH_SAYING = 0.05  # of the evidence without direction; with many labels or classes, chance gains a little
 _LEADING_COMPONENTS = 16
 _CHANCE_CORRELATION = 6.0  # over the root of the nodes: four standard errors, as each pair counts twice
 
@@ -59,16 +60,14 @@ class _Judge:
     def nats(self, *tables: Tensor) -> float:
         return evidence(torch.cat([unit_energy(table) for table in tables], dim=1), self.labels.targets).nats
 
-    def gain_from(self, ways: list[Route], either: Route, walks: Walks) -> float:
-        """The most that any view gains from direction, over none and over directions drawn at random."""
+    def gains(self, ways: list[Route], either: Route, walks: Walks) -> Iterator[tuple[float, float]]:
+        """For each view, what direction gains, and over what: the better of none and random directions."""
         plain, shuffled = self.tables(either, walks), walks.shuffled(either.path[0])
         real = [self.tables(way, walks) for way in ways]
         drawn = [self.tables(way, shuffled) for way in _ways(either.path[0], shuffled)]
-        return max(
-            self.nats(plain[of], *(way[of] for way in real))
-            - max(self.nats(plain[of], *(way[of] for way in drawn)), self.nats(plain[of]), 0)
-            for of in real[0]
-        )
+        for of in real[0]:
+            without = max(self.nats(plain[of], *(way[of] for way in drawn)), self.nats(plain[of]), 0)
+            yield self.nats(plain[of], *(way[of] for way in real)) - without, without
 
 
 def _returns(path: Path) -> bool:
@@ -120,8 +119,9 @@ def choose_routes(
             continue
         trial = replace(walks)  # so that its operators are freed
         ways = _ways(step, trial)
-        if helps := judge.gain_from(ways, route, trial) > _CLEAR:
+        clear = [(gain, over) for gain, over in judge.gains(ways, route, trial) if gain > _CLEAR]
+        if any(gain > _WORTH_SAYING * over for gain, over in clear):
             direction_helps.append(step.relation)
-        if helps or directed == "yes":
+        if clear or directed == "yes":
             routes += ways
     return Choice(tuple(routes), unused, direction_helps)

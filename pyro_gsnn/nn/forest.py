@@ -1,7 +1,7 @@
 """Extremely randomised trees (Geurts et al. 2006), grown by scikit-learn and kept as tensors."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,6 +11,15 @@ from torch import Tensor
 _PAIRS_AT_ONCE = 2**17  # rows times trees; what they read then stays in the cache
 _LEVELS_AT_ONCE = 4  # steps between two sweeps of the pairs that have reached a leaf
 _MOST_OUTPUTS = 8  # more are split on by random projections (Joly et al. 2014), at a fraction of the cost
+
+
+class _Splits(NamedTuple):
+    """Of one of scikit-learn's trees, whose other part is a number for every node and class."""
+
+    children_left: np.ndarray
+    children_right: np.ndarray
+    feature: np.ndarray
+    threshold: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +41,14 @@ class Forest:
     width: int
 
     @classmethod
-    def of(cls, trees: list[Any], subspaces: np.ndarray, leaves: sp.csr_array, device: torch.device) -> Self:
-        """From scikit-learn's ``tree_`` objects, and a row of mean targets for each of their nodes."""
-        roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
+    def of(
+        cls, trees: list[_Splits], subspaces: np.ndarray, leaves: sp.csr_array, device: torch.device
+    ) -> Self:
+        """``leaves`` has a row of mean targets for each of the trees' nodes."""
+        sizes = [len(tree.feature) for tree in trees]
+        roots = np.cumsum([0, *sizes[:-1]])
         children = np.concatenate([np.stack([t.children_left, t.children_right], axis=1) for t in trees])
-        offsets = np.repeat(roots, [tree.node_count for tree in trees])[:, None]
+        offsets = np.repeat(roots, sizes)[:, None]
         children = np.where(children < 0, np.arange(len(children))[:, None], children + offsets)
         exact = np.concatenate([tree.threshold for tree in trees])
         rounded = exact.astype(np.float32)
@@ -110,7 +122,7 @@ def grow(
             tree = model.fit(rows, goal, check_input=False).tree_
         leaves = tree.apply(rows)
         entries.append((1 / tree.n_node_samples[leaves], nodes + leaves, bag))
-        trees.append(tree)
+        trees.append(_Splits(*(getattr(tree, name).copy() for name in _Splits._fields)))
         nodes += tree.node_count
     shares, *places = map(np.concatenate, zip(*entries, strict=True))
     means = sp.csr_array((shares, places), shape=(nodes, len(wanted))) @ sparse

@@ -39,7 +39,8 @@ def describe(
     if clustering > 0.5:
         findings.append("The graph's own clusters match the labels, and are taken as a guide to the classes.")
     ranked = sorted(zip(classes, shares.mean.tolist(), strict=True), key=lambda pair: -pair[1])
-    listed = ", ".join(f"{name}: {share:.0%}" for name, share in ranked[:_MOST_CLASSES_NAMED])
+    named = ranked[:_MOST_CLASSES_NAMED]
+    listed = ", ".join(f"{name}: {share:.{int(share < 0.02)}%}" for name, share in named)
     rough = (
         ""
         if shares.reliability > 0.4
