@@ -22,10 +22,16 @@ from pyro_gsnn.graph.given_labels import GivenLabels
 from pyro_gsnn.graph.keys import rows_of
 from pyro_gsnn.inference.likelihoods import LIKELIHOODS
 from pyro_gsnn.nn.frozen import flatten, rebuild
+from pyro_gsnn.training.loop import History
 
 _CPU = torch.device("cpu")
 _MOST_LABEL_COLUMNS = 15  # so that three views of them are a narrow block, which the trees read as it is
 _PREFIX = "surroundings."
+_STRANGERS = "The graph has none of the fit's training nodes, so no label reaches any node. Fit again on it."
+_SWAMPED = (
+    "The means of this graph's columns lie far from those of the fit's, which moves every node's surroundings "
+    "one way, so the predictions may be wrong. Fit again on this graph."
+)
 
 
 def _targets(graph: Graph, rows: np.ndarray) -> Tensor:
@@ -85,13 +91,13 @@ class Surroundings:
         given = tuple(map(torch.tensor, vars(GivenLabels.of(graph)).values()))
         return cls(columns, views, torch.tensor(keys), sends, given), hops
 
-    def walk(self, whole: PartitionedGraph, graph: Graph, classes: np.ndarray) -> Hops:
-        """On a later graph, gathered and in the model's terms. The fit's nodes vote, if they are in it."""
+    def walk(self, whole: PartitionedGraph, graph: Graph, classes: np.ndarray) -> tuple[Hops, list[str]]:
+        """On a later graph, gathered and in the model's terms. Also returns warnings."""
         train = GivenLabels(*(part.numpy() for part in self.given)).restored(graph, classes).known_split.train
         keys = whole.keys[train]
         hops = _hops(whole, self.columns, keys, self.sends[rows_of(self.keys.numpy(), keys)])
-        hops.walk(whole.workers)
-        return hops
+        swamped = self.views.is_swamped_by(hops.walk(whole.workers))
+        return hops, [_STRANGERS] * (not len(train)) + [_SWAMPED] * swamped
 
 
 class ClusterGSNN(GSNN):
@@ -103,6 +109,16 @@ class ClusterGSNN(GSNN):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**{"members": CLUSTER_MEMBERS} | options)
+
+    def _fit(self, *arguments: Any, **settings: Any) -> History:
+        history, hop = super()._fit(*arguments, **settings), self.surroundings_.views.mean_hop
+        if self.surroundings_.columns:
+            self.summary_["mean_hop"] = hop
+            self.findings_.append(
+                "The edges reach the model as columns: degrees, labels nearby, and the nodes' columns "
+                f"averaged over walks, of {hop:.1f} steps on average as the labels chose."
+            )
+        return history
 
     def _state(self) -> dict[str, Tensor]:
         return super()._state() | flatten(self.surroundings_, _PREFIX)

@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 _WIDTH_AT_A_STEP = 64  # components; half as many at two steps, where means are smoother
 _ROWS_A_CHUNK = 2048  # all hops of these are in memory at once
+_MOST_DRIFT = 0.5
 # Hop k weighs depth^k (2.5^k / k!)^band, as in the diffusion's filter.
 _DEPTHS, _BANDS = (0.1, 0.3, 0.6, 1.0, 1.5, 2.5, 4.0), (0.0, 0.5, 1.0)
 
@@ -33,16 +34,19 @@ def _filters() -> list[np.ndarray]:
     return [(each / each.sum()).astype(np.float32) for each in weights]
 
 
-def _diffused(
-    components: np.ndarray, linked: np.ndarray, centres: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    """Rows of unit length, so that hubs and leaves are on one scale. A node without an edge has its own."""
-    mixed = np.tensordot(weights, components, 1) - weights @ centres
-    return np.asarray(unit_length_rows(np.where(linked[:, None], mixed, components[0] - centres[0])))
+def _mixed(arrived: Arrived, centres: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted sum of the hops' centred components. A node without an edge has its own."""
+    mixed = np.tensordot(weights, arrived.components, 1) - weights @ centres
+    return np.where(arrived.log_degrees[0, :, :1] > 0, mixed, arrived.components[0] - centres[0])
 
 
-def _evenly_mixed(components: np.ndarray) -> np.ndarray:
-    """A model standardises each column, which would blow up the faint components unless all are mixed."""
+def _diffused(arrived: Arrived, centres: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Rows of unit length, so that hubs and leaves are on one scale."""
+    return np.asarray(unit_length_rows(_mixed(arrived, centres, weights)))
+
+
+def _rotated(components: np.ndarray) -> np.ndarray:
+    """A model standardises each column, which would blow up the faint components unless all are rotated."""
     return dct(components, norm="ortho", axis=1) if components.size else components
 
 
@@ -51,27 +55,35 @@ class Views:
     """Attributes:
     centres: (hops, width), the mean components in the fit's graph.
     weights: of each hop in the diffused components.
+    length: the usual one of those, before it is made 1.
     rate: the share of the fit's nodes that were training nodes.
     """
 
     centres: Tensor
     weights: Tensor
+    length: float
     rate: float
 
     @classmethod
     def fit(cls, labelled: Arrived, targets: Tensor, centres: np.ndarray, rate: float) -> Self:
         """The weights are those under which the diffused components say most about the targets."""
-        linked = labelled.log_degrees[0, :, 0] > 0
 
         def nats(weights: np.ndarray) -> float:
-            rows = _diffused(labelled.components, linked, centres, weights)
+            rows = _diffused(labelled, centres, weights)
             return evidence(torch.from_numpy(rows), targets).nats if rows.size else 0.0
 
-        return cls(torch.from_numpy(centres), torch.from_numpy(max(_filters(), key=nats)), rate)
+        weights = max(_filters(), key=nats)
+        length = float(np.median(np.linalg.norm(_mixed(labelled, centres, weights), axis=1)))
+        return cls(torch.from_numpy(centres), torch.from_numpy(weights), length, rate)
 
     @property
     def mean_hop(self) -> float:
         return float(self.weights.numpy() @ np.arange(HOPS + 1))
+
+    def is_swamped_by(self, centres: np.ndarray) -> bool:
+        """Whether a later graph's means have moved every node about as far as the fit's nodes lay apart."""
+        moved = self.weights.numpy() @ (centres - self.centres.numpy())
+        return bool(np.linalg.norm(moved) > _MOST_DRIFT * self.length)
 
     def __call__(self, arrived: Arrived) -> dict[str, np.ndarray]:
         """Each view by its name."""
@@ -80,14 +92,13 @@ class Views:
         loudness = np.where(folds[:, None] < 0, 1, (folds[:, None] != np.arange(FOLDS)) * FOLDS / (FOLDS - 1))
         later = (np.einsum("nfs,nf->ns", each, loudness) for each in (votes[2], votes[1:].mean(axis=0)))
         heard = [each / (each[:, -1:] + self.rate / 2) for each in (votes[1].sum(axis=1), *later)]
-        linked = log_degrees[0, :, 0] > 0
-        diffused = _diffused(components, linked, self.centres.numpy(), self.weights.numpy())
+        diffused = _diffused(arrived, self.centres.numpy(), self.weights.numpy())
         views = {
             "degrees": np.hstack([log_degrees[0], log_degrees[1, :, :1]]),
             "labels nearby": np.hstack(heard),
-            "diffused columns": _evenly_mixed(diffused),
-            "columns one step away": _evenly_mixed(components[1, :, :_WIDTH_AT_A_STEP]),
-            "columns two steps away": _evenly_mixed(components[2, :, : _WIDTH_AT_A_STEP // 2]),
+            "diffused columns": _rotated(diffused),
+            "columns one step away": _rotated(components[1, :, :_WIDTH_AT_A_STEP]),
+            "columns two steps away": _rotated(components[2, :, : _WIDTH_AT_A_STEP // 2]),
         }
         return {name: view.astype(np.float32) for name, view in views.items() if view.shape[1]}
 

@@ -99,8 +99,9 @@ def predict_on_cluster(
 ) -> Outcome:
     """``whole`` was read with the model's encoding, and has its labelled nodes among the gathered."""
     folder, loaded = ResultFolder(out), whole.described(whole.gathered)
-    hops = classifier.surroundings_.walk(whole, task.relabelled(loaded.graph), classifier.classes_)
+    hops, warnings = classifier.surroundings_.walk(whole, task.relabelled(loaded.graph), classifier.classes_)
     outcome = predicted(classifier, _viewed(loaded, whole, hops, classifier), task, coverage)
+    outcome.warnings.extend(warnings)
     with folder.draft() as draft:
         outcome = predict_partitions(outcome, whole, hops, coverage, draft / PARTS)
         write_outcome(outcome, draft)
