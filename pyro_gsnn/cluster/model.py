@@ -29,8 +29,8 @@ _MOST_LABEL_COLUMNS = 15  # so that three views of them are a narrow block, whic
 _PREFIX = "surroundings."
 _STRANGERS = "The graph has none of the fit's training nodes, so no label reaches any node. Fit again on it."
 _SWAMPED = (
-    "The means of this graph's columns lie far from those of the fit's, which moves every node's surroundings "
-    "one way, so the predictions may be wrong. Fit again on this graph."
+    "The means of this graph's columns lie far from those of the fit's, which moves every node's "
+    "surroundings one way, so the predictions may be wrong. Fit again on this graph."
 )
 
 

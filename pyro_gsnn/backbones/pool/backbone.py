@@ -15,7 +15,7 @@ from pyro_gsnn.backbones.pool.members import Members, prior_weights
 from pyro_gsnn.backbones.pool.networks import OTHER_COORDINATES, PoolInputs, PoolPNet, PoolQNet1, PoolQNet2
 from pyro_gsnn.backbones.pool.plan import PoolPlan
 from pyro_gsnn.backbones.pool.points import Points, diffusion_graph
-from pyro_gsnn.backbones.pool.shares import mean_target
+from pyro_gsnn.backbones.pool.shares import Poll, mean_target
 from pyro_gsnn.backbones.pool.sparse import bags
 from pyro_gsnn.backbones.pool.tabulation import Tabulation, tabulate
 from pyro_gsnn.backbones.pool.training_set import TrainingSet
@@ -84,7 +84,8 @@ def _spares_diffusion(walks: Walks, options: GSNNOptions, parallel: bool) -> boo
 def _networks(pool: Pool, options: GSNNOptions) -> Networks:
     device, members, width = pool.base.device, len(pool.names), pool.targets.shape[1]
     likelihood, latent = LIKELIHOODS[pool.tabulation.task](), members + len(OTHER_COORDINATES)
-    p_net = PoolPNet(prior_weights(pool.names, device), likelihood, options.pins_all)
+    weights = prior_weights(pool.names, device, len(pool.targets) / width)
+    p_net = PoolPNet(weights, likelihood, options.pins_all)
     q_nets = PoolQNet1(p_net, latent), PoolQNet2(latent, width, device)
     return Networks(Sizes(width, members, latent), *q_nets, p_net, likelihood, out_of_fold=True)
 
@@ -125,10 +126,13 @@ class PoolBackbone(Backbone):
             )
 
         found = bags(tabulation.encoder, walks)
+        poll = Poll.of(graph, data, members, held_out, found)
         if trainer:
-            shares = trainer.shares.mean
+            estimated = poll.shrunk(trainer.shares) if poll else trainer.shares
+            shares, (findings, figures) = estimated.mean, trainer.findings(estimated)
         else:
-            shares = mean_target(graph, data, members, held_out, found, dict(options.class_prior))
+            shares = mean_target(graph, data, poll, dict(options.class_prior))
+            findings, figures = [_DIFFUSION_SPARED] * spared, {}
         others = np.setdiff1d(np.arange(graph.num_nodes), split.train, assume_unique=True)
         sample = others[torch.randperm(len(others), device="cpu")[:_SAMPLE_OF_U].numpy()]
         judged, unseen = np.concatenate([split.val[:0], *folds.judged]), np.concatenate([split.val, sample])
@@ -158,7 +162,6 @@ class PoolBackbone(Backbone):
         val = torch.tensor(split.val if graph.task == "class" else split.val[:0], device=device)
         sources = [torch.tensor(nodes, device=device) for nodes in (*folds.judged, unseen)]
         plan = PoolPlan(batch, backbone.networks.p_net, val, trainer, sources, batch_size, options)
-        findings, figures = trainer.findings() if trainer else ([_DIFFUSION_SPARED] * spared, {})
         whole = None
         if walks.is_large and not trainer:
             by_member = members(data.table, slice(None), found, data.likelihood)

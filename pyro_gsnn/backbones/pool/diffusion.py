@@ -131,9 +131,9 @@ class DiffusionTrainer:
     def guarded(self) -> bool:
         return is_guarded(self._parameters)
 
-    def findings(self) -> tuple[list[str], dict[str, float]]:
+    def findings(self, shares: Shares) -> tuple[list[str], dict[str, float]]:
         classes, hops = self._fitted.graph.class_names, self._fitted.profile.hops
-        sentences = describe(self._parameters, hops, self._clustering, self.shares, classes)
+        sentences = describe(self._parameters, hops, self._clustering, shares, classes)
         return [*sentences, describe_batches(self._batch_size)], figures(self._parameters)
 
     def _logits(self, inputs: DiffusionInputs, rows: Tensor | slice, sampled: bool = False) -> list[Tensor]:

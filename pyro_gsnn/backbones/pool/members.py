@@ -19,14 +19,15 @@ from pyro_gsnn.inference.likelihoods import Likelihood
 from pyro_gsnn.nn.forest import Forest
 
 PRIOR_WEIGHTS = {
-    "diffusion": 0.6,
+    "diffusion": 0.2,
     "trees": 0.2,
     "perceptron": 0.05,
     "sparse": 0.07,
     "ridge": 0.05,
     "paths": 0.03,
 }
-"""With a label or two a class only the diffusion, which learns from unlabelled nodes too, is any good."""
+# With a few labels a class only the diffusion, which learns from unlabelled nodes too, is any good.
+_LABELS_A_CLASS, _FACTOR_ON_DIFFUSION = (3, 9), (3, 1)
 OWN = "own columns"
 _MOST_STEPS = 60  # more only fit the noise
 _TREES_A_STEP = 4  # so that fewer --epochs shorten every member
@@ -101,8 +102,10 @@ def _ridge_columns(
     return {name: torch.tensor(np.r_[tuple(parts)], device=walks.device) for name, parts in spans.items()}
 
 
-def prior_weights(names: list[str], device: torch.device) -> Tensor:
+def prior_weights(names: list[str], device: torch.device, labels_a_class: float = 0) -> Tensor:
     """The paths' members share one weight."""
     paths = sum(name not in PRIOR_WEIGHTS for name in names)
     weights = [PRIOR_WEIGHTS.get(name) or PRIOR_WEIGHTS["paths"] / paths**0.5 for name in names]
+    if "diffusion" in names:
+        weights[0] *= float(np.interp(labels_a_class, _LABELS_A_CLASS, _FACTOR_ON_DIFFUSION))
     return torch.tensor(weights, device=device) / sum(weights)

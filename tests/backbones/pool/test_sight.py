@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+import torch
 
 from pyro_gsnn import GSNN, Graph, Split, draw_split, load_model, make_model, read_tables
+from pyro_gsnn.backbones.pool.shares import Poll
 from pyro_gsnn.errors import FitWarning
 from pyro_gsnn.graph import Block, Kind, Relation
 from tests.graphs import planted_graph
@@ -233,6 +235,19 @@ def test_shares_are_found_without_the_diffusion_member(rng):
     graph = on_random_edges(rng, rng.normal(size=(SIZE, 4)) + labels[:, None], labels, a_class=40)
     gsnn, _ = fit(graph, members=["ridge", "perceptron"])
     assert gsnn.predict_proba(graph)[:, 1].mean() == pytest.approx(0.2, abs=0.07)
+
+
+def test_a_gap_in_the_mean_predictions_counts_only_beyond_their_noise():
+    generator = torch.Generator().manual_seed(0)
+
+    def shift(shares):
+        truth = torch.eye(3).repeat(30, 1)
+        others = torch.eye(3)[torch.multinomial(torch.tensor(shares), 3000, True, generator=generator)]
+        logits = [each + torch.randn(each.shape, generator=generator) for each in (truth, others)]
+        return Poll(logits[0], truth, logits[1]).shift
+
+    assert np.mean([shift([1.0, 1.0, 1.0]) for _ in range(40)]) < 0.25
+    assert np.mean([shift([8.0, 1.0, 1.0]) for _ in range(40)]) > 0.85
 
 
 def test_a_large_well_labelled_graph_is_spared_the_diffusion_unless_asked(rng, monkeypatch, tmp_path):
