@@ -111,7 +111,7 @@ class Voters:
         give that away: among nodes with the same neighbours, it would hear the least of its own class.
         """
         folds, slots = np.unique(self.folds, return_inverse=True)
-        silent = folds if returns else []
+        silent = folds if returns else folds[:0]
         voting = np.stack([self.folds != fold for fold in (-1, *silent)], axis=1)  # first with every fold
         counted = pad(self.targets, (0, 1), value=1)
         sent = counted.new_tensor(voting)[..., None] * counted[:, None]

@@ -1,4 +1,4 @@
-"""What release 0.1.0 saved still opens, and gives the answers that it gave. write_saved.py wrote it."""
+"""What a release saved still opens, and gives the same answers. write_saved.py and format_2.py wrote it."""
 
 import json
 import shutil
@@ -9,6 +9,7 @@ import pytest
 
 from pyro_gsnn import load_model, read_npz, read_tables
 from pyro_gsnn.tracking.store import import_mlflow
+from tests.release import format_2
 
 SAVED = Path(__file__).with_name("saved")
 TABLES = {"edges": SAVED / "edges.csv", "nodes": SAVED / "nodes.csv"}
@@ -35,6 +36,14 @@ def test_a_model_of_format_1_predicts_as_it_did_and_survives_saving_again(name, 
     assert_as_released(model.predict_proba(graph), name)
     model.save(tmp_path / "again")
     assert_as_released(load_model(tmp_path / "again", device="cpu").predict_proba(graph), name)
+
+
+@pytest.mark.filterwarnings("ignore::pyro_gsnn.errors.ReadingWarning")
+@pytest.mark.parametrize("name", format_2.FITS)
+def test_a_model_of_format_2_predicts_as_it_did(name):
+    model = load_model(format_2.SAVED / name, device="cpu")
+    found = format_2.answers(model, format_2.graph_of(name, model.encoding_))
+    np.testing.assert_allclose(found, json.loads((format_2.SAVED / f"{name}.json").read_text()), atol=1e-3)
 
 
 def test_an_npz_graph_opens_whole():
