@@ -82,7 +82,7 @@ class NewNodePredictor:
     def _predict_on(self, graph: Graph, addition: Addition, asked: list[str]) -> Any:
         graph = grown(graph, addition)
         rows = {node: row for row, node in enumerate(graph.ids)}
-        return self.classifier.predict_distribution(graph).take([rows[node] for node in asked])
+        return self.classifier.predict_distribution(graph, np.array([rows[node] for node in asked]))
 
     def _predict_around(self, addition: Addition, asked: list[str], count: int) -> Any:
         linked: dict[Node, list[Node]] = defaultdict(list)

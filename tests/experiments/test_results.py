@@ -89,7 +89,7 @@ def test_every_table_and_figure_of_the_real_grids_can_be_drawn_and_is_on_the_pag
     page = update(tmp_path, grids=HOME / "grids")
     assert page.count("<!-- end -->") == published.count("<!-- end -->") > 0
     assert len(list(tmp_path.glob("figures/*.svg"))) == page.count("<!-- figure: ") > 0
-    assert all("GSNN default" in grid.model_labels for grid in grids)
+    assert all({"GSNN default", "GSNN diffusion"} & set(grid.model_labels) for grid in grids)
 
 
 @pytest.mark.parametrize(
