@@ -44,7 +44,9 @@ class Source:
             raise InputError(f"{given} does not exist. Check the path.{kinds}")
         parts = ParquetParts.open(path)
         first = next((rows for piece in parts.pieces() for _, rows in parts.batches(piece, _ROWS_SEEN)), None)
-        return cls(parts, role, first.nbytes / len(first) if first else 1)
+        if first is None:
+            raise InputError(f"{given} has no {role}. Export it again.")
+        return cls(parts, role, first.nbytes / len(first))
 
     @property
     def rows_a_batch(self) -> int:
@@ -62,7 +64,8 @@ def _own_name(ids: Column) -> str:
     if ids not in ids.table.columns:
         raise InputError(
             f"{ids.table.source} has no column of ids, and --scheduler can't number the rows of partitions. "
-            f"Add one, or name it with --id-column. {ids.table.choices()}"
+            "Add one, or name it with --id-column. If the ids are a frame's index, give it a name before "
+            f"writing, as in frame.index = frame.index.rename('id'). {ids.table.choices()}"
         )
     return ids.name
 

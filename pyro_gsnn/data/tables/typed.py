@@ -10,6 +10,9 @@ from pyro_gsnn.data.tables.cells import TEXT, texts
 from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.errors import InputError
 
+UNNAMED_INDEX = "__index_level_0__"
+"""The column in which pandas stores an index without a name."""
+
 
 def as_arrow(values: Any) -> pa.Array:
     """A column from Python objects; one of mixed types becomes text."""
@@ -55,15 +58,14 @@ def from_arrow(arrow: pa.Table, role: str, source: str) -> Table:
     """pandas stores a frame's index as the last columns; here a named one comes first, as in the frame."""
     stored = (arrow.schema.pandas_metadata or {}).get("index_columns", [])
     for index in stored:
-        if isinstance(index, dict) and index["name"] is not None:
-            rows = range(index["start"], index["stop"], index["step"])
-            arrow = (
-                arrow.add_column(0, str(index["name"]), pa.array(rows)) if len(rows) == len(arrow) else arrow
-            )
+        if isinstance(index, dict):
+            rows, name = range(index["start"], index["stop"], index["step"]), index["name"]
+            if len(rows) == len(arrow) and (name is not None or rows != range(len(arrow))):
+                arrow = arrow.add_column(0, UNNAMED_INDEX if name is None else str(name), pa.array(rows))
     pairs = sorted(
         zip(arrow.column_names, arrow.columns, strict=True), key=lambda pair: pair[0] not in stored
     )
-    unnamed = [values for name, values in pairs if name == "__index_level_0__"]
+    unnamed = [values for name, values in pairs if name == UNNAMED_INDEX]
     pairs = [pair for pair in pairs if not pair[0].startswith("__index_level_")]
     table = _named_table(role, source, (name for name, _ in pairs), (values for _, values in pairs))
     table.index = simplified(unnamed[0]) if unnamed else None

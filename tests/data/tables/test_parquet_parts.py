@@ -47,3 +47,26 @@ def test_a_bad_folder_is_refused_with_the_file(tmp_path):
     (tmp_path / "b.parquet").write_text("source,target\n1,2\n")
     with pytest.raises(InputError, match=r"b\.parquet is not Parquet"):
         read_tables(tmp_path)
+
+
+@pytest.mark.parametrize("ids", [[*"dcba"], [3, 1, 0, 2], range(4, 0, -1), range(1, 5)])
+@pytest.mark.parametrize("writer", ["file", "pandas", "dask"])
+def test_an_unnamed_index_holds_the_ids(tmp_path, ids, writer):
+    frame, nodes = pd.DataFrame({"label": [*"xxyy"]}, ids), tmp_path / "nodes"
+    if writer == "file":
+        frame.to_parquet(nodes)
+    else:
+        nodes.mkdir()
+        stored = frame.rename_axis("__null_dask_index__") if writer == "dask" else frame
+        for at in (0, 2):
+            stored[at : at + 2].to_parquet(nodes / f"{at}.parquet", index=writer == "dask" or None)
+    graph = read_tables(pd.DataFrame({"source": ids[:3], "target": ids[1:]}), nodes)
+    assert list(graph.ids) == [str(each) for each in ids]
+
+
+def test_parts_without_ids_are_numbered_in_their_own_order(tmp_path):
+    for at in range(12):  # each index starts again, and pandas stores only the first as a column
+        frame = pd.DataFrame({"label": ["ab"[at // 6]] * 2})
+        frame.to_parquet(tmp_path / f"part.{at}.parquet", index=at == 0 or None)
+    graph = read_tables(pd.DataFrame({"source": range(23), "target": range(1, 24)}), tmp_path)
+    assert graph.labels.tolist() == [0] * 12 + [1] * 12

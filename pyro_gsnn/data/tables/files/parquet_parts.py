@@ -1,19 +1,21 @@
 """A folder of Parquet files as one table, as Spark, Dask, DuckDB and Arrow write it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as parquet
 
 from pyro_gsnn.data.tables.cells import TEXT, listed
 from pyro_gsnn.data.tables.table import Table
-from pyro_gsnn.data.tables.typed import from_arrow
+from pyro_gsnn.data.tables.typed import UNNAMED_INDEX, from_arrow
 from pyro_gsnn.errors import InputError
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -38,7 +40,12 @@ def _reading(path: Path) -> Iterator[parquet.ParquetFile]:
 def _files_in(folder: Path) -> list[Path]:
     """Without markers, checksums and unfinished parts, such as _SUCCESS and _temporary/."""
     names = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    return sorted(name for name in names if not any(_is_hidden(each) for each in name.parts))
+    return sorted((name for name in names if not any(map(_is_hidden, name.parts))), key=_by_number)
+
+
+def _by_number(name: Path) -> list[str]:
+    """Dask's part.2 comes before its part.10."""
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), each) for each in name.parts]
 
 
 def _is_hidden(name: str) -> bool:
@@ -49,11 +56,13 @@ def _as_stored(rows: pa.Table, file: parquet.ParquetFile, name: Path, first: int
     """With the columns that lie outside the file's own: a pandas index, and folders such as year=2020/."""
     stored = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
     order = sorted(range(rows.num_columns), key=lambda at: rows.column_names[at] not in stored)
-    rows = rows.select([at for at in order if rows.column_names[at] != _DASK_INDEX])
+    rows = rows.select(order)
+    rows = rows.rename_columns([UNNAMED_INDEX if each == _DASK_INDEX else each for each in rows.column_names])
     for index in stored:
-        if isinstance(index, dict) and index["name"] is not None:
+        if isinstance(index, dict):
             numbers = index["start"] + index["step"] * np.arange(first, first + len(rows))
-            rows = rows.add_column(0, str(index["name"]), pa.array(numbers))
+            title = UNNAMED_INDEX if index["name"] is None else str(index["name"])
+            rows = rows.add_column(0, title, pa.array(numbers))
     for key, mark, value in (folder.partition("=") for folder in name.parts[:-1]):
         if mark and unquote(key) not in rows.column_names:
             cell = pa.scalar(None if value == _HIVE_NULL else unquote(value), TEXT)
@@ -83,13 +92,17 @@ class Piece:
 
 @dataclass(frozen=True)
 class ParquetParts:
-    """``files`` lie under ``folder``, and ``groups`` has the rows of each row group of each of them."""
+    """``files`` lie under ``folder``, and ``groups`` has the rows of each row group of each of them.
+
+    ``index`` is the type of a frame's unnamed index, where every part has one. Only ``read`` reads it.
+    """
 
     source: str
     folder: Path
     files: list[Path]
     groups: list[list[int]]
     schema: pa.Schema
+    index: pa.DataType | None
 
     @classmethod
     def open(cls, path: Path) -> Self:
@@ -103,17 +116,23 @@ class ParquetParts:
                 groups.append([file.metadata.row_group(at).num_rows for at in range(file.num_row_groups)])
                 schemas[name] = _as_stored(file.schema_arrow.empty_table(), file, name, 0).schema
         filled = [name for name, sizes in zip(files, groups, strict=True) if sum(sizes)] or files[:1]
-        names = schemas[filled[0]].names
+        names = [column for column in schemas[filled[0]].names if column != UNNAMED_INDEX]
         for name in filled:
-            if odd := sorted({*names} ^ {*schemas[name].names}):
+            if odd := sorted(({*names} ^ {*schemas[name].names}) - {UNNAMED_INDEX}):
                 raise InputError(
                     f"{folder / name} and {filled[0]} differ in the column(s) {listed(odd)}. "
                     "Give every part of a table the same columns."
                 )
-            if len({*names}) < len(schemas[name]):
+            if len({*schemas[name].names}) < len(schemas[name]):
                 raise InputError(f"{folder / name} has two columns of one name. Rename one.")
-        types = [_common_type([schemas[name].field(column).type for name in filled]) for column in names]
-        return cls(str(path), folder.absolute(), files, groups, pa.schema(zip(names, types, strict=True)))
+
+        def type_of(column: str) -> pa.DataType:
+            return _common_type([schemas[name].field(column).type for name in filled])
+
+        indexed = all(UNNAMED_INDEX in schemas[name].names for name in filled)
+        schema = pa.schema((column, type_of(column)) for column in names)
+        index = type_of(UNNAMED_INDEX) if indexed else None
+        return cls(str(path), folder.absolute(), files, groups, schema, index)
 
     def __len__(self) -> int:
         return sum(map(sum, self.groups))
@@ -161,5 +180,15 @@ class ParquetParts:
 
     def read(self, role: str) -> Table:
         """The whole table."""
-        batches = [rows for piece in self.pieces() for _, rows in self.batches(piece)]
-        return self.table(role, np.arange(len(self)), pa.concat_tables([self.schema.empty_table(), *batches]))
+        indexed = self.index is not None and role != "edges"
+        schema = self.schema.append(pa.field(UNNAMED_INDEX, self.index)) if indexed else self.schema
+        parts = replace(self, schema=schema)
+        batches = [rows for piece in self.pieces() for _, rows in parts.batches(piece)]
+        rows, numbers = pa.concat_tables([schema.empty_table(), *batches]), np.arange(len(self))
+        # An index that starts again in each part, or only counts the rows, names no node.
+        if indexed and (
+            len(pc.unique(index := rows[UNNAMED_INDEX])) < len(rows)
+            or index.equals(pa.chunked_array([numbers]))
+        ):
+            rows = rows.drop_columns(UNNAMED_INDEX)
+        return self.table(role, numbers, rows)
