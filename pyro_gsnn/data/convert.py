@@ -62,7 +62,7 @@ def _from_arrays(source: Any, encoding: Mapping[str, Any], hints: dict[str, Any]
         return Graph(adjacency, **graph_fields(hints, adjacency.shape[0] if adjacency.ndim else 0))
     cure = "Give a Graph, PyG data, a networkx graph, an adjacency matrix, or edges in DataFrames."
     if isinstance(source, str | os.PathLike):
-        cure = "For files, use read_tables or read_npz; for a data set's name, load_dataset."
+        cure = "For files, use read_tables or read_graph; for a data set's name, load_dataset."
     raise InputError(f"A {type(source).__name__} is not a graph. {cure}")
 
 

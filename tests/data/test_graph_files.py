@@ -217,3 +217,11 @@ def test_a_graph_given_as_edges_gets_advice_that_works_when_pasted(save, capsys,
     advice = re.search(r"--graph .*(?=, or to read_graph)", str(refusal.value))[0]
     assert main(["fit", *shlex.split(advice), "--label-column", "team", "--dry-run"]) == 0
     assert "5 (1 without an edge)" in capsys.readouterr().out
+
+
+def test_an_undirected_graph_takes_link_columns(tmp_path):
+    made = network(nx.Graph)
+    nx.set_node_attributes(made, {"ann": "Oslo", "bob": "Oslo", "007": "Rome"}, "city")
+    nx.write_graphml(made, path := tmp_path / "people.graphml")
+    graph = read_graph(path, label_column="team", link_columns=["city"])
+    assert {each.name: each.edges.nnz for each in graph.relations} == {"edges": 6, "city": 3}

@@ -123,7 +123,7 @@ def _load(
 
     relations = make_relations(edges, sizes, reading)
     if not directed:
-        relations = [replace(each, edges=each.symmetric) for each in relations]
+        relations = [replace(each, edges=each.symmetric) if each.directed else each for each in relations]
     if options.knn:
         relations = _with_nearest(relations, kinds[0], options.knn, schema, reading)
     if schema:
