@@ -112,3 +112,10 @@ def test_python_callers_get_the_readers_warnings(command):
     with pytest.warns(ReadingWarning, match="Dropped 1 of 13 edges") as caught:
         assert len(labels_by_id(read_tables("edges.csv", "nodes.csv"))) == 12
     assert caught[0].filename == __file__
+
+
+def test_a_later_table_is_not_advised_to_change_a_type(command):
+    nodes = "id,label,size\n" + "".join(f"{at},{'pq'[at % 2]},{at / 4}\n" for at in range(12))
+    encoding = command(FLAGS, edges=rows("{a},{b}"), nodes=nodes).graph.encoding
+    with pytest.raises(InputError, match="or fit with --column-types size=category"):
+        command(FLAGS, encoding, nodes=nodes.replace("0.25", "small"))

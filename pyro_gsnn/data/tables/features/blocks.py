@@ -7,7 +7,7 @@ import pyarrow as pa
 import scipy.sparse as sp
 
 from pyro_gsnn.data.tables.cells import coded, natural_order, positions, to_numpy
-from pyro_gsnn.data.tables.features.dates import read_dates
+from pyro_gsnn.data.tables.features.dates import cure_of, read_dates
 from pyro_gsnn.data.tables.features.items import Items
 from pyro_gsnn.data.tables.features.numbers import read_numbers
 from pyro_gsnn.data.tables.features.scaling import FEWEST_COUNT_COLUMNS, MOST_COUNT_DENSITY
@@ -31,8 +31,7 @@ def column_numbers(column: Column, kind: str, before: str | None = None) -> tupl
     """A column of numbers or dates, and its exact type."""
     if kind != "number":
         return read_dates(column, kind, before)
-    cure = f"Correct or blank it, or give --column-types {column.spelling}=category."
-    return read_numbers(column, cure), kind
+    return read_numbers(column, cure_of(column, before)), kind
 
 
 def sparse_columns(numbers: dict[Column, np.ndarray]) -> set[Column]:

@@ -31,6 +31,12 @@ def _since_1970(cells: pd.Series, form: str) -> np.ndarray:
     return (moments - np.datetime64(0, "D")) / np.timedelta64(1, "D")
 
 
+def cure_of(column: Column, before: str | None) -> str:
+    """For a cell of another type. No flag changes the type that a fit chose ``before``."""
+    verb = "fit with" if before else "give"
+    return f"Correct or blank it, or {verb} --column-types {column.spelling}=category."
+
+
 def read_dates(column: Column, kind: str, before: str | None = None) -> tuple[np.ndarray, str]:
     """The days, and the type that names their order. ``before`` settles an order that the cells don't."""
     codes, distinct = coded(plain(column.text))
@@ -41,11 +47,7 @@ def read_dates(column: Column, kind: str, before: str | None = None) -> tuple[np
     faults = {order: np.isnan(days) & present for order, days in readings.items()}
     best = min(orders, key=lambda order: (faults[order].sum(), order != before))
     if faults[best].any():
-        column.refuse(
-            faults[best][codes],
-            f"is not a date like the others. Correct or blank it, "
-            f"or give --column-types {column.spelling}=category.",
-        )
+        column.refuse(faults[best][codes], f"is not a date like the others. {cure_of(column, before)}")
     if len(orders) == 2 and best != before and not any(fault.any() for fault in faults.values()):
         differ = (readings["date-dmy"] != readings["date-mdy"]) & present
         if differ.any() and not all("." in cell for cell in ordered):  # with points, the day comes first
