@@ -212,6 +212,8 @@ class Classifier(ABC, Generic[OptionsT]):
 
     def _notes(self, graph: Graph) -> list[str]:
         notes = self.options.without_effect(validated=len(graph.known_split.val) > 0)
+        if getattr(self.options, "directed", None) == "yes" and not any(r.directed for r in graph.relations):
+            notes.append("--directed yes has no effect: no edge within a kind of node goes one way only.")
         if graph.is_linked and not self.knows_relations:
             notes.append(
                 "This model knows no kinds or relations, so it got them merged into one graph. "

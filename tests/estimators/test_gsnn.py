@@ -14,7 +14,7 @@ from pyro import poutine
 from pyro.infer import SVI, Predictive, Trace_ELBO
 
 from experiments.dense_gsnn import DenseGSNN
-from pyro_gsnn import GSNN, Graph, InputError, Split
+from pyro_gsnn import GSNN, FitWarning, Graph, InputError, Split
 from pyro_gsnn.core.options.gsnn import GUIDES, PRIORS, GSNNOptions
 from pyro_gsnn.estimators.gsnn import build_program
 from pyro_gsnn.inference import predictive
@@ -214,3 +214,10 @@ def test_cuda_learns_and_its_model_predicts_alike_on_the_cpu(graph, options, tmp
     gsnn.save(tmp_path / "model")
     on_cpu = GSNN.load(tmp_path / "model", device="cpu")
     np.testing.assert_allclose(on_cpu.predict_proba(graph), gsnn.predict_proba(graph), atol=0.02)
+
+
+def test_direction_that_the_graph_lacks_gets_a_warning():
+    gsnn, directed = GSNN(directed="yes", members=["ridge"], epochs=1), planted_graph()
+    assert not gsnn.fit(directed).notes_
+    with pytest.warns(FitWarning, match="--directed yes has no effect"):
+        gsnn.fit(directed.replace(adjacency=directed.adjacency))
