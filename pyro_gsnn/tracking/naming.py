@@ -20,11 +20,11 @@ def name_parts(params: Mapping[str, Any]) -> list[str]:
     """
     model = params["model"]
     changed = changed_settings(params)
-    changed |= {name: safe_value(params[name]) for name in _READING if name in params}
     if params.get("label_column", "label") != "label":
         changed["label"] = params["label_column"]
     if isinstance(params.get("labels"), str):
         changed["labels"] = PurePath(params["labels"]).name
+    changed |= {name: safe_value(params[name]) for name in _READING if name in params}
     changed |= changed_job_settings(params)
     if params.get("runs", 1) > 1:
         changed["runs"] = params["runs"]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from pyro_gsnn.fit import main
-from pyro_gsnn.tracking.naming import rarest_first
+from pyro_gsnn.tracking.naming import name_parts, rarest_first
 from pyro_gsnn.tracking.store import import_mlflow
 from tests.stores import new_store
 
@@ -50,6 +50,11 @@ def test_the_parent_of_several_runs_has_the_report(recorded):
         "report.html",
         "metrics.json",
     }
+
+
+def test_the_label_column_comes_before_the_columns_that_are_ignored_for_it():
+    params = {"model": "lp", "dataset": "people", "label_column": "team", "ignore_columns": ["spend"]}
+    assert name_parts(params)[:2] == ["lp", "label=team"]
 
 
 def test_whichever_setting_varies_comes_first():
