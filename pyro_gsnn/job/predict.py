@@ -50,8 +50,8 @@ def _added_labels(classifier: Classifier[Any], analysis: Analysis) -> Iterator[s
         rows = rows[differs if differs.ndim == 1 else differs.any(axis=1)]
     if len(rows) and classifier.given_labels_:
         yield (
-            f"{len(rows):,} label(s) were added or changed since the fit, and were not used: a saved model "
-            "predicts from the labels of its fit. A new fit would use them."
+            f"{len(rows):,} label(s) were added or changed since the fit, or kept out of it, and were not "
+            "used: a saved model predicts from the labels of its fit. A new fit would use them."
         )
 
 

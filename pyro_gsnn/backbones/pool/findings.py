@@ -59,7 +59,8 @@ def describe(
             f"({', '.join(encoder.direction_helps)})."
         )
     losses = {name: _alone(p_net, observed, targets, at) for at, name in enumerate(names)}
-    findings += _of_paths(losses, _alone(p_net, observed, targets, None), encoder)
+    of_paths = _of_paths(losses, _alone(p_net, observed, targets, None), encoder)
+    findings += of_paths
     if (
         len(targets) >= _FEWEST_LABELS
         and encoder.routes
@@ -70,7 +71,10 @@ def describe(
         if not any(
             _clearly_lower(loss, own) or loss.sum() < _NO_GAIN * own.sum() for loss in losses.values()
         ):
-            findings.append("As far as these labels show, the edges add nothing: a table model would do.")
+            lead = "Beside the nodes' own columns, and as" if of_paths else "As"
+            findings.append(
+                f"{lead} far as these labels show, the edges add nothing: a table model would do."
+            )
     return findings, figures
 
 
@@ -87,7 +91,7 @@ def _of_paths(losses: dict[str, Tensor], nothing: Tensor, encoder: TableEncoder)
         for start, items in (
             ("Useful relations and paths, the most telling first", listed),
             ("Relations and paths of no clear use", unclear),
-            ("Useless relations and paths, which were left out", encoder.unused),
+            ("Useless relations and paths, which no member reads", encoder.unused),
         )
         if items
     ]

@@ -31,7 +31,7 @@ class TableOptions(Options):
     features: Any = option(None, "More features: a table with ids, .npy, sparse .npz, or JSON by id.")
     labels: Any = option(None, "Table of ids and labels. A blank label means unknown.")
     knn: int | None = option(
-        None, "Link each node to its K nearest neighbours by features.", low=1, high=1000
+        None, "Link each node to this many nearest neighbours by features.", low=1, high=1000
     )
 
     link_columns: tuple[str, ...] = option(
