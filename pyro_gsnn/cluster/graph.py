@@ -1,5 +1,6 @@
 """A graph that lies in partitions, and the few of its nodes that the client holds."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -16,6 +17,7 @@ from pyro_gsnn.errors import InputError
 
 _NONE = np.empty(0, np.int64)
 _OF_THE_GATHERED = ("Nodes", "Edges", "Edge homophily", "Label correlation")
+_UNSERVED_ADVICE = re.compile(r" To keep [^.]*, give --(edge-type-column|unknown-nodes add).*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,4 +79,7 @@ class PartitionedGraph:
                 f"Of {nodes.sizes[GIVEN]:,} given labels, a random {nodes.shares[GIVEN]:.1%} are gathered. "
                 "The other nodes are taken to have none."
             )
+        elif nodes.shares[GIVEN] < 1:
+            notes.append(f"Of {nodes.sizes[GIVEN]:,} given labels, only those that are gathered are counted.")
+        notes, warnings = ([_UNSERVED_ADVICE.sub("", text) for text in each] for each in (notes, warnings))
         return replace(gathered, reading=replace(reading, facts=facts, notes=notes, warnings=warnings))

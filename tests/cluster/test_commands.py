@@ -107,6 +107,18 @@ def test_a_dry_run_or_a_failure_leaves_nothing(run, capsys):
     assert not Path("out").exists()
 
 
+def test_no_advice_names_what_a_cluster_refuses(run, capsys):
+    nodes, edges = planted()
+    write(nodes.drop(columns=["label", "split"]), edges.assign(type=["call", "mail"] * 1125))
+    nodes[:50].replace({"id": {"0000": "gone"}})[["id", "label"]].to_csv("labels.csv", index=False)
+    assert run("fit", "--labels labels.csv --dry-run") == 0
+    write(nodes, edges[:0])
+    assert run("fit", "--dry-run") == 2
+    said = "".join(capsys.readouterr())
+    assert all(text in said for text in ("not used: 'type'", "'gone'", "edges has no edges"))
+    assert not any(flag in said for flag in ("--edge-type-column", "--unknown-nodes add", "--knn"))
+
+
 @pytest.mark.parametrize(
     "flags",
     [
