@@ -70,3 +70,10 @@ def test_parts_without_ids_are_numbered_in_their_own_order(tmp_path):
         frame.to_parquet(tmp_path / f"part.{at}.parquet", index=at == 0 or None)
     graph = read_tables(pd.DataFrame({"source": range(23), "target": range(1, 24)}), tmp_path)
     assert graph.labels.tolist() == [0] * 12 + [1] * 12
+
+
+def test_a_delta_table_is_refused(tmp_path):
+    put(tmp_path / "part-0.parquet", source=[1], target=[2])
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.raises(InputError, match="Delta Lake"):
+        read_tables(tmp_path)

@@ -110,6 +110,11 @@ class ParquetParts:
         folder, files = (path, _files_in(path)) if path.is_dir() else (path.parent, [Path(path.name)])
         if not files:
             raise InputError(f"{path} is a folder without Parquet files. Name a table, or a folder of parts.")
+        if (path / "_delta_log").is_dir():
+            raise InputError(
+                f"{path} is a Delta Lake table, whose files also hold rows that were deleted or replaced. "
+                "Export it as plain Parquet."
+            )
         groups, schemas = [], {}
         for name in files:
             with _reading(folder / name) as file:
