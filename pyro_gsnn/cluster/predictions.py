@@ -163,7 +163,10 @@ def _summed_up(outcome: Outcome, whole: PartitionedGraph, found: list[_Found]) -
         overview = task.expectation(*expected, size - len(whole.keys) + len(outcome.unlabelled))
     # No degree is at hand to divide the intervals' coverage by.
     metrics = {name: value for name, value in metrics.items() if not name.endswith("_degree")}
-    return replace(outcome, metrics=metrics, whole=WholeGraph(size, whole.edges.pairs, shares, overview))
+    # A cluster serves no baseline, but the same trees as the only member.
+    warnings = [text.replace("--model trees", "--members trees") for text in outcome.warnings]
+    summary = WholeGraph(size, whole.edges.pairs, shares, overview)
+    return replace(outcome, metrics=metrics, warnings=warnings, whole=summary)
 
 
 def predict_partitions(

@@ -119,6 +119,14 @@ def test_no_advice_names_what_a_cluster_refuses(run, capsys):
     assert not any(flag in said for flag in ("--edge-type-column", "--unknown-nodes add", "--knn"))
 
 
+def test_better_trees_are_advised_as_a_member(run, capsys):
+    nodes, edges = planted()
+    write(nodes.assign(label=(nodes.x0 > 0.2) != (nodes.x1 > 0.2)).drop(columns="split"), edges)
+    assert run("fit", "--members ridge --rank 2") == 0
+    said = capsys.readouterr().out + Path("out/report.html").read_text().partition("<script")[0]
+    assert said.count("Try --members trees") == 2 and "--model trees" not in said
+
+
 @pytest.mark.parametrize(
     "flags",
     [
