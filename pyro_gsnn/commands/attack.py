@@ -60,6 +60,8 @@ def _run(argv: list[str] | None) -> None:
         f"{options.method} added {poisoned.num_edges - kept:,} and removed {clean.num_edges - kept:,} edges; "
         f"the budget was {options.flips(clean.num_edges):,} flips."
     )
+    if any(relation.directed for relation in clean.relations):
+        say("Note: The poisoned graph has no direction. For a fair comparison, fit the clean one without it.")
     say(f"Wrote {out}. Train on it, with its split, through fit --graph.")
 
 

@@ -132,3 +132,10 @@ def test_the_command_checks_its_destination_before_reading(tmp_path, capsys, out
     (tmp_path / "clean.npz").touch()
     assert main(["--graph", str(tmp_path / "clean.npz"), "--out", str(tmp_path / out)]) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_the_command_says_that_direction_is_lost(tmp_path, capsys):
+    (edges := tmp_path / "edges.csv").write_text("source,target\na,b\nb,c\nc,d\n")
+    (labels := tmp_path / "labels.csv").write_text("id,label\na,x\nd,y\n")
+    assert main(f"--edges {edges} --labels {labels} --method random --out {tmp_path}/out.npz".split()) == 0
+    assert "The poisoned graph has no direction" in capsys.readouterr().out
