@@ -164,7 +164,7 @@ def test_a_large_graph_is_seen_only_around_the_request(monkeypatch):
     exact = NewNodePredictor(model, graph, reach=1).predict(nodes, edges, exact=True)
     sizes, predict = [], model.predict_distribution
     monkeypatch.setattr(
-        model, "predict_distribution", lambda part: sizes.append(part.num_nodes) or predict(part)
+        model, "predict_distribution", lambda part, rows: sizes.append(part.num_nodes) or predict(part, rows)
     )
     near = NewNodePredictor(model, graph, reach=50)
     assert near.predict(nodes, edges)["label"].tolist() == exact["label"].tolist()
