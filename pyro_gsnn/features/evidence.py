@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from scipy.special import betainc
+from scipy.stats import hypergeom
 from torch import Tensor
 
 MOST_ROWS = 1500
@@ -69,9 +70,24 @@ def relative_weights(variances: list[float]) -> np.ndarray:
 
 def telling_columns(table: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """The columns that predict some output beyond doubt (Bonferroni's bound), the strongest first."""
-    table, targets = (each - each.mean(axis=0) for each in (table, targets))
-    energies = np.outer((table**2).sum(axis=0), (targets**2).sum(axis=0))
-    r_squared = ((table.T @ targets) ** 2 / np.maximum(energies, 1e-20)).max(axis=1).clip(0, 1)
+    columns, outputs = (each - each.mean(axis=0) for each in (table, targets))
+    energies = np.outer((columns**2).sum(axis=0), (outputs**2).sum(axis=0))
+    by_output = (columns.T @ outputs) ** 2 / np.maximum(energies, 1e-20)
+    r_squared, level = by_output.max(axis=1).clip(0, 1), _FALSE_ALARMS / energies.size
     chance = betainc(max(len(table) - 2, 1e-3) / 2, 0.5, 1 - r_squared)
     order = np.argsort(-r_squared, kind="stable")
-    return order[chance[order] * energies.size < _FALSE_ALARMS]
+    found = order[chance[order] < level]
+    # Normal errors make far too much of a rare word that two nodes of one class share.
+    told = targets[:, by_output[found].argmax(axis=1)]
+    counted = _mostly_one_value(table[:, found]) & ((told == told.min(0)) | (told == told.max(0))).all(0)
+    return found[~counted | (_fishers_exact(columns[:, found] > 0, told > told.mean(0)) < level)]
+
+
+def _mostly_one_value(table: np.ndarray) -> np.ndarray:
+    return (table == np.median(table, axis=0)).mean(axis=0) >= 0.5
+
+
+def _fishers_exact(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """For each pair of yes-or-no columns, the chance of so much or so little overlap."""
+    sizes, overlap = (len(first), first.sum(axis=0), second.sum(axis=0)), (first & second).sum(axis=0)
+    return np.minimum(hypergeom.sf(overlap - 1, *sizes), hypergeom.cdf(overlap, *sizes))
