@@ -1,5 +1,6 @@
 """One graph with 30 classes and with 300: ``python -m experiments.benchmark_classes``."""
 
+import argparse
 import json
 import sys
 import tempfile
@@ -16,6 +17,7 @@ _SIGNAL = 0.2  # twice that of benchmark_scale, since a class has a twentieth of
 
 def main() -> None:
     """The 30 classes are unions of the 300, so edges, features and labelled nodes are the same."""
+    argparse.ArgumentParser(description=__doc__).parse_args()
     fine, costs = generate(_NODES, _EDGES, _MANY, _LABELS, _SIGNAL), dict[int, Cost]()
     with tempfile.TemporaryDirectory() as folder:
         for classes in (_FEW, _MANY):
