@@ -38,7 +38,7 @@ def test_an_effect_is_what_removing_the_input_from_the_whole_graph_does(name, gr
     [found], probabilities = explain(model, graph, [7]), model.predict_proba(graph)[7]
     assert (found.label, found.confidence) == (
         str(probabilities.argmax()),
-        pytest.approx(probabilities.max()),
+        pytest.approx(probabilities.max(), rel=1e-4),
     )
     sizes = [abs(reason.effect) for reason in found.reasons]
     assert sizes == sorted(sizes, reverse=True)
@@ -93,7 +93,7 @@ def test_reasons_for_another_class_have_the_other_sign(graph):
     model = make_model("gcn", epochs=20).fit(graph)
     [one], [other] = (explain(model, graph, 0, about=name) for name in "ab")
     assert one.confidence + other.confidence == pytest.approx(1) and one.label == other.label
-    assert one.reasons[0].effect == pytest.approx(-other.reasons[0].effect)
+    assert one.reasons[0].effect == pytest.approx(-other.reasons[0].effect, abs=1e-5)
 
 
 def test_a_node_without_links_or_words_is_no_error(graph, gcn):

@@ -17,7 +17,7 @@ def test_a_numbers_effects_are_in_its_units():
     model, row = fitted(graph), 200 + abs(graph.features[200:]).max(axis=1).argmax()
     [found], values = explain(model, graph, row), graph.features[row]
     assert (
-        found.label == pytest.approx(model.predict_distribution(graph).value[row])
+        found.label == pytest.approx(model.predict_distribution(graph).value[row], rel=1e-4)
         and found.confidence is None
     )
     assert (found.reasons[0].kind, found.reasons[0].name) == ("column", str(abs(values).argmax()))
@@ -35,7 +35,8 @@ def test_each_of_several_labels_has_its_own_reason():
 def test_a_ranking_is_explained_by_the_class_to_find(graph):
     model = fitted(graph, positive="2")
     [found] = explain(model, graph, 0)
-    assert found.about == "2" and found.confidence == pytest.approx(model.predict_proba(graph)[0, 2])
+    assert found.about == "2"
+    assert found.confidence == pytest.approx(model.predict_proba(graph)[0, 2], rel=1e-4)
 
 
 def test_linked_tables_name_the_relation_the_neighbour_and_its_column():

@@ -59,7 +59,7 @@ def test_the_default_passes_with_the_ingredient_and_fails_without(make_graph, wi
     graph = make_graph()
 
     def accuracy(**options):
-        predicted = GSNN(samples=4, device="cpu", **options).fit(graph).predict(graph)
+        predicted = GSNN(device="cpu", **options).fit(graph).predict(graph)
         return (predicted == graph.labels)[graph.split.test].mean()
 
     assert accuracy() > bar

@@ -29,6 +29,8 @@ def write_inputs(rng):
     labels = np.arange(36) % 3
     edges, split = edges_of(labels, 80, 0.85, rng), draw_split(labels, labels_per_class=4, val_size=6)
     words = sp.csr_array(rng.random((36, 12)) < np.where(np.arange(12) % 3 == labels[:, None], 0.5, 0.1))
+    # Equal rows tie as lookalikes, and the release breaks ties by rounding, which varies with the processor.
+    words = words * np.random.default_rng(1).uniform(0.5, 1.5, words.shape).round(2)
     graph = Graph.from_edges(*edges, 36, features=words, labels=labels, split=split)
     write_npz(graph, SAVED / "words.npz")
     write_npz(graph.replace(features=None, node_ids=[f"n{row}" for row in range(36)]), SAVED / "bare.npz")
