@@ -49,7 +49,7 @@ def _node_means(rows: np.ndarray, values: np.ndarray, num_nodes: int) -> np.ndar
 def _commonest(rows: np.ndarray, codes: np.ndarray, num_nodes: int) -> np.ndarray:
     votes = sp.csr_array((np.ones(len(rows)), (rows, codes)), shape=(num_nodes, codes.max() + 1))
     labels, voted = np.full(num_nodes, UNKNOWN), np.unique(rows)
-    labels[voted] = votes[voted].argmax(axis=1)
+    labels[voted] = votes[voted].argmax(axis=1).ravel()  # scipy 1.13 gives a column
     return labels
 
 

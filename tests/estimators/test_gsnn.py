@@ -163,10 +163,12 @@ def test_odd_graphs_give_probabilities(kind, nodes, density, features, labelled)
         "constant": np.ones((nodes, 1)),
         "signed": rng.normal(size=(nodes, 3)),
         "huge": 1e6 * rng.normal(size=(nodes, 3)) + 1e8,
-        "words": sp.random_array((nodes, 50), density=0.05, rng=rng),
+        "words": sp.random_array((nodes, 50), density=0.05, random_state=rng),
     }[features]
     labels = np.where(np.arange(nodes) < labelled, np.arange(nodes) % 3, -1)
-    graph = Graph(sp.random_array((nodes, nodes), density=density, rng=rng), values, labels, classes="abcd")
+    graph = Graph(
+        sp.random_array((nodes, nodes), density=density, random_state=rng), values, labels, classes="abcd"
+    )
     prediction = quick(epochs=17, **kind).fit(graph).predict_distribution(graph)
     np.testing.assert_allclose(prediction.probabilities.sum(1), 1, rtol=1e-4)
     assert (prediction.mutual_information >= 0).all()

@@ -13,7 +13,7 @@ CPU = torch.device("cpu")
 
 @given(seed=st.integers(0, 99), steps=st.integers(1, 2), far=st.booleans())
 def test_no_voter_hears_its_own_label(seed, steps, far):
-    graph = Graph(sp.random_array((20, 20), density=0.2, rng=seed))
+    graph = Graph(sp.random_array((20, 20), density=0.2, random_state=seed))
     route, walks = Route([list(Step("edges", "both"))] * steps, "edges", far), Walks(graph, CPU)
     targets = torch.randn(8, 2, generator=torch.Generator().manual_seed(seed))
     changed = targets.index_fill(0, torch.tensor([3]), 9.0)

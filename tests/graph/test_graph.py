@@ -75,7 +75,7 @@ def test_every_class_stays_in_training(labels, share):
 
 @given(seed=st.integers(0, 50))
 def test_s_keeps_the_root_degrees(seed):
-    graph = Graph(sp.random_array((9, 9), density=0.2, rng=seed) > 0)
+    graph = Graph(sp.random_array((9, 9), density=0.2, random_state=seed) > 0)
     root = np.sqrt(graph.adjacency.sum(1) + 1)
     np.testing.assert_allclose(symmetric_normalised(graph.adjacency) @ root, root, rtol=1e-5)
 

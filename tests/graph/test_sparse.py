@@ -11,7 +11,7 @@ from pyro_gsnn.nn.functional import drop_features
 
 @given(rows=st.integers(1, 6), columns=st.integers(1, 6), density=st.floats(0.2, 1), seed=st.integers(0, 9))
 def test_products_match_scipy_and_finite_differences(rows, columns, density, seed):
-    matrix = sp.random_array((rows, columns), density=density, rng=seed, format="csr")
+    matrix = sp.random_array((rows, columns), density=density, random_state=seed, format="csr")
     ours = SparseMatrix(matrix, dtype=torch.float64)
     dense = torch.tensor(np.random.default_rng(seed).normal(size=(columns, 2)), requires_grad=True)
     np.testing.assert_allclose((ours @ dense).detach(), matrix @ dense.detach().numpy())

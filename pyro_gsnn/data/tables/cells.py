@@ -26,6 +26,11 @@ def to_numpy(values: pa.Array) -> np.ndarray:
     return values.to_numpy(zero_copy_only=False)
 
 
+def with_nulls(values: pa.Array, absent: np.ndarray) -> pa.Array:
+    # Not pc.if_else: before pyarrow 24 it garbles text that is a slice, as a column below its header is.
+    return values.take(pa.array(np.arange(len(values)), mask=absent)) if absent.any() else values
+
+
 def matches(cells: pa.Array, pattern: str) -> np.ndarray:
     """Whether the whole of each cell fits the pattern."""
     return to_numpy(pc.match_substring_regex(cells, f"^(?:{pattern})$"))

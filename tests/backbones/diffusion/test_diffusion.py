@@ -31,7 +31,7 @@ def parameters(**values):
 
 def small_links(seed, nodes=12):
     torch.manual_seed(seed)
-    graph = Graph(sp.random_array((nodes, nodes), density=0.15, rng=seed))
+    graph = Graph(sp.random_array((nodes, nodes), density=0.15, random_state=seed))
     points, edges = torch.randn(nodes, 4), graph.adjacency
     fitted = find_lookalikes(points, np.diff(edges.indptr)), random_pair_cosines(points)
     return graph, CandidateEdges.build(edges, points, torch.tensor([0, 1]), *fitted)

@@ -9,7 +9,7 @@ from pyro_gsnn.graph.sparse import SparseMatrix
 
 
 def sparse(rows, columns):
-    return SparseMatrix(sp.random_array((rows, columns), density=0.6, rng=rows), dtype=torch.float64)
+    return SparseMatrix(sp.random_array((rows, columns), density=0.6, random_state=rows), dtype=torch.float64)
 
 
 def weights(*shapes):

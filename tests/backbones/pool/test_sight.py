@@ -196,7 +196,9 @@ def linked(rng):
 
 
 def test_useful_paths_are_found_and_a_random_relation_costs_nothing(linked, rng):
-    noise = Relation("random", sp.random_array((SIZE, SIZE), density=0.01, rng=rng), "author", "author")
+    noise = Relation(
+        "random", sp.random_array((SIZE, SIZE), density=0.01, random_state=rng), "author", "author"
+    )
     accuracy = fit(linked)[1]
     gsnn, with_noise = fit(linked.replace(relations=[*linked.relations, noise]))
     assert accuracy > 0.93

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyro_gsnn.data.tables.cells import TEXT, is_blank, is_missing, matches, plain, to_numpy
+from pyro_gsnn.data.tables.cells import TEXT, is_blank, is_missing, matches, plain, to_numpy, with_nulls
 from pyro_gsnn.data.tables.table import Column, Table
 from pyro_gsnn.data.tables.typed import is_list
 
@@ -75,8 +75,7 @@ def _decimal_mark(column: Column, cells: pa.Array, fits: dict[str, np.ndarray]) 
 
 
 def _cast(cells: pa.Array, absent: np.ndarray) -> np.ndarray:
-    present = pc.if_else(pa.array(absent), pa.scalar(None, TEXT), cells) if absent.any() else cells
-    return to_numpy(present.cast(pa.float64()))
+    return to_numpy(with_nulls(cells, absent).cast(pa.float64()))
 
 
 def plain_numbers(column: Column) -> np.ndarray | None:

@@ -20,6 +20,7 @@ from pyro_gsnn.data.tables.cells import (
     natural_order,
     positions,
     to_numpy,
+    with_nulls,
 )
 from pyro_gsnn.data.tables.features.items import joined_items
 from pyro_gsnn.data.tables.features.numbers import read_numbers
@@ -174,7 +175,7 @@ def sets_of_cells(cells: list[Any], classes: Sequence[str]) -> tuple[np.ndarray,
 
 def read_values(given: LabelCells) -> tuple[np.ndarray, list[str]]:
     [column] = given.columns
-    blanked = pc.if_else(given.is_unknown(column), pa.scalar(None, column.values.type), column.values)
+    blanked = with_nulls(column.values, given.is_unknown(column))
     blanked = blanked.fill_null("") if blanked.type == TEXT else blanked
     cure = "Correct or blank it, name it in --blank-labels, or give another --task."
     values = read_numbers(Column(column.table, column.name, blanked, column.named), cure)
