@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
@@ -63,6 +64,8 @@ class FirstColumn(NodeClassifier):
 def test_scikit_learns_checks(graph):
     excused = NOT_FOR_IDS | dict.fromkeys(NEED_COLUMNS, "it indexes columns")
     excused |= dict.fromkeys(SEVERAL_LABELS, "label propagation takes one class a node")
+    if sklearn.__version__.startswith("1.6."):
+        excused["check_dtype_object"] = "the check itself fails on the X of one dimension that it makes"
     estimator_checks.check_estimator(NodeClassifier(graph, model="lp"), expected_failed_checks=excused)
     for name in NEED_COLUMNS:
         getattr(estimator_checks, name)("NodeClassifier", FirstColumn(graph, model="lp"))
