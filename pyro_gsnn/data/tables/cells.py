@@ -27,7 +27,7 @@ def to_numpy(values: pa.Array) -> np.ndarray:
 
 
 def with_nulls(values: pa.Array, absent: np.ndarray) -> pa.Array:
-    # Not pc.if_else: before pyarrow 24 it garbles text that is a slice, as a column below its header is.
+    # Before pyarrow 24, pc.if_else with a null scalar garbles sliced text, such as a column below its header.
     return values.take(pa.array(np.arange(len(values)), mask=absent)) if absent.any() else values
 
 
