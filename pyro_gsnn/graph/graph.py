@@ -17,6 +17,7 @@ from pyro_gsnn.graph.limits import check_size
 from pyro_gsnn.graph.matrices import Features, checked_features, compact_csr, read_only
 from pyro_gsnn.graph.parts import NODE, Block, Kind, Relation, blocks_of
 from pyro_gsnn.graph.split import Split
+from pyro_gsnn.graph.timeline import Timeline
 
 _CSR_PARTS = ("indptr", "indices", "data")
 
@@ -38,6 +39,7 @@ class Graph:
         encoding: how a reader turned columns into features, as JSON data. It is saved with a model.
         relations: every edge as it was given, by type and with its direction.
         blocks: where the feature columns came from.
+        timeline: with times, each row is an example, a node at a time, and this holds the tables.
     """
 
     adjacency: sp.csr_array
@@ -53,6 +55,7 @@ class Graph:
     kind: str
     other_kinds: tuple[Kind, ...]
     blocks: tuple[Block, ...]
+    timeline: Timeline | None
     _keys: list[np.ndarray] = dataclasses.field(repr=False)
 
     def __init__(
@@ -72,13 +75,15 @@ class Graph:
         kind: str = NODE,
         other_kinds: Sequence[Kind] = (),
         blocks: Sequence[Block] = (),
+        timeline: Timeline | None = None,
     ) -> None:
         if (relations is None) != (num_nodes is None) or (relations is None) == (adjacency is None):
             raise InputError("Give a Graph either an adjacency, or relations and num_nodes.")
         edges = {"adjacency": adjacency} if relations is None else {"relations": relations}
         given = {"features": features, "labels": labels, "classes": classes, "node_ids": node_ids}
         given |= {"split": split, "name": name, "encoding": encoding, "task": task, "blocks": blocks}
-        self._assign(given | edges | {"kind": kind, "other_kinds": tuple(other_kinds)}, num_nodes)
+        given |= {"kind": kind, "other_kinds": tuple(other_kinds), "timeline": timeline}
+        self._assign(given | edges, num_nodes)
 
     def _assign(self, changes: dict[str, Any], num_nodes: int | None = None) -> None:
         """Check and store the changed fields alone, so that relabelling a large graph is cheap."""
@@ -143,6 +148,8 @@ class Graph:
             value = getattr(self, what)
             if value is not None and value.shape[0] != self.num_nodes:
                 raise InputError(f"There are {value.shape[0]} rows of {what} for {self.num_nodes} nodes.")
+        if self.timeline and len(self.timeline.examples) != self.num_nodes:
+            raise InputError(f"There are {len(self.timeline.examples)} examples for {self.num_nodes} rows.")
         needed = self._classes_needed()
         enough = needed <= self.num_classes if self.task == "class" else needed == self.num_classes
         if not enough or len(set(self.class_names)) != self.num_classes:
@@ -184,6 +191,24 @@ class Graph:
             adjacency.data[:] = 1
         return cls(adjacency, **rest)
 
+    @classmethod
+    def from_timeline(cls, timeline: Timeline, labels: ArrayLike | None = None, **rest: Any) -> Self:
+        """A graph with a row for each example. A model makes their features, each as of its time.
+
+        Args:
+            labels: one for each example, as in the constructor.
+            rest: other arguments of the constructor, such as ``classes``, ``task`` and ``split``.
+        """
+        return cls(
+            labels=labels,
+            relations=[],
+            num_nodes=len(timeline.examples),
+            node_ids=timeline.example_ids,
+            kind=timeline.examples.kind,
+            timeline=timeline,
+            **rest,
+        )
+
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed; the others are shared."""
         if unknown := set(changes) - {field.name for field in dataclasses.fields(self)}:
@@ -217,6 +242,7 @@ class Graph:
             "labels": labels,
             "node_ids": None if self.node_ids is None else self.node_ids[rows],
             "split": None,
+            "timeline": self.timeline and self.timeline.take(rows),
         }
         return self._copy(changes, len(labels))
 
@@ -285,7 +311,7 @@ class Graph:
 
     def fingerprint(self, directions: bool = False) -> str:
         """A short hash of the edges and features. The direction of a sole relation counts only if asked."""
-        digest = hashlib.sha256()
+        digest = hashlib.sha256(self.timeline.fingerprint() if self.timeline else b"")
         relations = [relation.edges for relation in self.relations if directions or self.is_linked]
         for matrix in (self.adjacency, self.features, *relations, *(k.features for k in self.other_kinds)):
             if matrix is not None:

@@ -1,0 +1,91 @@
+"""Linked tables whose rows may have times, after their keys and types were read."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pyro_gsnn.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+NO_ROW = -1
+"""Where a foreign key is null, or names a row that its table lacks."""
+TIME = np.dtype("datetime64[us]")
+"""Every time is in UTC, without a zone. Microseconds reach further back than pandas' nanoseconds."""
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """A foreign key.
+
+    Attributes:
+        parent: the table that it refers to, which may be its own.
+        rows: (rows,) the parent's row number for each row, or ``NO_ROW``.
+    """
+
+    parent: str
+    rows: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class DatabaseTable:
+    """The rows of one table, never merged: customers, say, or their purchases.
+
+    Attributes:
+        columns: all but the keys and the time. A column's dtype says how it is read: a float is a number,
+            ``category`` a category, ``string`` free text, and ``TIME`` a date, such as a birthday.
+        links: the foreign keys, by the name of their column.
+        ids: (rows,) the primary key as text; None if the table has none.
+        time: (rows,) when each row became known, as ``TIME``. NaT is never; None is always.
+    """
+
+    name: str
+    columns: "pd.DataFrame"
+    links: Mapping[str, Link]
+    ids: np.ndarray | None = None
+    time: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        parts = {"ids": self.ids, "times": self.time} | {name: link.rows for name, link in self.links.items()}
+        for name, values in parts.items():
+            if values is not None and len(values) != self.size:
+                raise InputError(f"The table {self.name!r} has {self.size} rows, but {len(values)} {name}.")
+        if self.time is not None:
+            object.__setattr__(self, "time", self.time.astype(TIME, copy=False))
+
+    @property
+    def size(self) -> int:
+        return len(self.columns)
+
+    def known_at(self, time: np.datetime64) -> np.ndarray:
+        """A (rows,) mask of the rows that were known at ``time``."""
+        return np.ones(self.size, bool) if self.time is None else self.time <= time
+
+
+@dataclass(frozen=True, eq=False)
+class Database:
+    """Tables by name. Those with times may run past any time that is asked about."""
+
+    tables: Mapping[str, DatabaseTable]
+
+    def __post_init__(self) -> None:
+        for table in self.tables.values():
+            for column, link in table.links.items():
+                if link.parent not in self.tables:
+                    raise InputError(f"{table.name}.{column} refers to {link.parent!r}, which is no table.")
+
+    def children(self, parent: str) -> Iterator[tuple[DatabaseTable, str]]:
+        """Each table that refers to ``parent``, with the column by which it does."""
+        for table in self.tables.values():
+            for column, link in table.links.items():
+                if link.parent == parent:
+                    yield table, column
+
+    @property
+    def latest(self) -> np.datetime64 | None:
+        """The time of the last row; None if no row has one."""
+        times = [table.time[~np.isnat(table.time)] for table in self.tables.values() if table.time is not None]
+        return max((each.max() for each in times if each.size), default=None)
