@@ -11,16 +11,16 @@ from pyro_gsnn.graph.merged import merged_adjacency
 
 
 def with_base_rates(
-    prediction: AnyPrediction, taught: Graph, rates: np.ndarray, rows: np.ndarray | slice = slice(None)
+    prediction: AnyPrediction, labelled: Graph, rates: np.ndarray, rows: np.ndarray | slice = slice(None)
 ) -> AnyPrediction:
     """In a graph without features, a node with no path to a training label gets the ``rates``.
 
     For a number, it gets the mean and spread of the labels.
     """
-    if any(kind.features is not None for kind in taught.kinds):
+    if any(kind.features is not None for kind in labelled.kinds):
         return prediction
-    parts = connected_components(merged_adjacency(taught), directed=False)[1][: taught.num_nodes]
-    lost = ~np.isin(parts[rows], parts[taught.known_split.train])
+    parts = connected_components(merged_adjacency(labelled), directed=False)[1][: labelled.num_nodes]
+    lost = ~np.isin(parts[rows], parts[labelled.known_split.train])
 
     def filled(values: np.ndarray, usual: np.ndarray | float) -> np.ndarray:
         return np.where(lost.reshape(-1, *(1,) * (values.ndim - 1)), usual, values).astype(values.dtype)

@@ -283,7 +283,9 @@ class Classifier(ABC, Generic[OptionsT]):
         prediction = self._uncalibrated(graph, rows)
         prediction = prediction.calibrated(self.calibration_) if self.calibration_ else prediction
         if self._base_rates is not None and self._inputs.structural:
-            prediction = with_base_rates(prediction, self._taught(graph), self._base_rates, asked)
+            prediction = with_base_rates(
+                prediction, self._with_training_labels(graph), self._base_rates, asked
+            )
         if self._positives and are_copies(graph.node_ids):  # A stored answer would hide what a change does.
             return self._positives.rescaled(prediction)
         return self._positives.corrected(prediction, graph.keys[asked]) if self._positives else prediction
@@ -310,9 +312,9 @@ class Classifier(ABC, Generic[OptionsT]):
     def _unlabelled(self, graph: Graph) -> Graph:
         return graph.replace(labels=None, split=None, classes=self.classes_, task=self.task_)
 
-    def _taught(self, graph: Graph) -> Graph:
+    def _with_training_labels(self, graph: Graph) -> Graph:
         """The graph with the fit's labels in place of its own."""
-        labels = self._positives.taught if self._positives else self.given_labels_
+        labels = self._positives.training_labels if self._positives else self.given_labels_
         return labels.restored(self._unlabelled(graph), self.classes_) if labels else self._unlabelled(graph)
 
     def _model_input(self, graph: Any) -> Graph:
@@ -435,16 +437,18 @@ def check_labels(graph: Graph, positive: str | None, model: Classifier[Any]) -> 
         raise InputError(
             f"--positive is {positive!r}; choose from {', '.join(map(repr, graph.class_names[:30]))}."
         )
-    taught = [graph.class_names[position] for position in np.unique(labels)]
-    if len(taught) < 2 and taught != [positive]:
-        cure = f", or give --positive {taught[0]} to find more of that one" if taught else ""
+    labelled_classes = [graph.class_names[position] for position in np.unique(labels)]
+    if len(labelled_classes) < 2 and labelled_classes != [positive]:
+        cure = (
+            f", or give --positive {labelled_classes[0]} to find more of that one" if labelled_classes else ""
+        )
         raise InputError(
-            f"The training labels cover {len(taught)} class(es); {(~graph.known).sum():,} nodes are unknown "
+            f"The training labels cover {len(labelled_classes)} class(es); {(~graph.known).sum():,} nodes are unknown "
             f"(blank, or -1 in an array). Label nodes of at least two{cure}."
         )
-    if len(taught) < 2 and not model.cross_fits:
+    if len(labelled_classes) < 2 and not model.cross_fits:
         raise InputError(f"{model!r} can't learn from known cases alone. {instead}")
-    return len(taught) < 2
+    return len(labelled_classes) < 2
 
 
 def _blocks(encoding: Mapping[str, Any]) -> str:

@@ -158,7 +158,7 @@ class GSNN(Classifier[GSNNOptions]):
             return graph
         graph = self._model_input(graph).for_fitting()
         with isolated(self.options.seed, self.device_):
-            return self._fitted.backbone.batch(graph, self._taught(graph))
+            return self._fitted.backbone.batch(graph, self._with_training_labels(graph))
 
     def embed(self, graph: Any) -> np.ndarray | None:
         """The backbone's label-free (nodes, rank) embedding of the features, if it makes one."""
@@ -265,7 +265,7 @@ class GSNN(Classifier[GSNNOptions]):
         )
         if self._last_answer is None or self._last_answer.key != key:
             with private_pyro():
-                batch = batch or backbone.batch(graph, self._taught(graph))
+                batch = batch or backbone.batch(graph, self._with_training_labels(graph))
                 averaged = average_over_z(networks, batch, self.z_)
             self._last_answer = _Answer(key, averaged, backbone.members_alone(batch))
         return self._last_answer
@@ -274,7 +274,7 @@ class GSNN(Classifier[GSNNOptions]):
         self._follow_guide()
         backbone = self._fitted.backbone
         with private_pyro():
-            batch, places = backbone.batch_at(graph, self._taught(graph), rows)
+            batch, places = backbone.batch_at(graph, self._with_training_labels(graph), rows)
             moments = average_over_z(backbone.networks.eval(), batch, self.z_)
         return as_prediction(self.task_, backbone.warp, *moments).take(places)
 

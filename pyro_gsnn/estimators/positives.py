@@ -46,13 +46,13 @@ class Positives:
     """What a fit on known cases alone keeps.
 
     Attributes:
-    taught: the cases and the sample.
-    keys, held_out: sampled nodes and their out-of-fold probabilities. The model itself was taught that
-        they are no cases, and would hide those that are.
+    training_labels: the cases and the sample.
+    keys, held_out: sampled nodes and their out-of-fold probabilities. The model itself was trained as if
+        they were no cases, and would hide those that are.
     factor: from the odds to the probability of being a case; 0 if the class's share is not known.
     """
 
-    taught: GivenLabels
+    training_labels: GivenLabels
     keys: np.ndarray
     held_out: np.ndarray
     factor: np.ndarray
@@ -79,11 +79,13 @@ class Positives:
         return replace(prediction, probabilities=np.stack([chance, 1 - chance], axis=1).astype(np.float32))
 
     def state(self) -> dict[str, Tensor]:
-        arrays = {f"taught.{name}": part for name, part in vars(self.taught).items()}
-        arrays |= {f"positives.{name}": part for name, part in vars(self).items() if name != "taught"}
+        arrays = {f"taught.{name}": part for name, part in vars(self.training_labels).items()}
+        arrays |= {
+            f"positives.{name}": part for name, part in vars(self).items() if name != "training_labels"
+        }
         return {name: torch.from_numpy(part) for name, part in arrays.items()}
 
     @classmethod
     def from_state(cls, state: dict[str, Tensor]) -> Self | None:
-        taught = arrays_under(state, "taught.")
-        return cls(GivenLabels(**taught), **arrays_under(state, "positives.")) if taught else None
+        labels = arrays_under(state, "taught.")
+        return cls(GivenLabels(**labels), **arrays_under(state, "positives.")) if labels else None

@@ -95,10 +95,10 @@ class Explainer:
 
     @cached_property
     def _links(self) -> Links:
-        taught = self.task.relabelled(self.graph)
+        labelled = self.task.relabelled(self.graph)
         if given := self.classifier.given_labels_:
-            taught = given.restored(taught, self.classifier.classes_)
-        return Links(taught, self.task)
+            labelled = given.restored(labelled, self.classifier.classes_)
+        return Links(labelled, self.task)
 
     def _effects(self, searches: list[_Search]) -> list[np.ndarray]:
         answers = []

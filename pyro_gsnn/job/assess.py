@@ -112,7 +112,7 @@ def assess(
     assert seen is not None
     analysis = analyse(classifier, loaded.graph)
     review = Review.of(analysis, loaded.graph, classifier.coverage_)
-    task, taught = analysis.task, analysis.fitted.for_fitting()
+    task, visible = analysis.task, analysis.fitted.for_fitting()
     graph = task.relabelled(loaded.graph)
 
     tested = held_out_of(analysis, Plan("test", seen, (labelled_test_nodes(graph),)), graph)
@@ -139,7 +139,7 @@ def assess(
     verdict = None
     if evidence := tested or held_out:
         trees = trees_rival(classifier, loaded.graph, evidence.plan)
-        verdict = judge(task, classifier.name, taught, evidence, trees, _unlike_the_rest(analysis, evidence))
+        verdict = judge(task, classifier.name, visible, evidence, trees, _unlike_the_rest(analysis, evidence))
     cause = "the refits did not finish" if plan else "it takes --folds above 0 and labels to spare"
     cause = "the held-out labels are all alike" if evidence else cause
     unjudged = f"The {task.lead.title} was not estimated: {cause}."
@@ -160,7 +160,7 @@ def assess(
         warnings=[
             *([*verdict.doubts, *verdict.caveats] if verdict else [unjudged]),
             *classifier.notes_,
-            *task.warnings(analysis.prediction, taught, held_out),
+            *task.warnings(analysis.prediction, visible, held_out),
             *out_of_reach(analysis),
             *review.warnings,
         ],

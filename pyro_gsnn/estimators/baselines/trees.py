@@ -59,7 +59,7 @@ class Trees(Classifier[TreesOptions]):
         return train(nn.Module(), lambda _: {"loss": error**2}, None, epochs=1, on_epoch=on_epoch)
 
     def _predict(self, graph: Graph) -> AnyPrediction:
-        table = self._fitted.tabulation.table(Walks(self._taught(graph), self.device_))
+        table = self._fitted.tabulation.table(Walks(self._with_training_labels(graph), self.device_))
         return self._fitted.prediction(torch.cat(list(map(self._fitted.trees, table.chunks()))))
 
     def _state(self) -> dict[str, Tensor]:
