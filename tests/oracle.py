@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from pyro_gsnn.core.warp import Warp
+from pyro_gsnn.core.target_transform import TargetTransform
 from pyro_gsnn.evaluation.prediction import MultiLabelPrediction, NumberPrediction
 from pyro_gsnn.graph import Graph, Split
 from pyro_gsnn.graph.given_labels import GivenLabels
@@ -38,7 +38,7 @@ def number_case(nodes=400, noise=lambda degrees: 0.3):
     centre = features.sum(axis=1)
     graph = _random_graph(rng, nodes, features=features, labels=centre, task="number")
     values = centre + noise(np.diff(graph.adjacency.indptr)) * rng.standard_normal(nodes)
-    prediction = NumberPrediction(centre, np.full(nodes, 0.3), np.zeros(nodes), Warp(100, 10))
+    prediction = NumberPrediction(centre, np.full(nodes, 0.3), np.zeros(nodes), TargetTransform(100, 10))
     return graph.replace(labels=100 + 10 * values), prediction
 
 

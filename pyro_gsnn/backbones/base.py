@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from pyro_gsnn.core.options.gsnn import GSNNOptions
-from pyro_gsnn.core.warp import Warp
+from pyro_gsnn.core.target_transform import TargetTransform
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.networks import Networks
@@ -68,9 +68,9 @@ class Backbone(ABC):
         return {}
 
     @property
-    def warp(self) -> Warp:
+    def warp(self) -> TargetTransform:
         """The scale on which it models a number."""
-        return Warp()
+        return TargetTransform()
 
     def held_out(self, count: int | None = None) -> Batch:
         """The labels that z answers to, ``Start.held_out_nodes`` first."""

@@ -12,7 +12,7 @@ from pyro_gsnn.cluster.hops import Hops, Voters
 from pyro_gsnn.cluster.views import Views, arrived_at
 from pyro_gsnn.core.options.cluster import CLUSTER_MEMBERS
 from pyro_gsnn.core.runtime import isolated
-from pyro_gsnn.core.warp import Warp
+from pyro_gsnn.core.target_transform import TargetTransform
 from pyro_gsnn.estimators.gsnn import GSNN
 from pyro_gsnn.estimators.positives import cases_alone, with_sample
 from pyro_gsnn.features.columns import ColumnEncoder, Supervision
@@ -35,7 +35,7 @@ _SWAMPED = (
 
 
 def _targets(graph: Graph, rows: np.ndarray) -> Tensor:
-    warp = Warp.fit(graph.labels[rows]) if graph.task == "number" else Warp()
+    warp = TargetTransform.fit(graph.labels[rows]) if graph.task == "number" else TargetTransform()
     return LIKELIHOODS[graph.task].targets(graph.labels[rows], graph.num_classes, warp, _CPU)
 
 

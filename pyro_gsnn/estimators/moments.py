@@ -3,12 +3,14 @@
 import numpy as np
 from torch import Tensor
 
-from pyro_gsnn.core.warp import Warp
+from pyro_gsnn.core.target_transform import TargetTransform
 from pyro_gsnn.evaluation.prediction import AnyPrediction, MultiLabelPrediction, NumberPrediction, Prediction
 from pyro_gsnn.inference.likelihoods import variance
 
 
-def as_prediction(task: str, warp: Warp, moments: Tensor, information: Tensor | None = None) -> AnyPrediction:
+def as_prediction(
+    task: str, warp: TargetTransform, moments: Tensor, information: Tensor | None = None
+) -> AnyPrediction:
     """``information`` is each node's mutual information with z, if there is a z."""
 
     def array(tensor: Tensor) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from scipy.special import entr
 
-from pyro_gsnn.core.warp import Warp
+from pyro_gsnn.core.target_transform import TargetTransform
 from pyro_gsnn.evaluation.calibration import Calibration
 
 # Gauss-Hermite points for the moments of a warped Normal; 16 are exact to 0.1% up to a log spread of 2.
@@ -87,7 +87,7 @@ class NumberPrediction(_ByNode):
     centre: np.ndarray
     spread: np.ndarray
     mutual_information: np.ndarray
-    warp: Warp
+    warp: TargetTransform
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:

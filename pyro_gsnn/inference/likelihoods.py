@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from pyro_gsnn.core.warp import Warp
+from pyro_gsnn.core.target_transform import TargetTransform
 from pyro_gsnn.inference.distributions import Labels, LabelSets, OneANode, PathNormal
 from pyro_gsnn.nn.functional import log_softmax, softmax
 
@@ -29,7 +29,7 @@ class Likelihood(ABC):
 
     @staticmethod
     @abstractmethod
-    def targets(labels: np.ndarray, classes: int, warp: Warp, device: torch.device) -> Tensor: ...
+    def targets(labels: np.ndarray, classes: int, warp: TargetTransform, device: torch.device) -> Tensor: ...
 
     @abstractmethod
     def base(self, mean: Tensor) -> Tensor:
@@ -79,7 +79,7 @@ class Categorical(Likelihood):
     task = "class"
 
     @staticmethod
-    def targets(labels: np.ndarray, classes: int, warp: Warp, device: torch.device) -> Tensor:
+    def targets(labels: np.ndarray, classes: int, warp: TargetTransform, device: torch.device) -> Tensor:
         return one_hot(torch.tensor(labels, device=device), classes).float()
 
     def base(self, mean: Tensor) -> Tensor:
@@ -109,7 +109,7 @@ class Bernoulli(Likelihood):
     task = "multi-label"
 
     @staticmethod
-    def targets(labels: np.ndarray, classes: int, warp: Warp, device: torch.device) -> Tensor:
+    def targets(labels: np.ndarray, classes: int, warp: TargetTransform, device: torch.device) -> Tensor:
         return torch.tensor(labels, device=device)
 
     def base(self, mean: Tensor) -> Tensor:
@@ -134,7 +134,7 @@ class Gaussian(Likelihood):
     task = "number"
 
     @staticmethod
-    def targets(labels: np.ndarray, classes: int, warp: Warp, device: torch.device) -> Tensor:
+    def targets(labels: np.ndarray, classes: int, warp: TargetTransform, device: torch.device) -> Tensor:
         return torch.tensor(warp(labels)[:, None], dtype=torch.float32, device=device)
 
     def base(self, mean: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 import torch
 
 from pyro_gsnn.core.runtime import isolated
-from pyro_gsnn.core.warp import Warp
+from pyro_gsnn.core.target_transform import TargetTransform
 from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.features.embedding import Embedding
 from pyro_gsnn.features.structural import StructuralFeatures
@@ -101,7 +101,7 @@ def _losses(points: np.ndarray, graph: Graph, rows: np.ndarray) -> np.ndarray:
     labels = graph.labels[rows]
     if graph.task == "class":
         return 1.0 * (Ridge.fit(points[rows], labels, graph.num_classes).left_out.argmax(axis=1) != labels)
-    targets = Warp.fit(labels)(labels)[:, None] if graph.task == "number" else labels
+    targets = TargetTransform.fit(labels)(labels)[:, None] if graph.task == "number" else labels
     return np.square(left_out(points[rows], targets) - targets).sum(axis=1)
 
 

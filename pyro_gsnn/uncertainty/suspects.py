@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 from scipy.stats import cauchy, median_abs_deviation, t
 
-from pyro_gsnn.core.warp import Warp
+from pyro_gsnn.core.target_transform import TargetTransform
 from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.evaluation.prediction import MultiLabelPrediction
 from pyro_gsnn.graph.labels import known_mask
@@ -85,7 +85,7 @@ def _of_sets(analysis: Analysis, rows: np.ndarray) -> SuspectLabels:
 def _of_numbers(analysis: Analysis, rows: np.ndarray) -> SuspectLabels:
     """A wrong number may lie anywhere, as a slip of the unit or the decimal point would put it."""
     values = analysis.labels[rows]
-    warp = Warp.fit(values)
+    warp = TargetTransform.fit(values)
     targets = warp(values)
     # Gross errors must not drag the regression towards themselves.
     expected = _from_the_others(analysis, rows, targets.clip(*np.quantile(targets, [0.01, 0.99])))

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import sem, t, ttest_rel
 
 from pyro_gsnn.core.metrics import wilson_interval
-from pyro_gsnn.core.warp import Warp
+from pyro_gsnn.core.target_transform import TargetTransform
 from pyro_gsnn.evaluation.measures import Measure, Score
 from pyro_gsnn.evaluation.prediction import NumberPrediction, Prediction
 from pyro_gsnn.evaluation.tasks import ClassTask
@@ -13,7 +13,7 @@ ERROR = Measure("error", "error", lambda p, y: np.mean(p.value - y), bounds=(-np
 
 def score_of(errors):
     ones = np.ones(len(errors))
-    return Score.of(ERROR, NumberPrediction(errors, ones, ones, Warp()), 0 * ones)
+    return Score.of(ERROR, NumberPrediction(errors, ones, ones, TargetTransform()), 0 * ones)
 
 
 def test_the_jackknife_of_a_mean_is_students_interval_and_test():

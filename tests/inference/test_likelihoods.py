@@ -10,7 +10,7 @@ from scipy import special, stats
 
 from pyro_gsnn import GSNN, Graph, InputError, draw_split, load_model, make_model
 from pyro_gsnn.attacks import attack
-from pyro_gsnn.core.warp import Warp
+from pyro_gsnn.core.target_transform import TargetTransform
 from pyro_gsnn.inference.likelihoods import Bernoulli, Categorical, Gaussian, variance
 from tests.graphs import planted_graph
 
@@ -64,7 +64,7 @@ def test_averaged_moments_are_those_of_the_mixture():
 @given(st.integers(0, 99), st.sampled_from([0.1, 3.0]), st.sampled_from([-1, 1]))
 def test_a_warp_is_undone_and_bends_only_long_tails(seed, spread, sign):
     values = sign * np.random.default_rng(seed).lognormal(5, spread, 300)
-    warp = Warp.fit(values)
+    warp = TargetTransform.fit(values)
     np.testing.assert_allclose(warp.inverse(warp(values)), values, rtol=1e-9)
     assert bool(warp.knee) == (spread > 1)
 

@@ -20,7 +20,7 @@ from pyro_gsnn.backbones.pool.sparse import bags
 from pyro_gsnn.backbones.pool.tabulation import Tabulation, tabulate
 from pyro_gsnn.backbones.pool.training_set import TrainingSet
 from pyro_gsnn.core.options.gsnn import MEMBERS, GSNNOptions
-from pyro_gsnn.core.warp import Warp
+from pyro_gsnn.core.target_transform import TargetTransform
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.features.table import Rows
 from pyro_gsnn.features.walks import Walks
@@ -182,7 +182,7 @@ class PoolBackbone(Backbone):
         return flatten(self.pool, "pool.")
 
     @property
-    def warp(self) -> Warp:
+    def warp(self) -> TargetTransform:
         return self.pool.tabulation.warp
 
     def embed(self, graph: Graph) -> Tensor:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from pyro_gsnn.backbones.pool.training_set import Folds, TrainingSet
-from pyro_gsnn.core.warp import Warp
+from pyro_gsnn.core.target_transform import TargetTransform
 from pyro_gsnn.features.table import Table, TableEncoder
 from pyro_gsnn.features.walks import Walks
 from pyro_gsnn.graph import Graph
@@ -21,7 +21,7 @@ class Tabulation:
     """``keys`` and ``folds`` give each training node's fold, which it doesn't hear, by id."""
 
     task: str
-    warp: Warp
+    warp: TargetTransform
     encoder: TableEncoder
     keys: Tensor
     folds: Tensor
@@ -41,7 +41,7 @@ class Tabulation:
 
 def tabulate(walks: Walks, rank: int, directed: str, seed: int) -> tuple[Tabulation, TrainingSet, Folds]:
     graph, train, device = walks.graph, walks.graph.known_split.train, walks.device
-    warp = Warp.fit(graph.labels[train]) if graph.task == "number" else Warp()
+    warp = TargetTransform.fit(graph.labels[train]) if graph.task == "number" else TargetTransform()
     likelihood, folds = LIKELIHOODS[graph.task](), Folds.of(graph, seed)
     targets, numbers = (
         likelihood.targets(graph.labels[train], graph.num_classes, warp, device),

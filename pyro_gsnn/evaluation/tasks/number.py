@@ -9,7 +9,7 @@ import pyarrow as pa
 from scipy.stats import spearmanr
 from sklearn.metrics import r2_score
 
-from pyro_gsnn.core.warp import Warp
+from pyro_gsnn.core.target_transform import TargetTransform
 from pyro_gsnn.evaluation.measures import Measure, in_units
 from pyro_gsnn.evaluation.prediction import NumberPrediction
 from pyro_gsnn.evaluation.tasks.base import BaseTask, fit_ridge
@@ -39,7 +39,7 @@ _RANK_CORRELATION = Measure(
 )
 
 
-def _point(centre: np.ndarray, warp: Warp) -> NumberPrediction:
+def _point(centre: np.ndarray, warp: TargetTransform) -> NumberPrediction:
     return NumberPrediction(centre, np.ones(len(centre)), np.zeros(len(centre), np.float32), warp)
 
 
@@ -71,10 +71,10 @@ class NumberTask(BaseTask[NumberPrediction]):
         return {"rmse": math.sqrt(np.mean((prediction.value - labels) ** 2))}
 
     def constant(self, labels: np.ndarray, count: int) -> NumberPrediction:
-        return _point(np.full(count, np.median(labels)), Warp())
+        return _point(np.full(count, np.median(labels)), TargetTransform())
 
     def linear(self, rows: Features, labels: np.ndarray) -> Callable[[Features], NumberPrediction]:
-        warp = Warp.fit(labels)
+        warp = TargetTransform.fit(labels)
         warped = warp(labels)
         model = fit_ridge(rows, warped)
         # Undoing a logarithm would blow up an extrapolation.

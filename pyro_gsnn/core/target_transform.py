@@ -11,7 +11,7 @@ _KNEE_QUANTILE = 0.1
 
 
 @dataclass(frozen=True)
-class Warp:
+class TargetTransform:
     """Standardises a number. With a ``knee``, it is first made logarithmic beyond that size, by arcsinh."""
 
     centre: float = 0.0
