@@ -2,6 +2,8 @@
 
 An object is a dataclass whose fields are tensors, JSON data, such dataclasses, or tuples of them. Its classes
 come from the annotations, never from the file.
+
+A class may gain a field, if the field's default gives a model that was saved without it its old behaviour.
 """
 
 import dataclasses
@@ -41,10 +43,18 @@ def _flat(value: Any, kind: Any, name: str) -> dict[str, Tensor]:
 
 
 def rebuild(kind: type[T], flat: dict[str, Tensor], prefix: str = "") -> T:
-    """Undo ``flatten``."""
-    hints = typing.get_type_hints(kind)
-    fields = dataclasses.fields(kind)  # type: ignore[arg-type]
-    return kind(**{field.name: _rebuilt(hints[field.name], flat, prefix + field.name) for field in fields})
+    """Undo ``flatten``. A field that was not saved takes its default."""
+    hints, values = typing.get_type_hints(kind), {}
+    for field in dataclasses.fields(kind):  # type: ignore[arg-type]
+        name = prefix + field.name
+        is_saved = name in flat or any(key.startswith(f"{name}.") for key in flat)
+        if is_saved or not _has_default(field):
+            values[field.name] = _rebuilt(hints[field.name], flat, name)
+    return kind(**values)
+
+
+def _has_default(field: dataclasses.Field[Any]) -> bool:
+    return field.default is not dataclasses.MISSING or field.default_factory is not dataclasses.MISSING
 
 
 def _rebuilt(kind: Any, flat: dict[str, Tensor], name: str) -> Any:
