@@ -1,4 +1,4 @@
-"""The fits that saved_2/ holds. Running this wrote it. A later format gets a folder of its own."""
+"""The fits that saved_2/ holds: models of format 2 from before release 0.2.0. This wrote them."""
 
 import json
 from pathlib import Path
