@@ -1,11 +1,16 @@
 """A database's keys and times, as declared, inferred or stated in a schema.json."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import pandas as pd
+import numpy as np
+import pandas as pd
+
+from pyro_gsnn.data.database.key_values import key_text, matching_rows
+
+Columns = tuple[str, ...]
+Wanted = Callable[[str], bool]
+"""Says by its name whether a table is to be read."""
 
 
 @dataclass(frozen=True)
@@ -16,14 +21,54 @@ class TableSchema:
         key: the columns of the primary key; none if it has none.
         time: the column that says when a row became known.
         links: the table that each foreign key refers to, by its columns, in the order of that table's key.
+        referred: for a link to unique columns other than the parent's key, those columns.
     """
 
-    key: tuple[str, ...] = ()
+    key: Columns = ()
     time: str | None = None
-    links: Mapping[tuple[str, ...], str] = field(default_factory=dict)
+    links: Mapping[Columns, str] = field(default_factory=dict)
+    referred: Mapping[Columns, Columns] = field(default_factory=dict)
+
+    @property
+    def linking(self) -> Columns:
+        """Every column that is part of a foreign key."""
+        return tuple(dict.fromkeys(name for columns in self.links for name in columns))
 
 
 Schema = Mapping[str, TableSchema]
+
+
+@dataclass(frozen=True)
+class Reference:
+    """What a foreign key refers to: the ``columns`` of ``table``, or its key if there are none."""
+
+    table: str
+    columns: Columns = ()
+
+
+@dataclass(frozen=True)
+class Statement:
+    """What a database declares, or a user states, of one table. None leaves that part open.
+
+    Attributes:
+        key: the columns of the primary key.
+        time: the time column, as a tuple of one; an empty tuple says that there is none.
+        links: what each foreign key refers to, by its columns.
+    """
+
+    key: Columns | None = None
+    time: Columns | None = None
+    links: Mapping[Columns, Reference] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class SourceTables:
+    """What a reader found in a source: its tables, the keys that it declares, and sentences for the user."""
+
+    name: str
+    frames: dict[str, pd.DataFrame]
+    declared: Mapping[str, Statement] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +77,25 @@ class OpenedDatabase:
 
     Attributes:
         name: what to call the source. It holds no password.
-        frames: every column of each table, in the source's own types.
+        frames: every column of each table. Whatever the source, a column is ``Int64``, ``float64``,
+            ``boolean``, ``string``, ``TIME`` or lists, and the rows are sorted by their key or their values.
         notes: sentences for the user, such as the evidence for an inferred key.
+        warnings: sentences on what may spoil a result, such as links to rows that are missing.
     """
 
     name: str
-    frames: Mapping[str, "pd.DataFrame"]
+    frames: Mapping[str, pd.DataFrame]
     schema: Schema
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def ids(self, table: str) -> np.ndarray | None:
+        """(rows,) the primary key as text, with the parts of a composite one joined; None without a key."""
+        key = self.schema[table].key
+        return key_text(self.frames[table], key) if key else None
+
+    def parent_rows(self, table: str, link: Columns) -> np.ndarray:
+        """(rows,) the parent's row for the foreign key with the columns ``link``, or ``NO_ROW``."""
+        parent = self.schema[table].links[link]
+        referred = self.schema[table].referred.get(link, self.schema[parent].key)
+        return matching_rows(self.frames[table], link, self.frames[parent], referred)

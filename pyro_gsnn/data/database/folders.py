@@ -1,0 +1,170 @@
+"""Sources that declare no keys: a folder with a file for each table, a workbook, and a dict of frames."""
+
+import io
+import re
+import warnings
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from pyro_gsnn.data.database import column_values
+from pyro_gsnn.data.database.schema import SourceTables, Wanted
+from pyro_gsnn.data.tables.files.decoding import read_bytes
+from pyro_gsnn.data.tables.files.formats import Format
+from pyro_gsnn.data.tables.files.header import drop_titles, drop_totals, settle_header
+from pyro_gsnn.data.tables.files.layout import drop_blanks
+from pyro_gsnn.data.tables.files.opening import open_file
+from pyro_gsnn.data.tables.table import Table
+from pyro_gsnn.errors import InputError
+
+_TABLE_FILE = re.compile(r"(?i)([^.~].*?)\.(parquet|pq|csv|tsv|jsonl|ndjson|xlsx)(?:\.(?:gz|bz2|xz|zip))?")
+_LABEL_COLUMNS = ({"id", "time", "label"}, {"id", "time", "label", "split"})
+
+
+def _from_arrow(table: pa.Table, source: str) -> pd.DataFrame:
+    """pandas keeps a named index that only counts in the metadata alone, and an unnamed one as a column."""
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
+        if isinstance(index, dict) and index["name"] is not None:
+            counted = range(index["start"], index["stop"], index["step"])
+            if len(counted) == len(table):
+                columns = {index["name"]: pa.array(counted)} | columns
+    named = (name for name in columns if not str(name).startswith(("__index_level_", "__null_dask_index")))
+    return column_values.as_frame(((name, column_values.from_arrow(columns[name])) for name in named), source)
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    import pyarrow.parquet as parquet
+
+    if (path / "_delta_log").is_dir():
+        raise InputError(
+            f"{path} is a Delta Lake table, which also holds deleted rows. Export it as Parquet."
+        )
+    try:
+        return _from_arrow(parquet.read_table(path), str(path))
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path} is not Parquet, or is damaged ({error}). Export it again.") from error
+
+
+def _read_cells(path: Path, form: Format, notes: list[str]) -> pd.DataFrame:
+    """A text file or a worksheet, whose first row names its columns."""
+    table = open_file(path, "nodes", form)
+    if not isinstance(table, Table):
+        raise InputError(f"{path} is an array, not a table. Move it out of the folder.")
+    if table.header is None:
+        drop_blanks(table)
+        drop_totals(table, [])
+        if form.skip_rows is None:
+            drop_titles(table, [])
+        table.header = True
+        settle_header(table, [], [], None)
+    table.decimal = form.decimal
+    notes += table.notes
+    named = (column for column in table.columns if column.named)
+    return column_values.as_frame(((each.name, column_values.from_cells(each)) for each in named), str(path))
+
+
+def _holds_parts(folder: Path) -> bool:
+    """Whether it is one table in parts, and not a folder of results, say."""
+    files = [path for path in folder.rglob("*") if path.is_file() and not path.name.startswith((".", "_"))]
+    return bool(files) and all(path.suffix == ".parquet" for path in files if "_delta_log" not in path.parts)
+
+
+def _table_files(folder: Path, leave_out: Collection[Path]) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for path in sorted(folder.iterdir()):
+        if path.is_dir() and not path.name.startswith((".", "_")) and _holds_parts(path):
+            name = path.name.removesuffix(".parquet")
+        elif path.is_file() and (found := _TABLE_FILE.fullmatch(path.name)):
+            name = found[1]
+        else:
+            continue
+        if path.resolve() in leave_out or name.endswith(".labels"):
+            continue
+        if name in files:
+            raise InputError(f"{files[name]} and {path.name} are both the table {name!r}. Move one away.")
+        files[name] = path
+    return files
+
+
+def read_folder(
+    folder: Path, is_wanted: Wanted, form: Format, leave_out: Collection[Path] = ()
+) -> SourceTables:
+    """A table for each Parquet, CSV or xlsx file, and for each folder of Parquet parts.
+
+    Files of labels are no tables: their rows would give the answers away.
+
+    Args:
+        is_wanted: says by its name whether to read a table.
+        form: how text files were saved.
+        leave_out: resolved paths of files that are not tables.
+    """
+    frames, notes = {}, list[str]()
+    files = _table_files(folder, leave_out)
+    if not files:
+        raise InputError(f"{folder} holds no Parquet or CSV files. Give a folder with a file for each table.")
+    for name, path in files.items():
+        if not is_wanted(name):
+            continue
+        is_parquet = path.is_dir() or path.suffix.lower() in (".parquet", ".pq")
+        frame = _read_parquet(path) if is_parquet else _read_cells(path, form, notes)
+        if {column.lower() for column in frame.columns} in _LABEL_COLUMNS:
+            notes.append(f"{path.name} has the columns of a file of labels, so it is not read as a table.")
+        else:
+            frames[name] = frame
+    return SourceTables(folder.resolve().name, frames, notes=tuple(notes))
+
+
+def read_sheets(path: Path, is_wanted: Wanted, form: Format) -> SourceTables:
+    """A table for each visible worksheet that holds anything. The arguments are those of ``read_folder``."""
+    import openpyxl
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions
+            book = openpyxl.load_workbook(io.BytesIO(read_bytes(path)), read_only=True)
+            visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+            filled = [sheet.title for sheet in visible if _has_cells(sheet)]
+    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
+        raise InputError(
+            f"{path} is truncated, or is not an xlsx workbook ({error}). Save it again as xlsx, or unpack it."
+        ) from error
+    notes: list[str] = []
+    frames = {name: _read_cells(path, replace(form, sheet=name), notes) for name in filled if is_wanted(name)}
+    return SourceTables(path.stem, frames, notes=tuple(notes))
+
+
+def _has_cells(sheet: Any) -> bool:
+    sheet.reset_dimensions()  # some programs state them wrongly
+    return any(cell is not None for row in sheet.iter_rows(values_only=True) for cell in row)
+
+
+def _from_pandas(frame: pd.DataFrame, source: str) -> pd.DataFrame:
+    if levels := [name for name in frame.index.names if name is not None and name not in frame.columns]:
+        frame = frame.reset_index(levels)
+
+    def converted(values: pd.Series) -> pd.Series:
+        if values.dtype == object:
+            return column_values.from_objects(values)
+        return column_values.from_arrow(pa.array(values, from_pandas=True))
+
+    return column_values.as_frame(((name, converted(values)) for name, values in frame.items()), source)
+
+
+def read_frames(tables: Mapping[Any, Any], is_wanted: Wanted) -> SourceTables:
+    """Tables by name, each a pandas frame or anything with Arrow's stream interface, such as polars'."""
+    frames = {}
+    for name, table in tables.items():
+        source = f"The table {name!r}"
+        if not is_wanted(str(name)):
+            continue
+        if isinstance(table, pd.DataFrame):
+            frames[str(name)] = _from_pandas(table, source)
+        elif hasattr(table, "__arrow_c_stream__"):
+            frames[str(name)] = _from_arrow(pa.table(table), source)
+        else:
+            raise InputError(f"{source} is a {type(table).__name__}. Give a DataFrame or an Arrow table.")
+    return SourceTables("tables", frames)
