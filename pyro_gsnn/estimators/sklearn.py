@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 from abc import ABC, abstractmethod
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -15,8 +16,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from pyro_gsnn.data.convert import as_graph
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.estimators.registry import make_model, options_class
+from pyro_gsnn.estimators.registry import MODELS, make_model, options_class
 from pyro_gsnn.graph import UNKNOWN
+
+
+@cache
+def _option_names(*models: str) -> frozenset[str]:
+    return frozenset(spec.name for model in models for spec in dataclasses.fields(options_class(model)))
 
 
 def _id_text(node: Any) -> str:
@@ -68,10 +74,24 @@ class _NodeEstimator(BaseEstimator, ABC):
         self.seed = seed
         self.model = model
         self.calibrate = calibrate
-        self._options = options
+        self._constructor_options = tuple(options)  # so that fit can refuse a misspelt one
+        vars(self).update(options)
+
+    @property
+    def _options(self) -> dict[str, Any]:
+        """The model's options that were set, by the constructor, by ``set_params`` or as attributes."""
+        names = (_option_names(*MODELS) | {*self._constructor_options}) - {"seed"}
+        return {name: value for name, value in vars(self).items() if name in names}
+
+    def __getattr__(self, name: str) -> Any:
+        """An option that was not set reads as the value that a fit would use."""
+        model = vars(self).get("model")
+        if model in MODELS and name in _option_names(model):
+            return getattr(options_class(model).resolve(**self._options), name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The named arguments, and those of the model's options that were given."""
+        """The named arguments, and those of the model's options that were set."""
         return super().get_params(deep=False) | self._options
 
     def set_params(self, **params: Any) -> Self:
@@ -79,9 +99,9 @@ class _NodeEstimator(BaseEstimator, ABC):
         options = {name: params.pop(name) for name in params.keys() - self._get_param_names()}
         for name in sorted(options.keys() - self._options.keys()):
             model = params.get("model", self.model)
-            if name not in {spec.name for spec in dataclasses.fields(options_class(model))}:
+            if name not in _option_names(model):
                 raise InputError(f"Invalid parameter {name!r}: the model {model} has no such option.")
-        self._options = self._options | options
+        vars(self).update(options)
         return super().set_params(**params)
 
     def __sklearn_clone__(self) -> Self:
@@ -125,7 +145,7 @@ class NodeClassifier(ClassifierMixin, _NodeEstimator):
         graph: a Graph, or anything that ``as_graph`` takes. Its own labels and split are never read.
         model: a name that ``--model`` takes.
         calibrate: as in ``Classifier.fit``.
-        options: those of the model, such as ``epochs``. They are parameters like the others.
+        options: those of the model, such as ``epochs``. They are parameters and attributes like the others.
     """
 
     def __sklearn_tags__(self) -> Tags:

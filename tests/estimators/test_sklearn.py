@@ -135,6 +135,17 @@ def test_a_clone_shares_the_graph_and_nothing_else(graph):
     assert "hidden" not in original.get_params() and original.predict([0]) == ["b"]
 
 
+@pytest.mark.parametrize("wrapper", [NodeClassifier, NodeRegressor])
+@pytest.mark.parametrize("given", [{}, {"epochs": 30}])
+def test_options_are_attributes(graph, wrapper, given):
+    estimator = wrapper(graph, members=("ridge",), **given)
+    assert estimator.epochs == make_model(**given).options.epochs and estimator.members == ("ridge",)
+    estimator.epochs = 2
+    assert clone(estimator).get_params()["epochs"] == 2 and "epochs=2" in repr(estimator)
+    assert len(estimator.fit(ROWS[:30], graph.labels[:30]).model_.history_.records) == 2
+    assert estimator.set_params(epochs=3).epochs == 3 and not hasattr(estimator, "epohcs")
+
+
 def test_bad_input_names_its_cause(graph):
     with pytest.raises(InputError, match="no node '120'"):
         NodeClassifier(graph).fit([0, 120], [0, 1])
@@ -142,3 +153,5 @@ def test_bad_input_names_its_cause(graph):
         NodeClassifier(graph).fit(graph.features.toarray(), graph.labels)
     with pytest.raises(InputError, match="'hiden'"):
         NodeClassifier(graph).set_params(hiden=3)
+    with pytest.raises(InputError, match="Did you mean --hidden"):
+        clone(NodeClassifier(graph, hiden=3)).fit([0, 1], [0, 1])
