@@ -54,6 +54,9 @@ def run_command(command: Callable[[], int | None]) -> int:
         where = f": {error.filename}" if error.filename else ""
         say(f"error: {error.strerror}{where}. Check the path, its permissions and the disk.", aside=True)
         return BAD_INPUT
+    except MemoryError:
+        say("error: Out of memory. Check the sizes that the input states, or allow more memory.", aside=True)
+        return BAD_INPUT
     except KeyboardInterrupt:
         say("Interrupted.", aside=True)
         return INTERRUPTED

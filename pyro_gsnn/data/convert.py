@@ -12,9 +12,11 @@ from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.data.arrays import graph_fields
 from pyro_gsnn.data.pyg import read_pyg
 from pyro_gsnn.data.reading import LoadedGraph, passed_on
-from pyro_gsnn.data.tensors import as_array, comes_from
+from pyro_gsnn.data.tensors import as_array, comes_from, is_arrow_stream
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Graph
+
+_WAYS_IN = {"igraph": "Convert it with .to_networkx().", "polars": "Give a DataFrame, as .collect() does."}
 
 
 def _is_adjacency(frame: Any) -> bool:
@@ -42,8 +44,9 @@ def _load_tables(
         from pyro_gsnn.data.tables.networks import load_network
 
         return load_network(source, encoding, **hints)
+    source = as_array(source) if is_arrow_stream(source) else source
     is_frame = comes_from(source, "pandas") and source.ndim == 2 and not _is_adjacency(source)
-    if is_frame or isinstance(source, Mapping):
+    if is_frame or comes_from(source, "pyarrow") or isinstance(source, Mapping):
         from pyro_gsnn.data.tables.networks import load_objects
 
         return load_objects(encoding, **_table_options(source, hints))
@@ -63,12 +66,15 @@ def _from_arrays(source: Any, encoding: Mapping[str, Any], hints: dict[str, Any]
     cure = "Give a Graph, PyG data, a networkx graph, an adjacency matrix, or edges in DataFrames."
     if isinstance(source, str | os.PathLike):
         cure = "For files, use read_tables or read_graph; for a data set's name, load_dataset."
-    raise InputError(f"A {type(source).__name__} is not a graph. {cure}")
+    library = type(source).__module__.partition(".")[0]
+    origin = "" if library == "builtins" else f" of {library}"
+    raise InputError(f"A {type(source).__name__}{origin} is not a graph. {_WAYS_IN.get(library, cure)}")
 
 
 def as_graph(source: Any, *, encoding: Mapping[str, Any] | None = None, **hints: Any) -> Graph:
     """A Graph from PyG data, a networkx graph, an adjacency matrix, a DataFrame of edges or a dict of tables.
 
+    A DataFrame is pandas', or any with Arrow's stream interface, such as polars' or a DuckDB result.
     What may spoil the result is issued as a ``ReadingWarning``.
 
     Args:
@@ -85,6 +91,8 @@ def as_graph(source: Any, *, encoding: Mapping[str, Any] | None = None, **hints:
             raise InputError(f"The graph's labels are for the task {source.task!r}. Give labels too.")
         changes = graph_fields({"task": source.task} | hints, source.num_nodes, source.node_ids)
         return source.replace(**changes)
+    # A stream may be readable only once, and tables may be read twice.
+    hints = {name: as_array(hint) if is_arrow_stream(hint) else hint for name, hint in hints.items()}
     if loaded := _load_tables(source, encoding, hints):
         return passed_on(loaded)
     task = hints.get("task") or (encoding or {}).get("task", "class")

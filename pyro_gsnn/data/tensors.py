@@ -10,8 +10,26 @@ def comes_from(source: Any, package: str) -> bool:
     return any(kind.__module__.partition(".")[0] == package for kind in type(source).__mro__)
 
 
+def is_arrow_stream(source: Any) -> bool:
+    """Whether ``source`` is read by Arrow's stream interface. pandas' objects keep their index instead."""
+    return hasattr(type(source), "__arrow_c_stream__") and not comes_from(source, "pandas")
+
+
+def _from_stream(stream: Any) -> Any:
+    import pyarrow as pa
+
+    try:
+        return pa.table(stream)
+    except pa.ArrowInvalid:
+        if len(getattr(stream, "shape", ())) != 1 and not isinstance(stream, pa.ChunkedArray):
+            raise
+        return pa.chunked_array(stream).to_numpy()
+
+
 def as_array(values: Any) -> Any:
-    """A torch tensor as numpy or scipy; anything else as it is."""
+    """A torch tensor as numpy or scipy, an Arrow stream as a table (a series as numpy); else ``values``."""
+    if is_arrow_stream(values):
+        return _from_stream(values)
     if not comes_from(values, "torch"):
         return values
     tensor = values.detach().cpu()

@@ -8,6 +8,7 @@ import shlex
 
 import networkx as nx
 import numpy as np
+import psutil
 import pytest
 import scipy.io
 import scipy.sparse as sp
@@ -225,3 +226,130 @@ def test_an_undirected_graph_takes_link_columns(tmp_path):
     nx.write_graphml(made, path := tmp_path / "people.graphml")
     graph = read_graph(path, label_column="team", link_columns=["city"])
     assert {each.name: each.edges.nnz for each in graph.relations} == {"edges": 6, "city": 3}
+
+
+def gexf(edges, attributes="", values="", graph="", namespace="http://gexf.net/1.3"):
+    nodes = "".join(
+        f'<node id="{at}" label="p{at}"><attvalues>{values.format(at=at)}</attvalues></node>'
+        for at in (1, 2, 3)
+    )
+    return (
+        f'<gexf xmlns="{namespace}"><graph defaultedgetype="directed" {graph}>{attributes}'
+        f"<nodes>{nodes}</nodes><edges>{edges}</edges></graph></gexf>"
+    )
+
+
+CHAIN = '<edge id="0" source="1" target="2"/><edge id="1" source="2" target="3"/>'
+
+
+@pytest.mark.parametrize("namespace", ["http://www.gexf.net/1.3", "https://gexf.net/1.2", ""])
+def test_gexf_under_any_spelling_of_its_namespace(save, namespace):
+    assert arcs(read_graph(save(gexf(CHAIN, namespace=namespace)))) == {("1", "2"): 1, ("2", "3"): 1}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        gexf(CHAIN.replace('id="1"', 'id="1" type="undirected"')),
+        gexf(CHAIN.replace('id="1"', 'id="1" type="mutual"')),
+        '<graphml><graph edgedefault="undirected"><node id="1"/><node id="2"/><node id="3"/>'
+        + CHAIN.replace('id="0"', 'id="0" directed="true"')
+        + "</graph></graphml>",
+    ],
+    ids=["gexf", "mutual", "graphml"],
+)
+def test_an_undirected_edge_among_directed_ones_goes_both_ways(save, content):
+    assert arcs(read_graph(save(content))) == {("1", "2"): 1, ("2", "3"): 1, ("3", "2"): 1}
+
+
+def test_gexf_lists_times_and_kinds(save):
+    attributes = '<attributes class="node"><attribute id="v" title="v" type="listfloat"/></attributes>'
+    edges = CHAIN.replace('id="0"', 'kind="calls" start="2020-01-06T00:00:00Z"').replace(
+        'id="1"', 'kind="mails"'
+    )
+    path = save(
+        gexf(edges, attributes, '<attvalue for="v" value="[0.{at}, -{at}.5]"/>', 'timeformat="datetime"')
+    )
+    loaded = load_graph_file(path, need_labels=False)
+    assert np.sign(dense(loaded.graph)).tolist() == [[-1, 1], [0, 0], [1, -1]]
+    assert any("not used: 'kind', 'start'" in note for note in loaded.reading.notes)
+    typed = read_graph(path, edge_type_column="kind")
+    assert {each.name: each.edges.nnz for each in typed.relations} == {"calls": 1, "mails": 1}
+
+
+def test_gexf_values_that_change_over_time_are_left_out_by_name(save):
+    attributes = (
+        '<attributes class="node" mode="dynamic"><attribute id="v" title="v" type="float"/></attributes>'
+    )
+    loaded = load_graph_file(
+        save(gexf(CHAIN, attributes, '<attvalue for="v" value="{at}" start="1"/>')), need_labels=False
+    )
+    assert loaded.graph.features is None and "Left out what changes over time: 'v'." in loaded.reading.notes
+
+
+def test_labels_by_the_shown_names_get_the_flag_that_works(save):
+    path, labels = save(gexf(CHAIN)), save("id,label\np1,red\np3,blue\n", "labels.csv")
+    with pytest.raises(InputError, match="give --id-column label") as refusal:
+        read_graph(path, labels=labels)
+    assert "networkx" not in str(refusal.value)
+    assert labels_by_id(read_graph(path, labels=labels, id_column="label")) == {"p1": "red", "p3": "blue"}
+    by_id = read_graph(path, labels=save("id,label\n1,red\n3,blue\n", "labels.csv"))
+    assert labels_by_id(by_id) == {"1": "red", "3": "blue"} and by_id.features is None
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("key", ["", '<key id="labels" for="node" attr.name="labels"/>'])
+def test_neo4j_keys_need_no_type_or_declaration(save, key):
+    people = "".join(
+        f'<node id="n{at}"><data key="labels">:Person</data><data key="team">{team}</data>'
+        f'<data key="v">[0.5,{at}]</data></node>'
+        for at, team in enumerate("pq")
+    )
+    content = (
+        f'<graphml xmlns="http://graphml.graphdrawing.org/xmlns">{key}'
+        '<key id="team" for="node" attr.name="team"/>'
+        '<key id="v" for="node" attr.name="v" attr.type="double" attr.list="double"/>'
+        f'<graph edgedefault="directed">{people}<node id="n2"><data key="labels">:City</data></node>'
+        '<edge source="n0" target="n2"/></graph></graphml>'
+    )
+    loaded = load_graph_file(save(content), label_column="team")
+    assert (labels_by_id(loaded.graph), arcs(loaded.graph)) == ({"n0": "p", "n1": "q"}, {("n0", "n2"): 1})
+    assert any("kinds of node (':City', ':Person')" in note for note in loaded.reading.notes)
+
+
+def test_a_whole_file_is_not_called_damaged(save):
+    with pytest.raises(InputError, match=r"hyperedges.*is whole"):
+        read_graph(save("<graphml><graph><hyperedge/></graph></graphml>"))
+
+
+def test_a_two_mode_pajek_matrix_links_one_mode_to_the_other(save):
+    pairs = {("1", "4"): 1, ("1", "5"): 2, ("3", "4"): 1}
+    graph = read_graph(save("*Vertices 5 3\n*Matrix\n1 2\n0 0\n1 0\n"))
+    assert arcs(graph) == pairs | {ends[::-1]: weight for ends, weight in pairs.items()}
+    with pytest.raises(InputError, match=r"Line 3.*has 5 cells"):
+        read_graph(save("*Vertices 5\n*Matrix\n1 2\n0 0\n1 0\n"))
+
+
+@pytest.mark.parametrize(
+    "content", [MARKET + "50000000 50000000 1\n1 2\n", "*Vertices 2000000\n*Edges\n1 2\n"]
+)
+def test_a_tiny_file_cannot_state_a_huge_size(save, capsys, content):
+    assert main(["fit", "--graph", str(save(content)), "--dry-run"]) == 2
+    assert re.search(r"states [\d,]+ nodes in \d+ bytes.*memory", capsys.readouterr().err)
+
+
+@pytest.mark.skipif(not hasattr(psutil.Process, "rlimit"), reason="psutil reads no memory cap here")
+def test_a_memory_cap_counts(save, monkeypatch):
+    cap = psutil.Process().memory_info().vms + 10**7
+    monkeypatch.setattr(psutil.Process, "rlimit", lambda *_: (cap, cap))
+    with pytest.raises(InputError, match=r"100,000 nodes would take .* of memory"):
+        read_graph(save("*Vertices 100000\n"))
+
+
+def test_running_out_of_memory_is_status_2(save, capsys, monkeypatch):
+    def exhausted(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(scipy.io, "mmread", exhausted)
+    assert main(["fit", "--graph", str(save(MARKET + "2 2 1\n1 2\n")), "--dry-run"]) == 2
+    assert "Out of memory" in capsys.readouterr().err

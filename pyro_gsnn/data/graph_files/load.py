@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from xml.parsers.expat import ExpatError
 
 from pyro_gsnn.core.files import PathLike
 from pyro_gsnn.core.options.base import flag
@@ -34,7 +35,8 @@ def _naming(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise error if str(path) in str(error) else InputError(f"{path}: {error}") from error.__cause__
+        message = str(error).replace(" (networkx node)", "")  # our name for the ids, which the file lacks
+        raise InputError(message if str(path) in message else f"{path}: {message}") from error.__cause__
 
 
 def _parse(content: bytes, name: str, path: Path, form: Format, notes: list[str]) -> Any:
@@ -47,14 +49,15 @@ def _parse(content: bytes, name: str, path: Path, form: Format, notes: list[str]
         if name == "Matrix Market":
             return matrices.parse_matrix_market(content)
         return networks.with_plain_edges(networks.TEXT_PARSERS[name](content.decode()))
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except json.JSONDecodeError as error:
         refuse_json(error, str(path))
     except Exception as error:  # networkx and scipy pass on whatever a damaged file makes them raise
-        raise InputError(
-            f"{path} cannot be read as {name} ({error}). If it is truncated or damaged, export it again."
-        ) from error
+        cure = "If it is truncated or damaged, export it again."
+        if name in networks.XML_PARSERS and not isinstance(error, ExpatError):
+            cure = "The file is whole. Correct that, or export tables for --nodes and --edges."
+        raise InputError(f"{path} cannot be read as {name} ({error}). {cure}") from error
 
 
 def _load_network(
@@ -70,8 +73,19 @@ def _load_network(
     ids = ids or ("label" if named and flags.label_column != "label" else None)
     if ids and (ids != "id" or ids in networks.node_attributes(network)):
         network = networks.with_ids(network, ids)
-    if dropped := networks.drop_attributes(network, asked):
-        notes.append(f"Left out what only draws or names the nodes: {listed(dropped)}.")
+    if display := networks.display_attributes(network) - set(asked):
+        notes.append(f"Left out what only draws or names the nodes: {listed(sorted(display))}.")
+        networks.drop_attributes(network, display - {"label"})
+    if "label" in display:  # it stays a column, since another table may name the nodes by it
+        options["ignore_columns"] = [*flags.ignore_columns, "nodes:label"]
+    if not encoding and (changing := networks.changing_attributes(network) - set(asked)):
+        notes.append(f"Left out what changes over time: {listed(sorted(changing))}.")
+        networks.drop_attributes(network, changing)
+    if len(kinds := networks.neo4j_kinds(network)) > 1:
+        notes.append(
+            f"'labels' holds kinds of node ({listed(kinds)}), and the nodes of every kind get a prediction. "
+            "To label one kind, export a table of each, and give --nodes KIND=FILE."
+        )
     attributes = networks.edge_attributes(network)
     if "value" in attributes and "weight" not in map(str.lower, attributes) and not flags.weight_column:
         options["weight_column"] = None if encoding else "value"  # as GML and D3 call a weight

@@ -9,7 +9,7 @@ import pyarrow as pa
 import scipy.io
 import scipy.sparse as sp
 
-from pyro_gsnn.data.graph_files.sizes import check_memory, check_nodes
+from pyro_gsnn.data.graph_files.sizes import BYTES_A_MATRIX_NODE, check_memory, check_nodes
 from pyro_gsnn.data.tables.cells import listed, name_key
 from pyro_gsnn.data.tables.sources import as_column, label_cells
 from pyro_gsnn.errors import InputError
@@ -19,6 +19,7 @@ from pyro_gsnn.graph.limits import check_size
 _FEATURES = {"x", "features", "feature", "fea", "feats", "attributes", "attrb", "attr"}
 _LABELS = {"label", "labels", "group", "groups", "class", "y", "gnd"}
 _ID = "row"
+_MOST_COMPRESSION = 1000  # zlib's, with which MATLAB packs each variable
 
 
 def parse_matrix_market(content: bytes) -> dict[str, Any]:
@@ -28,7 +29,7 @@ def parse_matrix_market(content: bytes) -> dict[str, Any]:
             f"Its matrix is {rows:,} by {columns:,}, but an adjacency is square. If rows and columns are "
             "two kinds of node, give the file as --edges KIND:KIND=FILE."
         )
-    check_nodes(rows)
+    check_nodes(rows, BYTES_A_MATRIX_NODE, len(content))
     check_size("edges", entries := entries if layout == "coordinate" else rows * (rows - 1) // 2, "It")
     if entries > len(content):
         raise ValueError(f"it claims {entries:,} entries in {len(content):,} bytes")
@@ -40,7 +41,7 @@ def parse_matlab(content: bytes) -> dict[str, Any]:
     if content.startswith(b"MATLAB 7.3"):
         raise InputError("It is in MATLAB's HDF5 format, version 7.3. Save it with save(..., '-v7').")
     for name, shape, kind in scipy.io.whosmat(io.BytesIO(content)):
-        check_nodes(max(shape))
+        check_nodes(max(shape), BYTES_A_MATRIX_NODE, _MOST_COMPRESSION * len(content))
         check_memory(0 if kind in ("sparse", "logical") else 8 * math.prod(shape), f"variable {name!r}")
     variables: dict[str, Any] = {}
     for name, value in scipy.io.loadmat(io.BytesIO(content), simplify_cells=True).items():

@@ -1,43 +1,20 @@
-"""Graph files as networkx graphs, without what serves only to draw or to name their nodes."""
+"""Graph files as networkx graphs, and what their attributes are for."""
 
-import io
 import json
 import re
-from collections.abc import Callable, Collection
-from typing import Any
-from xml.parsers import expat
+from collections.abc import Callable
 
 import networkx as nx
 
 from pyro_gsnn.data.graph_files.pajek import parse_pajek
-from pyro_gsnn.data.tables.cells import listed, shown
+from pyro_gsnn.data.graph_files.xml_formats import parse_gexf, parse_graphml
+from pyro_gsnn.data.tables.cells import listed
 from pyro_gsnn.errors import InputError
 
 _DRAWING = {"viz", "graphics", "LabelGraphics"}
 # Gephi and yEd write these into GraphML as plain attributes, and a colour often shows the class.
 _DRAWING_SETS = ({"r", "g", "b", "x", "y", "size"}, {"shape_type", "x", "y"})
 _EDGE_BOOKKEEPING = {"id", "networkx_key"}
-
-
-def _checked_xml(content: bytes) -> io.BytesIO:
-    """A first pass refuses entities, and graphs that networkx would pass over without a word."""
-    graphs: list[str] = []
-
-    def refuse_entity(name: str, *_: Any) -> None:
-        raise InputError(
-            f"It declares the XML entity {shown(name)}. Entities are never expanded, as they can grow "
-            "without bound or read other files. Export the graph again without them."
-        )
-
-    def count_graphs(tag: str, _: Any) -> None:
-        graphs.extend([tag] * (tag == "graph"))
-        if len(graphs) > 1:
-            raise InputError("It holds several graphs, or groups of nodes. Export one graph, ungrouped.")
-
-    parser = expat.ParserCreate()
-    parser.EntityDeclHandler, parser.StartElementHandler = refuse_entity, count_graphs
-    parser.Parse(content := content.lstrip(), True)
-    return io.BytesIO(content)
 
 
 def _gml(text: str) -> nx.Graph:
@@ -60,10 +37,7 @@ def _node_link(text: str) -> nx.Graph:
     return network
 
 
-XML_PARSERS: dict[str, Callable[[bytes], nx.Graph]] = {
-    "GraphML": lambda content: nx.read_graphml(_checked_xml(content), force_multigraph=True),
-    "GEXF": lambda content: nx.read_gexf(_checked_xml(content)),
-}
+XML_PARSERS = {"GraphML": parse_graphml, "GEXF": parse_gexf}
 TEXT_PARSERS: dict[str, Callable[[str], nx.Graph]] = {
     "GML": _gml,
     "Pajek": parse_pajek,
@@ -109,14 +83,31 @@ def distinct_labels(network: nx.Graph) -> int:
     return len({label for _, label in network.nodes(data="label") if isinstance(label, str)})
 
 
-def drop_attributes(network: nx.Graph, spared: Collection[str]) -> list[str]:
-    """Remove those that draw a node, and a ``label`` that names it. Returns their names."""
+def display_attributes(network: nx.Graph) -> set[str]:
+    """Those that draw a node, and a ``label`` that names it."""
     names = node_attributes(network)
-    dropped = _DRAWING.union(*(each for each in _DRAWING_SETS if each - {"size"} <= names))
+    display = _DRAWING.union(*(each for each in _DRAWING_SETS if each - {"size"} <= names))
     if distinct_labels(network) > len(network) / 2:
-        dropped.add("label")
-    dropped = (dropped & names) - set(spared)
+        display.add("label")
+    return display & names
+
+
+def changing_attributes(network: nx.Graph) -> set[str]:
+    """Those of a dynamic GEXF file that hold a value, or a presence, for each span of time."""
+    cells = ((name, value) for _, values in network.nodes(data=True) for name, value in values.items())
+    return {
+        name for name, value in cells if isinstance(value, list) and value and isinstance(value[0], tuple)
+    }
+
+
+def drop_attributes(network: nx.Graph, names: set[str]) -> None:
+    """Remove the attributes of these ``names`` from every node."""
     for _, values in network.nodes(data=True):
-        for name in dropped:
+        for name in names:
             values.pop(name, None)
-    return sorted(dropped)
+
+
+def neo4j_kinds(network: nx.Graph) -> list[str]:
+    """The kinds of node in Neo4j's export, such as ``:Person``."""
+    kinds = {str(kind) for _, kind in network.nodes(data="labels") if kind}
+    return sorted(kinds) if all(kind.startswith(":") for kind in kinds) else []

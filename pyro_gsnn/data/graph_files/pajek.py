@@ -8,7 +8,7 @@ import shlex
 
 import networkx as nx
 
-from pyro_gsnn.data.graph_files.sizes import check_nodes
+from pyro_gsnn.data.graph_files.sizes import BYTES_A_NETWORK_NODE, check_nodes
 from pyro_gsnn.data.tables.cells import shown
 from pyro_gsnn.errors import InputError
 
@@ -36,9 +36,16 @@ def _attributes(words: list[str]) -> dict[str, str]:
     return {name: value for name, value in zip(words[::2], words[1::2], strict=False) if name not in _DRAWING}
 
 
-def _links(section: str, words: list[str], row: int) -> list[tuple[int, int, dict[str, float]]]:
+def _links(
+    section: str, words: list[str], row: int, columns: range
+) -> list[tuple[int, int, dict[str, float]]]:
+    """The edges on a line. A line of a matrix links the vertex ``row`` to the vertices ``columns``."""
     if section == "*matrix":
-        return [(row, at, {"weight": float(word)}) for at, word in enumerate(words, 1) if float(word)]
+        if len(words) != len(columns):
+            raise ValueError(f"a row of this matrix has {len(columns):,} cells")
+        return [
+            (row, at, {"weight": float(cell)}) for at, cell in zip(columns, words, strict=True) if float(cell)
+        ]
     if section.endswith("list"):
         return [(int(words[0]), int(word), {}) for word in words[1:]]
     source, target, *rest = words
@@ -46,7 +53,11 @@ def _links(section: str, words: list[str], row: int) -> list[tuple[int, int, dic
 
 
 def parse_pajek(text: str) -> nx.MultiDiGraph:
-    """Nodes go by number, with their name as ``label``. An undirected edge is an arc each way."""
+    """Nodes go by number, with their name as ``label``. An undirected edge is an arc each way.
+
+    After ``*Vertices 7 4`` there are two modes, and a matrix links 1 to 4 with 5 to 7, both ways.
+    """
+    first_mode = 0
     network, section, relation, row = nx.MultiDiGraph(), "", {}, 0
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         try:
@@ -59,17 +70,20 @@ def parse_pajek(text: str) -> nx.MultiDiGraph:
                 if section not in _SECTIONS or (network and section in _SECTIONS[:2]):
                     raise ValueError("save one network alone, as a .net file")
                 if section == "*vertices":
-                    check_nodes(int(words[1]))
+                    check_nodes(int(words[1]), BYTES_A_NETWORK_NODE, len(text))
+                    first_mode = int(words[2]) if words[2:] and words[2].isdecimal() else 0
                     network.add_nodes_from(range(1, int(words[1]) + 1))
             elif section == "*vertices":
                 name = {"label": words[1]} if words[1:] else {}
                 network.nodes[int(words[0])].update(_attributes(words[2:]), **name)
             else:
-                for source, target, weight in _links(section, words, row):
+                two_modes = section == "*matrix" and first_mode > 0 and len(words) < len(network)
+                columns = range(first_mode + 1 if two_modes else 1, len(network) + 1)
+                for source, target, weight in _links(section, words, row, columns):
                     if source not in network or target not in network:
                         raise KeyError(source, target)
                     network.add_edge(source, target, **weight, **relation)
-                    if section.startswith("*edges") and source != target:
+                    if (two_modes or section.startswith("*edges")) and source != target:
                         network.add_edge(target, source, **weight, **relation)
         except InputError:
             raise

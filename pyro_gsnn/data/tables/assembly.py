@@ -58,9 +58,9 @@ def _fitted_parts(sources: Sources, roles: Roles, reading: Reading) -> list[Part
 def _saved_parts(sources: Sources, roles: Roles, blocks: list[SavedBlock], reading: Reading) -> list[Part]:
     tables = [table for table in sources.tables if table.role != "labels"]
     parts = [apply_block(block, tables, sources.matrix, roles.features, reading) for block in blocks]
-    used = {
-        part.table.named(entry["name"]) for part in parts if part.table for entry in part.block["columns"]
-    }
+    names = [(part.table, entry["name"]) for part in parts if part.table for entry in part.block["columns"]]
+    # A field such as body.mass uses the struct that holds it.
+    used = {table.named(name) or table.named(name.partition(".")[0]) for table, name in names}
     unused = [column.name for column in roles.features if column not in used]
     if sources.matrix and all(part.table for part in parts):
         unused.append(sources.matrix.source)

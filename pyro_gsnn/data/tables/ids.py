@@ -21,6 +21,7 @@ from pyro_gsnn.data.tables.cells import (
     to_numpy,
 )
 from pyro_gsnn.data.tables.table import Column, Table
+from pyro_gsnn.errors import InputError
 
 _FEW = 0.1
 _SAMPLE = 5000
@@ -91,6 +92,12 @@ def find_id_column(table: Table, known: pa.Array | None, taken: Sequence[Column 
         return first if numbered and first in likely and first.values.type == TEXT else candidates[-1]
     if candidates and (candidates[0] in likely or table.role == "labels"):
         return candidates[0]
+    if table.rearranged:
+        raise InputError(
+            f"{table.source} has no column of ids, and its rows were partitioned or filtered, which loses a "
+            "frame's index. Save the ids as a column, with reset_index(). If the nodes are numbered from 0 "
+            f"in the present order, give --id-column none. {table.choices()}"
+        )
     return row_numbers(table)
 
 

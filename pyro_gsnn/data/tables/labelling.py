@@ -9,7 +9,7 @@ from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables.cells import composed, is_among, listed, shown, to_numpy
 from pyro_gsnn.data.tables.labels.class_checks import spelling_warnings, task_warnings, truncation_warnings
-from pyro_gsnn.data.tables.labels.readers import LABEL_READERS, LabelCells, with_classes
+from pyro_gsnn.data.tables.labels.readers import LABEL_READERS, LabelCells, mixture_warnings, with_classes
 from pyro_gsnn.data.tables.labels.splits import read_split
 from pyro_gsnn.data.tables.roles import Roles
 from pyro_gsnn.data.tables.table import Column
@@ -51,7 +51,9 @@ def read_labelling(
             "There are no labels. Give --labels a table of ids and labels, or --nodes with a label column."
         )
     column, role = roles.labels[0], roles.labels[0].table.role
-    cells = LabelCells(roles.labels, roles.ids[role], rows[role], num_nodes, options.blank_labels)
+    cells = LabelCells(
+        roles.labels, roles.ids[role], rows[role], num_nodes, options.blank_labels, fitted_classes
+    )
     labels, classes = LABEL_READERS[task](cells)
     if task == "multi-label":
         labels, classes = with_classes(labels, classes, fitted_classes)
@@ -62,6 +64,7 @@ def read_labelling(
             "Add some, or check --label-column."
         )
     reading.warnings += spelling_warnings(classes)
+    reading.warnings += mixture_warnings(cells, task, classes)
     if task == "class":
         for second in roles.second_labels[:1]:
             _check_agreement(second, rows[second.table.role], column, labels, classes)

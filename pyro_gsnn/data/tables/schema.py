@@ -2,6 +2,7 @@
 
 The encoding is JSON data. Saved models hold it, so a change of meaning needs a new version. Its top level
 describes the kind to label; version 2 added the task, other kinds, several edge tables and link columns.
+From version 3, decimals lose the zeros that pad them.
 """
 
 import dataclasses
@@ -26,7 +27,7 @@ from pyro_gsnn.graph.parts import NODE
 Schema: TypeAlias = Mapping[str, Any]
 """An encoding of any version in today's form, with ``kinds`` from each kind's name to its part."""
 
-VERSION = 2
+VERSION = 3
 _STANDING = ("knn", "blank_labels", "unknown_nodes", "feature_rows")
 _BLOCK_KEYS = dict.fromkeys(ITEM_READERS, ("columns", "values")) | {
     "numbers": ("columns", "scaling"),

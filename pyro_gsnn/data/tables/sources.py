@@ -206,6 +206,8 @@ def open_sources(
             drop_blanks(opened)
         elif not opened.columns:
             raise InputError(f"{opened.source} has no columns. Give it one of ids, at least.")
+        if schema and schema["version"] < 3:
+            opened.restore_padding()
         opened.decimal, opened.name = form.decimal, request.name
         if request.name and not stem(request.given):
             opened.source += f" {request.name!r}"

@@ -31,7 +31,7 @@ def _as_text(values: pa.Array) -> pa.Array:
 
 @dataclass(eq=False)
 class Column:
-    """Trimmed text without nulls, or the numbers or lists of a typed source."""
+    """Trimmed text without nulls, or the numbers, lists or structs of a typed source."""
 
     table: "Table"
     name: str
@@ -79,6 +79,8 @@ class Table:
         header: whether the columns have names; None until that is decided.
         records: the source's record for each row; None while they are the same.
         index: a DataFrame's unnamed index.
+        rearranged: the rows were regrouped or filtered, so that their numbers are no ids.
+        padded: each column of decimals with the zeros that it was stored with, as older encodings read it.
         unterminated: the last line has no line end, so it may have been cut short.
         top: a hash of the first row of a text table, whether or not that is a header.
         sheet: the worksheet; ``sheets`` lists those that it was picked from by a guess.
@@ -94,6 +96,8 @@ class Table:
     separator: str | None = None
     decimal: str | None = None
     index: pa.Array | None = None
+    rearranged: bool = False
+    padded: dict[Column, pa.Array] = field(default_factory=dict)
     unterminated: bool = False
     top: str = ""
     sheet: str | None = None
@@ -137,6 +141,11 @@ class Table:
             column.__dict__.pop("text", None)
         if self.index is not None:
             self.index = self.index.take(rows)
+
+    def restore_padding(self) -> None:
+        """Spell decimals as they were stored, which is how encodings before version 3 know them."""
+        for column, values in self.padded.items():
+            column.values = values
 
     def row(self, row: int) -> list[str]:
         return [column.cell(row) for column in self.columns]

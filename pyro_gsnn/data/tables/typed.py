@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
 
 from pyro_gsnn.data.tables.cells import TEXT, texts
-from pyro_gsnn.data.tables.table import Table
+from pyro_gsnn.data.tables.table import Column, Table
 from pyro_gsnn.errors import InputError
 
 UNNAMED_INDEX = "__index_level_0__"
 """The column in which pandas stores an index without a name."""
+_WHOLE_DECIMAL = pa.decimal256(76, 0)  # the widest that Arrow has
 
 
 def as_arrow(values: Any) -> pa.Array:
@@ -37,10 +39,13 @@ def is_number(values: pa.Array) -> bool:
 
 
 def simplified(values: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """Numbers, booleans and lists stay; everything else becomes text."""
+    """Numbers, booleans, lists, structs and maps stay; everything else becomes text."""
     if pa.types.is_dictionary(values.type):
-        values = values.cast(values.type.value_type)
-    if not (is_number(values) or is_list(values) or pa.types.is_boolean(values.type)):
+        # Arrow can't look up polars' string views, so they become plain text first.
+        plain = TEXT if pa.types.is_string_view(values.type.value_type) else values.type.value_type
+        values = values.cast(pa.dictionary(values.type.index_type, plain)).cast(plain)
+    nested = is_list(values) or isinstance(values.type, pa.StructType | pa.MapType)
+    if not (nested or is_number(values) or pa.types.is_boolean(values.type)):
         try:
             values = values.cast(TEXT)
         except pa.ArrowException:
@@ -48,20 +53,58 @@ def simplified(values: pa.Array | pa.ChunkedArray) -> pa.Array:
     return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
 
 
+def _unpadded(values: pa.Array | pa.ChunkedArray) -> pa.Array | None:
+    """Decimals as the numbers that they are, so that the id 7.00 is 7; None for any other type."""
+    if is_list(values) and pa.types.is_decimal(values.type.value_type):
+        return simplified(values.cast(pa.large_list(TEXT)).cast(pa.large_list(pa.float64())))
+    if not pa.types.is_decimal(values.type):
+        return None
+    with suppress(pa.ArrowInvalid):  # some are not whole
+        return simplified(values.cast(_WHOLE_DECIMAL)).fill_null("")
+    return simplified(values.cast(TEXT).cast(pa.float64()))
+
+
 def _named_table(role: str, source: str, names: Iterable[Any], arrays: Iterable[pa.Array]) -> Table:
+    arrays = list(arrays)
     table = Table(role, source, lambda record: f"row {record} (from 0)", header=True)
     table.fill(map(simplified, arrays)).name_columns(map(str, names))
+    for column, values in zip(table.columns, arrays, strict=True):
+        if (numbers := _unpadded(values)) is not None:
+            table.padded[column], column.values = column.values, numbers
     return table
+
+
+def is_spark_vector(values: pa.Array) -> bool:
+    """Whether ``values`` are dense or sparse vectors as Spark ML stores them."""
+    names = {field.name for field in values.type} if pa.types.is_struct(values.type) else None
+    return names == {"type", "size", "indices", "values"}
+
+
+def struct_fields(column: Column) -> list[Column]:
+    """The fields of a column of structs, at any depth, named like ``body.mass``; any other column itself."""
+    if not pa.types.is_struct(column.values.type) or is_spark_vector(column.values):
+        return [column]
+    names = [f"{column.name}.{field.name}" for field in column.values.type]
+    fields = _named_table("", "", names, column.values.flatten()).columns
+    return [leaf for each in fields for leaf in struct_fields(Column(column.table, each.name, each.values))]
+
+
+def range_index(schema: pa.Schema) -> tuple[str, range | None]:
+    """The name and the numbers of a pandas index that ``schema`` holds as metadata, in place of a column."""
+    for index in (schema.pandas_metadata or {}).get("index_columns", []):
+        if isinstance(index, dict):
+            name = UNNAMED_INDEX if index["name"] is None else str(index["name"])
+            return name, range(index["start"], index["stop"], index["step"])
+    return UNNAMED_INDEX, None
 
 
 def from_arrow(arrow: pa.Table, role: str, source: str) -> Table:
     """pandas stores a frame's index as the last columns; here a named one comes first, as in the frame."""
     stored = (arrow.schema.pandas_metadata or {}).get("index_columns", [])
-    for index in stored:
-        if isinstance(index, dict):
-            rows, name = range(index["start"], index["stop"], index["step"]), index["name"]
-            if len(rows) == len(arrow) and (name is not None or rows != range(len(arrow))):
-                arrow = arrow.add_column(0, UNNAMED_INDEX if name is None else str(name), pa.array(rows))
+    title, rows = range_index(arrow.schema)
+    rearranged = rows is not None and len(rows) != len(arrow)
+    if rows is not None and not rearranged and (title != UNNAMED_INDEX or rows != range(len(arrow))):
+        arrow = arrow.add_column(0, title, pa.array(rows))
     pairs = sorted(
         zip(arrow.column_names, arrow.columns, strict=True), key=lambda pair: pair[0] not in stored
     )
@@ -69,6 +112,7 @@ def from_arrow(arrow: pa.Table, role: str, source: str) -> Table:
     pairs = [pair for pair in pairs if not pair[0].startswith("__index_level_")]
     table = _named_table(role, source, (name for name, _ in pairs), (values for _, values in pairs))
     table.index = simplified(unnamed[0]) if unnamed else None
+    table.rearranged = rearranged
     return table
 
 

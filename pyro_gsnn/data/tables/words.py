@@ -34,7 +34,9 @@ HEADER = frozenset(
 
 _ID_LIKE = re.compile(r"(?:^|[\s_.-])(?i:id|uuid|guid|key)$|[a-z](?:Id|ID)$")
 _SERIAL_LIKE = re.compile(r"(?:^|[\s_.-])(?:no\.?|nr|num|number|index|idx|serial|row)$", re.IGNORECASE)
-_CODE_LIKE = re.compile(r"(?:^|[\s_.-])(?:zip|zipcode|postcode|code)$", re.IGNORECASE)
+_CODE_LIKE = re.compile(
+    r"(?:^|[\s_.-]|(?<=[a-z])(?=[A-Z]))(?i:(?:zip|post|postal)code|zip|postal|plz|fips|code)[\s_]?\d?$"
+)
 
 
 def names_an_id(name: str) -> bool:

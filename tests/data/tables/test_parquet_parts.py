@@ -1,3 +1,5 @@
+import gzip
+
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as parquet
@@ -5,6 +7,7 @@ import pytest
 
 from pyro_gsnn import InputError, read_tables
 from pyro_gsnn.data.tables.files.parquet_parts import ParquetParts
+from tests.data.tables.samples import labels_by_id
 
 
 def put(path, **columns):
@@ -45,7 +48,7 @@ def test_a_bad_folder_is_refused_with_the_file(tmp_path):
     with pytest.raises(InputError, match=r"b\.parquet and a\.parquet differ in .* 'target', 'weight'"):
         read_tables(tmp_path)
     (tmp_path / "b.parquet").write_text("source,target\n1,2\n")
-    with pytest.raises(InputError, match=r"b\.parquet is not Parquet"):
+    with pytest.raises(InputError, match=r"b\.parquet is damaged, or not Parquet"):
         read_tables(tmp_path)
 
 
@@ -77,3 +80,58 @@ def test_a_delta_table_is_refused(tmp_path):
     (tmp_path / "_delta_log").mkdir()
     with pytest.raises(InputError, match="Delta Lake"):
         read_tables(tmp_path)
+
+
+@pytest.mark.parametrize("index_name", [None, "id"])
+def test_ids_that_partitioning_lost_are_asked_for(tmp_path, index_name):
+    frame = pd.DataFrame({"x": [at / 7 for at in range(8)], "label": [*"ab"] * 4}).rename_axis(index_name)
+    edges = pd.DataFrame({"source": range(6), "target": range(2, 8)})
+    frame.to_parquet(tmp_path / "lost", partition_cols=["label"])
+    filtered = pa.Table.from_pandas(frame).slice(1)
+    for nodes in (tmp_path / "lost", filtered):
+        with pytest.raises(InputError, match=r"no column of ids.*reset_index\(\)"):
+            read_tables(edges, nodes)
+    frame.rename_axis("id").reset_index().to_parquet(tmp_path / "kept", partition_cols=["label"])
+    assert labels_by_id(read_tables(edges, tmp_path / "kept")) == {str(at): "ab"[at % 2] for at in range(8)}
+    assert read_tables(edges, tmp_path / "lost", id_column="none").labels.tolist() == [0] * 4 + [1] * 4
+
+
+def text_folder(folder, parts):
+    for name, text in (parts | {"_SUCCESS": ""}).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(gzip.compress(text.encode()) if name.endswith("gz") else text.encode())
+    return folder
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"part-0.csv": "id,label\n1,p\n2,q", "part-1.csv": "", "part-2.csv.gz": "id,label\r\n3,p\r\n"},
+        {"part-00000-c000.csv": "1,p\n2,q\n", "part-00001-c000.csv": "3,p\n"},
+        {"2023.csv": "who;team\n1;p\n2;q\n", "2024.csv": "who;team\n3;p\n"},
+        {
+            "part-0.json": '{"id":1,"label":"p"}\n{"id":2,"label":"q"}\n',
+            "part-1.json": '{"id":3,"label":"p"}',
+        },
+    ],
+    ids=["headers", "no headers", "unusual names", "json"],
+)
+def test_a_folder_of_text_parts_is_one_table(tmp_path, parts):
+    edges = pd.DataFrame({"source": [1, 2], "target": [2, 3]})
+    assert labels_by_id(read_tables(edges, labels=text_folder(tmp_path, parts))) == dict(
+        zip("123", "pqp", strict=True)
+    )
+
+
+@pytest.mark.parametrize(
+    ("parts", "cause"),
+    [
+        ({"edges.csv": "1,2\n", "nodes.csv": "1,p\n"}, "not parts of one table.*--database"),
+        ({"part-0.csv": "source,target\n1,2\n", "part-1.csv": "target,source\n3,2\n"}, "different lines"),
+        ({"year=2020/part-0.csv": "source,target\n1,2\n"}, "names of folders, such as year=2020"),
+        ({"part-0.csv": "source,target\n1,2\n", "part-1.csv": "source,target\n3,\n"}, "line 3 of its parts"),
+    ],
+)
+def test_text_files_that_are_not_one_table_are_refused(tmp_path, parts, cause):
+    with pytest.raises(InputError, match=cause):
+        read_tables(text_folder(tmp_path, parts))

@@ -1,6 +1,7 @@
 """Edge weights: which column holds them, and their values."""
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from pyro_gsnn.data.reading import Reading
@@ -18,7 +19,8 @@ _ATTRIBUTE = r"""['"]weight['"]: *(?:np\.\w+\()?(?P<weight>[^,})]*)"""
 
 
 def _holds_attributes(column: Column) -> bool:
-    return column.values.type == TEXT and bool(matches(column.text[:_SAMPLE], f".*{_ATTRIBUTE}.*").any())
+    may_hold = column.values.type == TEXT or pa.types.is_struct(column.values.type)
+    return may_hold and bool(matches(column.text[:_SAMPLE], f".*{_ATTRIBUTE}.*").any())
 
 
 def named_weight(table: Table) -> Column | None:

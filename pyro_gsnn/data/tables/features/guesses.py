@@ -12,7 +12,7 @@ from pyro_gsnn.data.tables.features.dates import DATE_PATTERN
 from pyro_gsnn.data.tables.features.items import NUMBERS_PATTERN, holds_numbers, number_items, tag_items
 from pyro_gsnn.data.tables.features.numbers import numeric_cells, plain_numbers
 from pyro_gsnn.data.tables.table import Column
-from pyro_gsnn.data.tables.typed import is_list
+from pyro_gsnn.data.tables.typed import is_list, is_spark_vector
 
 _FEWEST_TO_JUDGE = 10
 _LARGEST_AMOUNT = 1e14
@@ -21,7 +21,7 @@ _INDEX = r"(?:0|[1-9]\d*)"
 
 @dataclass(frozen=True, eq=False)
 class Guess:
-    """One of the column types, or "id" or "empty"; with the numbers if guessing took reading them."""
+    """One of the column types, "id", "empty" or "nested"; with the numbers if guessing took reading them."""
 
     kind: str
     numbers: np.ndarray | None = None
@@ -115,7 +115,12 @@ def _check_not_lists(column: Column, cells: pa.Array, missing: np.ndarray) -> No
 def guess_kind(column: Column) -> Guess:
     if (numbers := plain_numbers(column)) is not None:
         return Guess(_kind_of_numbers(column, numbers), numbers)
-    if is_list(column.values):
+    if is_spark_vector(column.values):
+        return Guess("vector")
+    items = column.values.flatten() if is_list(column.values) else None
+    if pa.types.is_map(column.values.type) or (items is not None and pa.types.is_nested(items.type)):
+        return Guess("nested")
+    if items is not None:
         return Guess(_kind_of_lists(column) if holds_numbers(column) else "tags")
     cells = plain(column.text)
     missing = is_missing(cells)

@@ -1,18 +1,23 @@
 """Cells that hold several things: indices, vectors, tags and words."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import scipy.sparse as sp
 
 from pyro_gsnn.data.tables.cells import TEXT, folded, is_blank, is_missing, matches, plain, to_numpy
 from pyro_gsnn.data.tables.table import Column
-from pyro_gsnn.data.tables.typed import is_list, is_number
-from pyro_gsnn.graph.limits import LIMITS
+from pyro_gsnn.data.tables.typed import is_list, is_number, is_spark_vector
+from pyro_gsnn.graph import Features
+from pyro_gsnn.graph.limits import LIMITS, check_size
 
 _NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf))"
 NUMBERS_PATTERN = rf"[\[({{]?\s*(?:{_NUMBER}(?:[,;|\s]+{_NUMBER})*[,;|]?)?\s*[\])}}]?"
+LIST_PATTERN = r"""(?s:\[.*\]|\{.*\}|\((?:['"].*)?\))"""  # as Python, JSON and PostgreSQL print one
+_LISTED = re.compile(r"""'([^']*)'|"([^"]*)"|([^,\s][^,]*)""")
 _UNSPACED_SCRIPTS = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}])"
 
 
@@ -67,8 +72,33 @@ def index_items(column: Column) -> Items:
     return Items(items.rows, pa.array(values.astype(np.int64)))
 
 
-def read_vectors(column: Column, width: int | None = None) -> np.ndarray:
-    """One row a cell; a blank cell is missing."""
+def _spark_vectors(column: Column, width: int | None) -> Features:
+    """A dense vector has values alone, and a sparse one also their indices and its size."""
+    size, indices, values = (pc.struct_field(column.values, name) for name in ("size", "indices", "values"))
+    is_sparse = to_numpy(indices.is_valid())
+    if not is_sparse.any():
+        return read_vectors(Column(column.table, column.name, values), width)
+    counts = to_numpy(pc.list_value_length(values).fill_null(0))
+    sizes = np.where(is_sparse, to_numpy(size.fill_null(0)), counts)
+    width = width or int(sizes.max())
+    check_size("features", width, f"{column.table.source}, column {column.name!r},")
+    items = _flattened(values)
+    places = np.arange(len(items.rows)) - (np.cumsum(counts) - counts)[items.rows]
+    bad = (sizes > 0) & (sizes != width)
+    bad |= is_sparse & (to_numpy(pc.list_value_length(indices).fill_null(0)) != counts)
+    if not bad.any():
+        places[is_sparse[items.rows]] = to_numpy(indices.flatten())
+        bad[items.rows[(places < 0) | (places >= width)]] = True
+    if bad.any():
+        column.refuse(bad, f"is not a vector of {width:,} numbers, as the column's are. Correct it.")
+    numbers = to_numpy(items.values.cast(pa.float64()))
+    return sp.csr_array((numbers, (items.rows, places)), shape=(len(counts), width))
+
+
+def read_vectors(column: Column, width: int | None = None) -> Features:
+    """A [rows, width] matrix, by default as wide as most of the ``column``'s cells; blank is missing."""
+    if is_spark_vector(column.values):
+        return _spark_vectors(column, width)
     items = number_items(column)
     lengths = np.bincount(items.rows, minlength=len(column.values))
     width = width or int(np.bincount(lengths[lengths > 0], minlength=2)[1:].argmax()) + 1
@@ -101,6 +131,15 @@ def joined_items(column: Column) -> Items:
     items = _flattened(lists)
     cells = Column(column.table, column.name, items.values).text
     return Items(items.rows, pc.utf8_trim_whitespace(cells))
+
+
+def split_cell(cell: str, mark: str) -> list[str]:
+    """The items of a ``cell`` that joins them by ``mark`` or, if that is "[", lists them in brackets."""
+    if mark != "[":
+        return [item.strip() for item in cell.split(mark)]
+    if not re.fullmatch(LIST_PATTERN, cell):
+        return [cell]
+    return [single or double or bare.strip() for single, double, bare in _LISTED.findall(cell[1:-1])]
 
 
 def word_items(column: Column) -> Items:

@@ -1,5 +1,6 @@
 """Numbers as people write them. Where a cell could be two numbers, the table must show which, or a flag."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from weakref import WeakKeyDictionary
 
@@ -7,9 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyro_gsnn.data.tables.cells import TEXT, is_blank, is_missing, matches, plain, to_numpy, with_nulls
+from pyro_gsnn.data.tables.cells import (
+    TEXT,
+    is_blank,
+    is_missing,
+    listed,
+    matches,
+    plain,
+    shown,
+    to_numpy,
+    with_nulls,
+)
 from pyro_gsnn.data.tables.table import Column, Table
-from pyro_gsnn.data.tables.typed import is_list
 
 _SAMPLE = 500
 _THOUSANDS = {".": "[, ']", ",": "[. ']"}
@@ -23,6 +33,7 @@ _REWRITES = (
     (r"^\(([\d.,' ]+)\)$", r"-\1"),
     (r"^([\d.,' ]+)-$", r"-\1"),
 )
+_UNIT_SIGNS = "$€£¥₹%"
 _MARKS_SHOWN: WeakKeyDictionary[Table, set[str]] = WeakKeyDictionary()
 
 
@@ -60,11 +71,11 @@ def _decimal_mark(column: Column, cells: pa.Array, fits: dict[str, np.ndarray]) 
     if not marked.any():
         return "."
     commas = matches(cells, ".*,.*").any()
-    shown = _marks_shown(table)
-    if not commas and (table.separator in (",", None) or (table.separator != ";" and "," not in shown)):
+    marks = _marks_shown(table)
+    if not commas and (table.separator in (",", None) or (table.separator != ";" and "," not in marks)):
         return "."
-    if len(shown) == 1:
-        return next(iter(shown))
+    if len(marks) == 1:
+        return next(iter(marks))
     if table.separator == ",":
         return "."
     return column.refuse(
@@ -80,7 +91,7 @@ def _cast(cells: pa.Array, absent: np.ndarray) -> np.ndarray:
 
 def plain_numbers(column: Column) -> np.ndarray | None:
     """The quick way, for a column whose cells are blank or can be nothing but programmers' numbers."""
-    if is_list(column.values):
+    if pa.types.is_nested(column.values.type):
         return None
     if column.values.type != TEXT:
         return to_numpy(column.values.cast(pa.float64(), safe=False))
@@ -114,3 +125,32 @@ def read_numbers(column: Column, cure: str) -> np.ndarray:
         column.refuse(~fits[mark], f"is not a number{style}. {cure}")
     digits = pc.replace_substring(pc.replace_substring_regex(cells, _THOUSANDS[mark], ""), ",", ".")
     return _cast(digits, is_missing(cells))
+
+
+def unit_warnings(column: Column) -> Iterator[str]:
+    """On a ``column`` that was read as numbers, where dropping its currency or per cent signs may mislead."""
+    if column.values.type != TEXT:
+        return
+    cells = plain(column.text.filter(pc.match_substring_regex(column.text, "[1-9]")))  # 0 needs no unit
+    signed = {sign: to_numpy(pc.match_substring(cells, sign)) for sign in _UNIT_SIGNS}
+    units = [rows for rows in signed.values() if rows.any()]
+    if len(units) == 1 and signed["%"].any() and not signed["%"].all():
+        units.append(~signed["%"])
+    if len(units) > 1:
+        examples = [cells.filter(rows)[0].as_py() for rows in units]
+        yield (
+            f"Column {column.name!r} mixes units, as in {listed(examples)}. "
+            "Signs such as % and $ are dropped and nothing is converted, so write every cell in one unit."
+        )
+    if signed["€"].any() and not column.table.decimal and column.table.separator != ";":
+        pointed = _bare(cells.filter(pc.match_substring(cells, ".")))
+        if len(pointed) and matches(pointed, r"-?[1-9]\d{0,2}\.\d{3}").all() and _takes_point(column):
+            yield (
+                f"Column {column.name!r} has euros such as {shown(pointed[0].as_py())}, read with a "
+                "decimal point. If it marks thousands, give --decimal comma; if not, --decimal point."
+            )
+
+
+def _takes_point(column: Column) -> bool:
+    cells = _bare(column.text)
+    return _decimal_mark(column, cells, _fits(cells)) == "."

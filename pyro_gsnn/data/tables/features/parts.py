@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 import scipy.sparse as sp
 
 from pyro_gsnn.data.reading import Reading
@@ -19,9 +20,11 @@ from pyro_gsnn.data.tables.features.blocks import (
 )
 from pyro_gsnn.data.tables.features.guesses import guess_kind
 from pyro_gsnn.data.tables.features.items import ITEM_READERS, read_vectors
+from pyro_gsnn.data.tables.features.numbers import unit_warnings
 from pyro_gsnn.data.tables.features.scaling import apply_scaling, fit_scaling, is_sparse_by_nature
 from pyro_gsnn.data.tables.files.matrices import Matrix
 from pyro_gsnn.data.tables.table import Column, Table
+from pyro_gsnn.data.tables.typed import struct_fields
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Features
 
@@ -145,6 +148,11 @@ def fit_columns(declared: dict[Column, str | None], reading: Reading) -> list[Pa
     """The blocks of one table's columns, sorted by name so that the file's order doesn't matter."""
     parts: list[Part] = []
     numbers, kinds = {}, {}
+    declared = {
+        field: kind
+        for column, kind in declared.items()
+        for field in ([column] if kind else struct_fields(column))
+    }
     for column in sorted(declared, key=lambda column: natural_order(column.key or column.name)):
         kind, values = declared[column], None
         if kind is None:
@@ -160,6 +168,12 @@ def fit_columns(declared: dict[Column, str | None], reading: Reading) -> list[Pa
                 "feature. To use it, give it a type with --column-types; to copy it to the output, "
                 "give --keep-columns."
             )
+        elif kind == "nested":
+            _leave_out(column, "nested", reading)
+            reading.warnings.append(
+                f"Column {column.name!r} has the type {column.values.type}, and is not used as a feature. "
+                f"Spread it over columns, or read its words with --column-types {column.spelling}=text."
+            )
         elif kind in ITEM_READERS:
             parts += _fit_items(column, kind, reading)
         elif kind == "vector":
@@ -167,6 +181,7 @@ def fit_columns(declared: dict[Column, str | None], reading: Reading) -> list[Pa
         else:
             if values is None and kind != "empty":
                 values, kind = column_numbers(column, kind)
+                reading.warnings += unit_warnings(column)
             if values is not None and np.isfinite(values).any():
                 numbers[column], kinds[column] = values, kind
                 if declared[column] is None and kind == "number":
@@ -176,16 +191,24 @@ def fit_columns(declared: dict[Column, str | None], reading: Reading) -> list[Pa
     return [*_fit_numbers(numbers, kinds, reading), *parts]
 
 
+def _found(names: list[str], table: Table) -> dict[str, Column]:
+    """Those of the names that are columns of the table, or fields of its structs."""
+    structs = (column for column in table.columns if pa.types.is_struct(column.values.type))
+    fields = {field.name: field for struct in structs for field in struct_fields(struct)}
+    return {name: column for name in names if (column := table.named(name) or fields.get(name))}
+
+
 def saved_columns(entries: list[dict[str, str]], tables: list[Table]) -> list[Column]:
     """The columns that a fit read, in later tables."""
     role, names = entries[0]["table"], [entry["name"] for entry in entries]
     tables = sorted(tables, key=lambda table: table.role != role)
     for table in tables:
-        if len(columns := [column for name in names if (column := table.named(name))]) == len(names):
-            return columns
+        if (found := _found(names, table)).keys() == set(names):
+            return [found[name] for name in names]
     if not tables or tables[0].role != role:
         raise InputError(f"The model was fitted on {listed(names)}, from --{role}. Give that table too.")
-    absent = [name for name in names if not tables[0].named(name)]
+    found = _found(names, tables[0])
+    absent = [name for name in names if name not in found]
     raise InputError(
         f"{tables[0].source} lacks the column(s) {listed(absent)}, which the model was fitted on. "
         f"Add them, blank where unknown. {tables[0].choices()}"

@@ -6,6 +6,7 @@ import gzip
 import io
 import lzma
 import re
+import shlex
 import zipfile
 import zlib
 from contextlib import suppress
@@ -19,6 +20,7 @@ from pyro_gsnn.data.tables.files.formats import Format
 from pyro_gsnn.errors import InputError
 
 _COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}
+_DATABASES = {"SQLite": rb"SQLite format 3\0", "DuckDB": rb"(?s).{8}DUCK..\0\0"}
 _GUESSED = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
@@ -33,11 +35,21 @@ def _read_within_memory(stream: IO[bytes], path: Path) -> bytes:
     return content.getvalue()
 
 
+def _refuse_database(start: bytes, path: Path) -> None:
+    for name, pattern in _DATABASES.items():
+        if re.match(pattern, start):
+            raise InputError(
+                f"{path} is a {name} database, not a single table or graph. Give it as --database "
+                f"{shlex.quote(str(path))} with --label-kind TABLE, or to read_database in Python."
+            )
+
+
 def read_bytes(path: Path) -> bytes:
     """The file's content, unpacked. The format is told from the content, not the name."""
     try:
         with path.open("rb") as file:
-            start = file.peek(8)
+            start = file.peek(16)
+            _refuse_database(start, path)
             unpack = next((opener for mark, opener in _COMPRESSED.items() if start.startswith(mark)), None)
             content = _read_within_memory(unpack(file) if unpack else file, path)
         if content.startswith(b"PK\x03\x04"):

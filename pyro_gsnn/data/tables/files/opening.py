@@ -8,6 +8,7 @@ from pathlib import Path
 from pyro_gsnn.data.tables import typed
 from pyro_gsnn.data.tables.files.decoding import opening_text, read_bytes
 from pyro_gsnn.data.tables.files.delimited import read_delimited
+from pyro_gsnn.data.tables.files.folders import is_parquet, joined_text, parts_in
 from pyro_gsnn.data.tables.files.formats import Format
 from pyro_gsnn.data.tables.files.matrices import Matrix, read_matrix
 from pyro_gsnn.data.tables.files.records import read_json
@@ -19,6 +20,7 @@ _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _JSON_START = rb'(\[\s*)?\{\s*"'
 _NOT_TABLES = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
+    b"ARROW1": "a Feather file",
     b"%PDF": "a PDF",
     b"\x80\x04\x95": "a pickle, which is never opened",
     b"\x80\x05\x95": "a pickle, which is never opened",
@@ -30,11 +32,23 @@ _NOT_TABLES = {
 
 
 def open_file(path: Path, role: str, form: Format) -> Table | Matrix:
-    if path.is_dir():
+    """The table of this ``role`` in the file or folder of parts at ``path``, saved as ``form`` says."""
+    if not path.is_dir():
+        return _read(read_bytes(path), path, role, form)
+    names = parts_in(path)
+    if not names or any(is_parquet(path / name) for name in names):
         from pyro_gsnn.data.tables.files.parquet_parts import ParquetParts
 
         return ParquetParts.open(path).read(role)
-    content, source = read_bytes(path), str(path)
+    table = _read(joined_text(path, names), path, role, form)
+    if isinstance(table, Table):
+        locate = table.locate
+        table.locate = lambda record: f"{locate(record)} of its parts together"
+    return table
+
+
+def _read(content: bytes, path: Path, role: str, form: Format) -> Table | Matrix:
+    source = str(path)
     zipped = content.startswith(b"PK\x03\x04")
     if content.startswith(b"\x93NUMPY") or (
         zipped and zipfile.ZipFile(io.BytesIO(content)).namelist()[0].endswith(".npy")

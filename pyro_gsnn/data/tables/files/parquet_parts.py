@@ -1,4 +1,8 @@
-"""A folder of Parquet files as one table, as Spark, Dask, DuckDB and Arrow write it."""
+"""A folder of Parquet files as one table, as Spark, Dask, DuckDB and Arrow write it.
+
+Rows are read through ``ParquetFile``: the scanner of ``pyarrow.dataset`` holds a whole row group in memory,
+however small the batches, and knows nothing of a pandas index.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,14 +15,15 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.dataset as dataset
 import pyarrow.parquet as parquet
 
 from pyro_gsnn.data.tables.cells import TEXT, listed
+from pyro_gsnn.data.tables.files.folders import is_parquet, parts_in
 from pyro_gsnn.data.tables.table import Table
-from pyro_gsnn.data.tables.typed import UNNAMED_INDEX, from_arrow
+from pyro_gsnn.data.tables.typed import UNNAMED_INDEX, from_arrow, range_index
 from pyro_gsnn.errors import InputError
 
-_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _DASK_INDEX = "__null_dask_index__"
 _BUFFER_BYTES = 2**16  # a column's; without a buffer, a whole row group is read at once
 _ROWS_A_BATCH = 2**20
@@ -32,24 +37,15 @@ def _reading(path: Path) -> Iterator[parquet.ParquetFile]:
     except (FileNotFoundError, PermissionError) as error:
         raise InputError(f"{path} cannot be read. Check the path and its permissions.") from error
     except (pa.ArrowException, OSError) as error:
-        raise InputError(
-            f"{path} is not Parquet, or is damaged ({error}). Export it again as Parquet, or move it away."
-        ) from error
+        fault = f"is damaged, or not Parquet ({error})" if is_parquet(path) else "is not Parquet"
+        raise InputError(f"{path} {fault}. Export it again as Parquet, or move it away.") from error
 
 
-def _files_in(folder: Path) -> list[Path]:
-    """Without markers, checksums and unfinished parts, such as _SUCCESS and _temporary/."""
-    names = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    return sorted((name for name in names if not any(map(_is_hidden, name.parts))), key=_by_number)
-
-
-def _by_number(name: Path) -> list[str]:
-    """Dask's part.2 comes before its part.10."""
-    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), each) for each in name.parts]
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith((".", "_")) and "=" not in name
+def _folder_columns(name: Path) -> dict[str, str | None]:
+    """The cells that folders such as year=2020/ give a part. They are text, so that 007 stays 007."""
+    keys = re.findall(r"([^/=]+)=[^/]*/", name.as_posix())
+    partitioning = dataset.HivePartitioning(pa.schema((unquote(key), TEXT) for key in keys))
+    return dataset.get_partition_keys(partitioning.parse(name.as_posix()))
 
 
 def _as_stored(rows: pa.Table, file: parquet.ParquetFile, name: Path, first: int) -> pa.Table:
@@ -58,15 +54,12 @@ def _as_stored(rows: pa.Table, file: parquet.ParquetFile, name: Path, first: int
     order = sorted(range(rows.num_columns), key=lambda at: rows.column_names[at] not in stored)
     rows = rows.select(order)
     rows = rows.rename_columns([UNNAMED_INDEX if each == _DASK_INDEX else each for each in rows.column_names])
-    for index in stored:
-        if isinstance(index, dict):
-            numbers = index["start"] + index["step"] * np.arange(first, first + len(rows))
-            title = UNNAMED_INDEX if index["name"] is None else str(index["name"])
-            rows = rows.add_column(0, title, pa.array(numbers))
-    for key, mark, value in (folder.partition("=") for folder in name.parts[:-1]):
-        if mark and unquote(key) not in rows.column_names:
-            cell = pa.scalar(None if value == _HIVE_NULL else unquote(value), TEXT)
-            rows = rows.append_column(unquote(key), pa.repeat(cell, len(rows)))
+    title, index = range_index(file.schema_arrow)
+    if index is not None and len(index) == file.metadata.num_rows:
+        rows = rows.add_column(0, title, pa.array(index.start + index.step * (first + np.arange(len(rows)))))
+    for key, value in _folder_columns(name).items():
+        if key not in rows.column_names:
+            rows = rows.append_column(key, pa.repeat(pa.scalar(value, TEXT), len(rows)))
     return rows.replace_schema_metadata()
 
 
@@ -95,6 +88,7 @@ class ParquetParts:
     """``files`` lie under ``folder``, and ``groups`` has the rows of each row group of each of them.
 
     ``index`` is the type of a frame's unnamed index, where every part has one. Only ``read`` reads it.
+    ``rearranged``: the rows are not in the order of the frame that was saved.
     """
 
     source: str
@@ -103,11 +97,12 @@ class ParquetParts:
     groups: list[list[int]]
     schema: pa.Schema
     index: pa.DataType | None
+    rearranged: bool
 
     @classmethod
     def open(cls, path: Path) -> Self:
         """Reads the footers alone. One file is a table of one part."""
-        folder, files = (path, _files_in(path)) if path.is_dir() else (path.parent, [Path(path.name)])
+        folder, files = (path, parts_in(path)) if path.is_dir() else (path.parent, [Path(path.name)])
         if not files:
             raise InputError(f"{path} is a folder without Parquet files. Name a table, or a folder of parts.")
         if (path / "_delta_log").is_dir():
@@ -115,11 +110,12 @@ class ParquetParts:
                 f"{path} is a Delta Lake table, whose files also hold rows that were deleted or replaced. "
                 "Export it as plain Parquet."
             )
-        groups, schemas = [], {}
+        groups, schemas, ranges = [], {}, []
         for name in files:
             with _reading(folder / name) as file:
                 groups.append([file.metadata.row_group(at).num_rows for at in range(file.num_row_groups)])
                 schemas[name] = _as_stored(file.schema_arrow.empty_table(), file, name, 0).schema
+                ranges.append(range_index(file.schema_arrow)[1])
         filled = [name for name, sizes in zip(files, groups, strict=True) if sum(sizes)] or files[:1]
         names = [column for column in schemas[filled[0]].names if column != UNNAMED_INDEX]
         for name in filled:
@@ -137,7 +133,12 @@ class ParquetParts:
         indexed = all(UNNAMED_INDEX in schemas[name].names for name in filled)
         schema = pa.schema((column, type_of(column)) for column in names)
         index = type_of(UNNAMED_INDEX) if indexed else None
-        return cls(str(path), folder.absolute(), files, groups, schema, index)
+        # Arrow copies the whole frame's range into each part, where it no longer says which row is which.
+        copied = {
+            each for each, sizes in zip(ranges, groups, strict=True) if each and len(each) != sum(sizes)
+        }
+        rearranged = any(map(_folder_columns, files)) or bool(copied - {range(sum(map(sum, groups)))})
+        return cls(str(path), folder.absolute(), files, groups, schema, index, rearranged)
 
     def __len__(self) -> int:
         return sum(map(sum, self.groups))
@@ -174,7 +175,7 @@ class ParquetParts:
     def table(self, role: str, numbers: np.ndarray, rows: pa.Table) -> Table:
         """Some rows, as a table whose messages point into the files."""
         table = from_arrow(rows, role, self.source)
-        table.locate, table.records = self.locate, numbers
+        table.locate, table.records, table.rearranged = self.locate, numbers, self.rearranged
         return table
 
     def joined(self, role: str, batches: Sequence[tuple[np.ndarray, pa.Table]]) -> Table:

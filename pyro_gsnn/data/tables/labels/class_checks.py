@@ -30,8 +30,7 @@ def other_task(classes: Sequence[str], sure: bool = False) -> str:
         joined = [at for at, cell in enumerate(cells) if len(cell) > 1 and all(counts[p] > 1 for p in cell)]
         if joined or (mark == "|" and any(len(cell) > 1 for cell in cells)):
             example = classes[joined[0]] if joined else next(name for name in classes if mark in name)
-            join = "" if mark == "|" or example.startswith("[") else "join them by | and "
-            return f"If {shown(example)} is several labels, {join}give --task multi-label."
+            return f"If {shown(example)} is several labels, give --task multi-label."
     return ""
 
 
@@ -43,6 +42,16 @@ def task_warnings(what: str, classes: Sequence[str], labelled: int) -> Iterator[
             f"{what} has {len(classes):,} classes in {labelled:,} labels ({listed(list(classes[:3]))}, ...). "
             + (advice or "If these are ids, give another --label-column.")
         )
+
+
+def separator_warnings(classes: Sequence[str]) -> Iterator[str]:
+    """On ``classes`` of a multi-label task that are other classes, joined in a second way."""
+    names = set(classes)
+    for name in classes:
+        parts = {part.strip(" []'\"") for part in re.split("[,;]", name)}
+        if len(parts) > 1 and parts <= names:
+            yield f"The label {shown(name)} is read as one class. If it is several, join them by |."
+            return
 
 
 def variant_warnings(names: Sequence[str], what: str, become: str) -> Iterator[str]:

@@ -1,7 +1,8 @@
 """Labels from their columns: a class, several classes or a number for each node."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,15 +18,17 @@ from pyro_gsnn.data.tables.cells import (
     is_among,
     is_blank,
     listed,
+    map_distinct,
+    matches,
     natural_order,
     positions,
     to_numpy,
     with_nulls,
 )
-from pyro_gsnn.data.tables.features.items import joined_items
-from pyro_gsnn.data.tables.features.numbers import read_numbers
+from pyro_gsnn.data.tables.features.items import LIST_PATTERN, joined_items, split_cell
+from pyro_gsnn.data.tables.features.numbers import read_numbers, unit_warnings
 from pyro_gsnn.data.tables.ids import one_for_each_node
-from pyro_gsnn.data.tables.labels.class_checks import other_task
+from pyro_gsnn.data.tables.labels.class_checks import other_task, separator_warnings
 from pyro_gsnn.data.tables.sources import as_column
 from pyro_gsnn.data.tables.table import Column, Table
 from pyro_gsnn.data.tables.typed import from_arrow, is_list
@@ -39,13 +42,17 @@ NO_CLASS = "none"
 
 @dataclass(frozen=True, eq=False)
 class LabelCells:
-    """The label columns of one table, and the node of each of its rows (-1 for a dropped one)."""
+    """The label columns of one table, and the node of each of its rows (-1 for a dropped one).
+
+    ``blanks`` are the labels that mean unknown, and ``classes`` those that a model already has.
+    """
 
     columns: Sequence[Column]
     ids: Column
     rows: np.ndarray
     num_nodes: int
     blanks: Sequence[str]
+    classes: Sequence[str] = ()
 
     def is_unknown(self, column: Column) -> np.ndarray:
         return is_among(composed(column.text), ("", *self.blanks))
@@ -131,9 +138,36 @@ def _marked_classes(given: LabelCells) -> tuple[np.ndarray, pa.Array, np.ndarray
     return np.append(rows, np.full(len(names), -1)), pa.concat_arrays([names.take(which), names]), unknown
 
 
+def _other_separator(given: LabelCells, column: Column) -> str | None:
+    """What joins the labels of a cell in place of "|", as ``split_cell`` takes it."""
+    if column.values.type != TEXT:
+        return None
+    cells = column.text.filter(~given.is_unknown(column)).unique()
+    cells = cells.filter(~is_among(pc.ascii_lower(cells), [NO_CLASS]))
+    if not len(cells) or pc.any(pc.match_substring(cells, "|")).as_py():
+        return None
+    marks = (mark for mark in ";," if pc.any(pc.match_substring(cells, mark)).as_py())
+    mark = "[" if matches(cells, LIST_PATTERN).all() else next(marks, None)
+    if mark is None or any(split_cell(name, mark) != [name] for name in given.classes):
+        return None
+    nodes = given.rows[given.rows >= 0]
+    one_cell_a_node = len(given.columns) == 1 and len(np.unique(nodes)) == len(nodes)
+    # Where a node has other ways to several labels, "Paris, TX" is one, unless its parts recur.
+    parts = [split_cell(cell, mark) for cell in cells.to_pylist()]
+    counts = Counter(part for each in parts for part in set(each))
+    recurring = any(len(each) > 1 and all(counts[part] > 1 for part in each) for each in parts)
+    return mark if mark == "[" or one_cell_a_node or recurring else None
+
+
+def _joined_by_bars(given: LabelCells, column: Column) -> Column:
+    if (mark := _other_separator(given, column)) is None:
+        return column
+    return replace(column, values=map_distinct(column.text, lambda cell: "|".join(split_cell(cell, mark))))
+
+
 def _named_classes(given: LabelCells) -> tuple[np.ndarray, pa.Array, np.ndarray]:
     unknown = np.stack([given.is_unknown(column) for column in given.columns], axis=1)
-    items = [joined_items(column) for column in given.columns]
+    items = [joined_items(_joined_by_bars(given, column)) for column in given.columns]
     rows, names = np.concatenate([each.rows for each in items]), pa.concat_arrays([e.values for e in items])
     real = ~(is_blank(names) | is_among(pc.ascii_lower(names), [NO_CLASS]) | is_among(names, given.blanks))
     return rows[real], names.filter(real), unknown
@@ -169,22 +203,33 @@ def sets_of_cells(cells: list[Any], classes: Sequence[str]) -> tuple[np.ndarray,
     """From a list of classes, or text that joins them, for each node."""
     column = from_arrow(pa.table({"label": as_column(cells)}), "labels", "the labels").columns[0]
     return with_classes(
-        *read_sets(LabelCells([column], column, np.arange(len(cells)), len(cells), ())), classes
+        *read_sets(LabelCells([column], column, np.arange(len(cells)), len(cells), (), classes)), classes
     )
+
+
+def _without_unknown(given: LabelCells) -> Column:
+    [column] = given.columns
+    blanked = with_nulls(column.values, given.is_unknown(column))
+    return replace(column, values=blanked.fill_null("") if blanked.type == TEXT else blanked)
 
 
 def read_values(given: LabelCells) -> tuple[np.ndarray, list[str]]:
     [column] = given.columns
-    blanked = with_nulls(column.values, given.is_unknown(column))
-    blanked = blanked.fill_null("") if blanked.type == TEXT else blanked
     cure = "Correct or blank it, name it in --blank-labels, or give another --task."
-    values = read_numbers(Column(column.table, column.name, blanked, column.named), cure)
+    values = read_numbers(_without_unknown(given), cure)
     if np.isinf(values).any():
         column.refuse(np.isinf(values), f"is not a finite number. {cure}")
     codes, distinct = coded(pa.array(values))
     codes = np.where(np.isnan(values), UNKNOWN, codes)
     codes = one_for_each_node(column, given.ids, codes, given.rows, given.num_nodes, "label")
     return np.append(to_numpy(distinct), np.nan)[codes], []
+
+
+def mixture_warnings(given: LabelCells, task: str, classes: Sequence[str]) -> Iterable[str]:
+    """On the labels ``given`` for a ``task``, if they mix units or ways of joining their ``classes``."""
+    if task == "number":
+        return unit_warnings(_without_unknown(given))
+    return separator_warnings(classes) if task == "multi-label" else ()
 
 
 LABEL_READERS = {"class": read_classes, "multi-label": read_sets, "number": read_values}
