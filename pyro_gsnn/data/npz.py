@@ -96,7 +96,7 @@ def _read_labels(archive: Archive, num_nodes: int, task: Task) -> np.ndarray | N
 
 
 def _read_split(archive: Archive, known: np.ndarray) -> Split | None:
-    roles = {role: archive.read(f"idx_{role}") for role in _ROLES if f"idx_{role}" in archive}
+    roles = {role: archive.read(f"idx_{role}") for role in (*_ROLES, "chosen") if f"idx_{role}" in archive}
     if not roles or "train" in roles:
         return Split(**roles) if roles else None
     held = Split(np.empty(0, np.int64), **roles).parts()
@@ -244,6 +244,8 @@ def write_npz(graph: Any, path: PathLike) -> None:
     for role, rows in graph.split.parts().items() if graph.split else ():
         if rows.size or role != "calibration":
             arrays[f"idx_{role}"] = rows
+    if graph.split and graph.split.chosen.size:
+        arrays["idx_chosen"] = graph.split.chosen
     try:
         write_archive(Path(path).expanduser(), arrays, mappable=_DENSE_FEATURES)
     except OSError as error:

@@ -17,8 +17,9 @@ from pyro_gsnn.core.options.base import ModelOptions
 from pyro_gsnn.core.runtime import MOVED_TO_CPU, isolated, resolve_device, within_memory
 from pyro_gsnn.data.convert import as_graph
 from pyro_gsnn.errors import FitWarning, InputError
-from pyro_gsnn.estimators.base_rates import label_shares, with_base_rates
+from pyro_gsnn.estimators.base_rates import class_offsets, label_shares, with_base_rates, with_offsets
 from pyro_gsnn.estimators.inputs import InputTransform
+from pyro_gsnn.estimators.label_checks import check_labels, label_notes
 from pyro_gsnn.estimators.positives import Positives, cases_alone, with_sample
 from pyro_gsnn.estimators.saving import read_model, write_model
 from pyro_gsnn.evaluation.calibration import ENOUGH_LABELS, Calibration
@@ -86,6 +87,16 @@ class Classifier(ABC, Generic[OptionsT]):
         """Whether it keeps kinds and relations apart. If not, it gets them merged."""
         return False
 
+    @property
+    def from_known_cases(self) -> bool:
+        """Whether the fit told the cases of ``positive_`` from unlabelled nodes, for want of other labels."""
+        return self._positives is not None
+
+    @property
+    def refit_arguments(self) -> dict[str, Any]:
+        """Those of ``fit`` with which a fit on a part of the labels learns the same classes as this one."""
+        return {"positive": self.positive_} if self.from_known_cases else {}
+
     def __init__(self, **options: Any) -> None:
         self.options = self.options_type.resolve(**options)  # type: ignore[assignment]
 
@@ -130,7 +141,8 @@ class Classifier(ABC, Generic[OptionsT]):
 
         ``on_epoch(epoch, metrics)`` sees the progress.
         ``calibrate`` is by default on for the pool and diffusion backbones alone, which need no refit.
-        ``positive`` is the class to find. If no other is labelled, the rest are unlabelled, not negative.
+        ``positive`` is the class to find. If no other is labelled, or only some checked suspects, the
+        cases are told from the unlabelled nodes.
         Ctrl-C keeps the best model so far and sets ``history_.stop_reason`` to "interrupted".
         """
         return self._fit_by(lambda seen: self._fit(seen, on_epoch), graph, calibrate, positive)
@@ -163,10 +175,11 @@ class Classifier(ABC, Generic[OptionsT]):
         self.held_out_: tuple[np.ndarray, Any] | None = None
         self.member_held_out_: dict[str, Any] = {}
         self.given_labels_: GivenLabels | None = GivenLabels.of(given)
-        self.notes_ = self._notes(graph)
+        self.notes_ = self._notes(graph) + label_notes(seen, positive, self)
         for note in self.notes_:
             warnings.warn(note, FitWarning, stacklevel=3)
         self._base_rates: np.ndarray | None = label_shares(graph)
+        self._class_offsets: np.ndarray | None = None
         self._positives: Positives | None = None
         self._inputs = InputTransform.fit(graph, merges=not self.knows_relations)
         inputs = self._inputs(graph)
@@ -175,7 +188,7 @@ class Classifier(ABC, Generic[OptionsT]):
             self.history_ = self._on_device(lambda: train(inputs), may_move=not parallel)
         self.fit_seconds_ = time.perf_counter() - started
         if alone:
-            self._keep_cases(graph)
+            self._keep_cases(graph, seen.known_split)
             return self
         try:
             if calibrate and self.history_.stop_reason != "interrupted":
@@ -184,6 +197,10 @@ class Classifier(ABC, Generic[OptionsT]):
                 self._adopt(self._calibration_without_refits(seen))
         except KeyboardInterrupt:
             self.history_ = dataclasses.replace(self.history_, stop_reason="interrupted")
+        if self.held_out_ and not getattr(
+            self.options, "class_prior", None
+        ):  # Stated shares hold as they are.
+            self._class_offsets = class_offsets(seen, *self.held_out_)
         return self
 
     def _on_device(self, work: Callable[[], T], may_move: bool = True) -> T:
@@ -221,14 +238,13 @@ class Classifier(ABC, Generic[OptionsT]):
             )
         return notes
 
-    def _keep_cases(self, graph: Graph) -> None:
+    def _keep_cases(self, graph: Graph, given: Split) -> None:
         """After a fit against a sample of the unlabelled nodes, whose own predictions judge nothing."""
         assert self.held_out_ is not None
-        (rows, prediction), share = (
-            self.held_out_,
-            getattr(self.options, "class_prior", {}).get(self.positive_, 0),
-        )
-        self._positives, cases = Positives.of(graph, rows, prediction, share), graph.labels[rows] == 0
+        rows, prediction = self.held_out_
+        share = getattr(self.options, "class_prior", {}).get(self.positive_, 0)
+        self._positives = Positives.of(graph, given, rows, prediction, share)
+        cases = graph.labels[rows] == 0
         self.held_out_ = rows[cases], self._positives.rescaled(prediction.take(cases))
         self.member_held_out_ = {}
 
@@ -282,6 +298,8 @@ class Classifier(ABC, Generic[OptionsT]):
         graph, asked = self._as_graph(graph), slice(None) if rows is None else rows
         prediction = self._uncalibrated(graph, rows)
         prediction = prediction.calibrated(self.calibration_) if self.calibration_ else prediction
+        if self._class_offsets is not None:
+            prediction = with_offsets(prediction, self._class_offsets)
         if self._base_rates is not None and self._inputs.structural:
             prediction = with_base_rates(
                 prediction, self._with_training_labels(graph), self._base_rates, asked
@@ -374,6 +392,7 @@ class Classifier(ABC, Generic[OptionsT]):
             "task": self.task_,
             "positive": self.positive_,
             "base_rates": None if self._base_rates is None else self._base_rates.tolist(),
+            "class_offsets": None if self._class_offsets is None else self._class_offsets.tolist(),
         }
         write_model(path, description | ({"on_cluster": True} if self.on_cluster else {}), tensors)
 
@@ -406,6 +425,8 @@ class Classifier(ABC, Generic[OptionsT]):
         # A model of format 1 need not have these parts.
         self.task_, self.positive_ = description.get("task", "class"), description.get("positive")
         self._base_rates = None if (rates := description.get("base_rates")) is None else np.array(rates)
+        offsets = description.get("class_offsets")
+        self._class_offsets = None if offsets is None else np.array(offsets)
         self._positives = Positives.from_state(tensors)
         calibration, given = description.get("calibration"), arrays_under(tensors, "given.")
         self.calibration_ = Calibration(**calibration) if calibration else None
@@ -420,35 +441,6 @@ class Classifier(ABC, Generic[OptionsT]):
     def require_fitted(self) -> None:
         if not hasattr(self, "history_"):
             raise InputError(f"This {type(self).__name__} is not fitted. Call fit or load first.")
-
-
-def check_labels(graph: Graph, positive: str | None, model: Classifier[Any]) -> bool:
-    """Refuse what the model can't learn from. True if the training labels are all of the positive class."""
-    labels, instead = graph.labels[graph.known_split.train], "Use the default model, or --model trees."
-    if graph.task not in model.tasks:
-        raise InputError(f"{model!r} can't serve --task {graph.task}. {instead}")
-    if graph.task != "class":
-        if positive is not None or getattr(model.options, "class_prior", None):
-            raise InputError(f"--positive and --class-prior need --task class, and this is {graph.task}.")
-        if len(np.unique(labels, axis=0)) < 2:
-            raise InputError("The training labels are all the same, or there are none. Label more nodes.")
-        return False
-    if positive is not None and positive not in graph.class_names:
-        raise InputError(
-            f"--positive is {positive!r}; choose from {', '.join(map(repr, graph.class_names[:30]))}."
-        )
-    labelled_classes = [graph.class_names[position] for position in np.unique(labels)]
-    if len(labelled_classes) < 2 and labelled_classes != [positive]:
-        cure = (
-            f", or give --positive {labelled_classes[0]} to find more of that one" if labelled_classes else ""
-        )
-        raise InputError(
-            f"The training labels cover {len(labelled_classes)} class(es); {(~graph.known).sum():,} nodes are unknown "
-            f"(blank, or -1 in an array). Label nodes of at least two{cure}."
-        )
-    if len(labelled_classes) < 2 and not model.cross_fits:
-        raise InputError(f"{model!r} can't learn from known cases alone. {instead}")
-    return len(labelled_classes) < 2
 
 
 def _blocks(encoding: Mapping[str, Any]) -> str:

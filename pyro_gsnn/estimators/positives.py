@@ -1,7 +1,7 @@
-"""Learning from known cases alone: they are told from a random sample of the unlabelled nodes.
+"""Learning from known cases: they are told from a random sample of the unlabelled nodes.
 
 The odds of that are in proportion to the probability of being a case (Elkan and Noto 2008), if the known
-cases are a random sample of all cases.
+cases are a random sample of all cases. Suspects that were checked and found to be no cases join the sample.
 """
 
 from dataclasses import dataclass, replace
@@ -22,23 +22,36 @@ _SAMPLE = 1000  # nodes at least; more than the cases, so that their noise is th
 _SOFTNESS = 4  # the power of a smooth cap at 1, which keeps the ranks
 
 
+def _training_negatives(graph: Graph, positive: str) -> np.ndarray:
+    train = graph.known_split.train
+    return train[graph.labels[train] != graph.class_names.index(positive)]
+
+
+def with_negatives_chosen(graph: Graph, positive: str) -> Graph:
+    """The graph with its training labels of other classes than ``positive`` marked as chosen."""
+    split, negatives = graph.known_split, _training_negatives(graph, positive)
+    return graph.replace(split=replace(split, chosen=np.union1d(split.chosen, negatives)))
+
+
 def cases_alone(graph: Graph, positive: str) -> Graph:
-    """With the classes (positive, not positive), and no labels but the former's."""
+    """With the classes (positive, not positive). Only training nodes keep a label of the latter."""
+    split = with_negatives_chosen(graph, positive).known_split
     labels = np.where(graph.labels == graph.class_names.index(positive), 0, UNKNOWN)
-    parts = {role: rows[labels[rows] == 0] for role, rows in graph.known_split.parts().items()}
-    return graph.replace(labels=labels, classes=(positive, f"not {positive}"), split=Split(**parts))
+    labels[_training_negatives(graph, positive)] = 1
+    parts = {role: rows[labels[rows] != UNKNOWN] for role, rows in split.parts().items()}
+    return graph.replace(labels=labels, classes=(positive, f"not {positive}"), split=replace(split, **parts))
 
 
 def with_sample(graph: Graph, seed: int) -> Graph:
-    """The training cases, and unlabelled nodes in the part of the other class."""
-    cases, unlabelled = graph.known_split.train, np.flatnonzero(~graph.known)
+    """The training labels of ``cases_alone``, and unlabelled nodes in the part of the other class."""
+    train, unlabelled = graph.known_split.train, np.flatnonzero(~graph.known)
     if len(unlabelled) < 2:
         raise InputError("Every node is a known case, so there is none to find. Add the unlabelled nodes.")
-    size = min(max(_SAMPLE, len(cases)), len(unlabelled) // 2)
+    size = min(max(_SAMPLE, len(train)), len(unlabelled) // 2)
     sample = np.random.default_rng(seed).choice(unlabelled, size, replace=False)
     labels = np.full(graph.num_nodes, UNKNOWN)
-    labels[cases], labels[sample] = 0, 1
-    return graph.replace(labels=labels, split=Split(np.concatenate([cases, sample])))
+    labels[train], labels[sample] = graph.labels[train], 1
+    return graph.replace(labels=labels, split=Split(np.concatenate([train, sample])))
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +59,7 @@ class Positives:
     """What a fit on known cases alone keeps.
 
     Attributes:
-    training_labels: the cases and the sample.
+    training_labels: the cases, the checked suspects and the sample.
     keys, held_out: sampled nodes and their out-of-fold probabilities. The model itself was trained as if
         they were no cases, and would hide those that are.
     factor: from the odds to the probability of being a case; 0 if the class's share is not known.
@@ -58,10 +71,17 @@ class Positives:
     factor: np.ndarray
 
     @classmethod
-    def of(cls, graph: Graph, rows: np.ndarray, prediction: Prediction, share: float) -> Self:
-        """``graph`` is that of ``with_sample``; the prediction is out-of-fold, for these rows."""
-        sampled, counts = graph.labels[rows] == 1, np.bincount(graph.labels[graph.known_split.train])
-        held_out, factor = prediction.probabilities[sampled], np.array(share * counts[1] / counts[0])
+    def of(cls, graph: Graph, given: Split, rows: np.ndarray, prediction: Prediction, share: float) -> Self:
+        """From a fit on the ``graph`` of ``with_sample``.
+
+        Args:
+            given: the split before the sample joined it.
+            rows, prediction: the fit's out-of-fold prediction.
+            share: the class's share of all nodes, or 0.
+        """
+        sampled, sample_size = ~np.isin(rows, given.train), len(graph.known_split.train) - len(given.train)
+        held_out = prediction.probabilities[sampled]
+        factor = np.array(share * sample_size / np.count_nonzero(graph.labels == 0))
         return cls(GivenLabels.of(graph), graph.keys[rows[sampled]], held_out, factor)
 
     def corrected(self, prediction: Prediction, keys: np.ndarray) -> Prediction:

@@ -35,7 +35,8 @@ class Plan:
         method: "cross-fitted" leaves each fold out of a refit; "refitted" does so for one share;
             "withheld" leaves a share out of the one fit; "validation" takes the labels that steered it.
             "test" is for scoring alone: ``plan_held_out`` never chooses it.
-        split: what the main fit sees.
+        split: what the main fit sees. Where training labels are held out, it lacks the chosen ones, which
+            no refit or rival gets.
         folds: the held-out nodes, one array for each fit that predicts them.
         within_fit: whether the model cross-fits by itself, so that the folds serve only its rivals.
     """
@@ -117,10 +118,22 @@ def _affordable_folds(graph: Graph) -> int:
     return 3 if graph.num_nodes > _NODES_FOR_FEWER_FOLDS else 5
 
 
-def plan_held_out(graph: Graph, folds: int | None = None, seed: int = 0) -> Plan | None:
-    """The plan for ``folds`` refits, or as many as suit the graph's size. None if nothing is held out."""
-    split = graph.for_fitting().split
-    assert split is not None
+def needs_chosen_labels(graph: Graph, from_known_cases: bool = False) -> bool:
+    """Whether the other training labels are too alike to train a model: a class must differ from another."""
+    split, needed = graph.known_split, 1 if from_known_cases else 2
+    return len(split.chosen) > 0 and len(np.unique(graph.labels[split.unchosen], axis=0)) < needed
+
+
+def plan_held_out(
+    graph: Graph, folds: int | None = None, seed: int = 0, from_known_cases: bool = False
+) -> Plan | None:
+    """The plan for ``folds`` refits, or as many as suit the graph's size. None if nothing is held out.
+
+    ``from_known_cases`` says that labels of one class are enough for a refit.
+    """
+    split = Split(graph.known_split.unchosen, graph.known_split.val)
+    if needs_chosen_labels(graph, from_known_cases):
+        folds = 0
     if folds is None:
         folds = _default_folds(graph, split)
     if folds is None:
@@ -131,7 +144,7 @@ def plan_held_out(graph: Graph, folds: int | None = None, seed: int = 0) -> Plan
         return Plan("refitted", split, (held,))
     if folds > 1 and (parts := stratified_folds(graph.strata, split.train, folds, seed)):
         return Plan("cross-fitted", split, tuple(parts))
-    return Plan("validation", split, (split.val,)) if len(split.val) else None
+    return Plan("validation", graph.for_fitting().known_split, (split.val,)) if len(split.val) else None
 
 
 def plan_within_fit(graph: Graph, rows: np.ndarray, seed: int) -> Plan | None:

@@ -224,7 +224,8 @@ class Graph:
     def for_fitting(self) -> Self:
         """The graph as a fit may see it: labels outside training and validation are gone."""
         split = self.known_split
-        return self.replace(labels=only_at(self.labels, split.visible), split=Split(split.train, split.val))
+        seen = Split(split.train, split.val, chosen=split.chosen)
+        return self.replace(labels=only_at(self.labels, split.visible), split=seen)
 
     def subgraph(self, rows: np.ndarray) -> Self:
         """The graph on these rows, in their order, without a split. Other kinds keep all their nodes."""

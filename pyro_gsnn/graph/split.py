@@ -1,13 +1,15 @@
 """Which labels a fit may see, and as what."""
 
 import hashlib
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtr
 
 from pyro_gsnn.errors import InputError
+
+_ROLES = ("train", "val", "test", "calibration")
 
 
 def _no_nodes() -> np.ndarray:
@@ -31,16 +33,22 @@ class Split:
 
     ``train`` fits the weights and ``val`` steers the fit. A fit sees neither ``test``, which scores it,
     nor ``calibration``, which sizes prediction sets.
+
+    ``chosen`` is no role of its own. It marks the training nodes that a ranking or a person chose to label,
+    rather than chance. They train, but never judge a model. Any that are not in ``train`` are dropped.
     """
 
     train: np.ndarray
     val: np.ndarray = field(default_factory=_no_nodes)
     test: np.ndarray = field(default_factory=_no_nodes)
     calibration: np.ndarray = field(default_factory=_no_nodes)
+    chosen: np.ndarray = field(default_factory=_no_nodes, kw_only=True)
 
     def __post_init__(self) -> None:
         for role, value in self.parts().items():
             object.__setattr__(self, role, _node_rows(value, role))
+        chosen = _node_rows(self.chosen, "chosen")
+        object.__setattr__(self, "chosen", _node_rows(chosen[np.isin(chosen, self.train)], "chosen"))
         rows, counts = np.unique(np.concatenate(list(self.parts().values())), return_counts=True)
         if (counts > 1).any():
             row = rows[counts > 1][0]
@@ -49,7 +57,12 @@ class Split:
 
     def parts(self) -> dict[str, np.ndarray]:
         """The nodes of each role."""
-        return {role.name: getattr(self, role.name) for role in fields(self)}
+        return {role: getattr(self, role) for role in _ROLES}
+
+    @property
+    def unchosen(self) -> np.ndarray:
+        """The training nodes that may stand for the others."""
+        return np.setdiff1d(self.train, self.chosen, assume_unique=True)
 
     @property
     def visible(self) -> np.ndarray:
@@ -68,6 +81,7 @@ class Split:
         digest = hashlib.sha256()
         for role, rows in self.parts().items():
             digest.update(role.encode() + rows.astype("<i8").tobytes())
+        digest.update(self.chosen.astype("<i8").tobytes())
         return digest.hexdigest()[:16]
 
 

@@ -15,9 +15,10 @@ from pyro_gsnn.evaluation.held_out import HeldOut, Plan, labelled_test_nodes, ou
 from pyro_gsnn.evaluation.representative import selection_signs
 from pyro_gsnn.evaluation.tasks import BaseTask, PositiveUnlabelledTask
 from pyro_gsnn.evaluation.verdict import judge
-from pyro_gsnn.graph import Graph, Kind
+from pyro_gsnn.graph import Graph, Kind, Split
 from pyro_gsnn.graph.labels import only_at
 from pyro_gsnn.graph.split import picked_evenly
+from pyro_gsnn.job.chosen import chosen_labels_note, fitted_without_chosen
 from pyro_gsnn.job.trees import trees_rival
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.uncertainty.analysis import Analysis, analyse
@@ -75,24 +76,29 @@ def out_of_reach(analysis: Analysis) -> Iterator[str]:
         )
 
 
-def _within_fit(classifier: Classifier[Any], analysis: Analysis, seed: int) -> HeldOut | None:
-    """The model's own out-of-fold prediction, which costs no refit."""
+def _within_fit(
+    classifier: Classifier[Any], task: BaseTask[Any], graph: Graph, prediction: Any, seed: int
+) -> HeldOut | None:
+    """The model's own out-of-fold prediction for the training labels of ``graph``.
+
+    ``prediction`` is the model's for every node.
+    """
     if classifier.held_out_ is None:
         return None
-    graph, (rows, prediction) = analysis.fitted, classifier.held_out_
+    rows, at_rows = classifier.held_out_
     if not (plan := plan_within_fit(graph, rows[graph.known[rows]], seed)):
         return None
-    plan = analysis.task.completed(plan, graph)
-    return HeldOut(
-        plan, graph.labels[plan.nodes], out_of_fold(rows, prediction, analysis.prediction, plan.nodes)
-    )
+    plan = task.completed(plan, graph)
+    return HeldOut(plan, graph.labels[plan.nodes], out_of_fold(rows, at_rows, prediction, plan.nodes))
 
 
-def _unlike_the_rest(analysis: Analysis, evidence: HeldOut) -> list[str]:
+def _unlike_the_rest(analysis: Analysis, evidence: HeldOut, chosen: np.ndarray) -> list[str]:
     if isinstance(analysis.task, PositiveUnlabelledTask):  # Known cases are meant to differ from the rest.
         return []
     graph, train = analysis.fitted, evidence.plan.split.train
-    rest = np.setdiff1d(analysis.unlabelled, evidence.nodes)
+    rest = np.setdiff1d(
+        np.union1d(analysis.unlabelled, chosen), evidence.nodes
+    )  # as it was when they were drawn
     if len(rest) < _LEAST_REST * graph.num_nodes:
         return []
     # Drawing evenly by class shapes both the labels that are drawn and those that are left.
@@ -112,16 +118,21 @@ def assess(
     assert seen is not None
     analysis = analyse(classifier, loaded.graph)
     review = Review.of(analysis, loaded.graph, classifier.coverage_)
-    task, visible = analysis.task, analysis.fitted.for_fitting()
+    task, fitted = analysis.task, analysis.fitted.for_fitting()
+    unchosen = fitted.replace(split=Split(seen.unchosen, seen.val)).for_fitting()
     graph = task.relabelled(loaded.graph)
 
     tested = held_out_of(analysis, Plan("test", seen, (labelled_test_nodes(graph),)), graph)
     validated = held_out_of(analysis, Plan("validation", seen, (seen.val,)), graph)
-    held_out = (
-        _within_fit(classifier, analysis, options.seed_for(classifier.options.seed))
-        if options.folds is None
-        else None
-    )
+    judged, held_out = None, None
+    # Test labels spare the refit that chosen labels would take.
+    if options.folds is None and classifier.held_out_ and not (tested and len(seen.chosen)):
+        judged = fitted_without_chosen(classifier, loaded.graph)
+    if judged:
+        prediction = (
+            analysis.prediction if judged is classifier else judged.predict_distribution(loaded.graph)
+        )
+        held_out = _within_fit(judged, task, unchosen, prediction, options.seed_for(classifier.options.seed))
     if plan and not held_out:
         held_out = refitted if plan.refits else held_out_of(analysis, plan, graph)
     metrics = metrics_of("test", task, tested) | metrics_of("val", task, validated)
@@ -138,8 +149,9 @@ def assess(
 
     verdict = None
     if evidence := tested or held_out:
-        trees = trees_rival(classifier, loaded.graph, evidence.plan)
-        verdict = judge(task, classifier.name, visible, evidence, trees, _unlike_the_rest(analysis, evidence))
+        trees = trees_rival(judged or classifier, loaded.graph, evidence.plan)
+        unlike = _unlike_the_rest(analysis, evidence, seen.chosen)
+        verdict = judge(task, classifier.name, fitted, evidence, trees, unlike)
     cause = "the refits did not finish" if plan else "it takes --folds above 0 and labels to spare"
     cause = "the held-out labels are all alike" if evidence else cause
     unjudged = f"The {task.lead.title} was not estimated: {cause}."
@@ -159,8 +171,9 @@ def assess(
         verdict=verdict,
         warnings=[
             *([*verdict.doubts, *verdict.caveats] if verdict else [unjudged]),
+            *chosen_labels_note(classifier, evidence),
             *classifier.notes_,
-            *task.warnings(analysis.prediction, visible, held_out),
+            *task.warnings(analysis.prediction, fitted, held_out),
             *out_of_reach(analysis),
             *review.warnings,
         ],

@@ -107,8 +107,7 @@ class Job:
     def _fit(self, classifier: Classifier[Any], loaded: LoadedGraph, run: Run) -> Outcome:
         graph, seed = loaded.graph, classifier.options.seed
         plan, fitted_on = planned(graph, self.options, classifier)
-        shared = task_arguments(self.options)
-        arguments = shared | fit_arguments(classifier, self.options, self.parallel)
+        arguments = task_arguments(self.options) | fit_arguments(classifier, self.options, self.parallel)
         title = f"Training {classifier.name}" + (f", seed {seed}" if self.options.runs > 1 else "")
         # Calibration that was asked for comes after the refits, so as to share them.
         asked = self.options.calibrate
@@ -129,6 +128,7 @@ class Job:
                 title = f"Judging the model with {plan.refits} refit{'s' * (plan.refits > 1)}"
                 with self.progress(title, plan.refits * classifier.options.epochs) as update:
                     completed = task_of(classifier).completed(plan, graph)
+                    shared = classifier.refit_arguments
                     refitted = cross_fit(classifier, graph, completed, update, calibrate=at_once, **shared)
             if asked and not self.interrupted:
                 calibration = classifier.calibrate(fitted_on, refitted).calibration_

@@ -12,7 +12,7 @@ from pyro_gsnn.data.convert import as_graph
 from pyro_gsnn.data.reading import LoadedGraph, describe
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.evaluation.tasks.base import listed
-from pyro_gsnn.graph import Graph, draw_split
+from pyro_gsnn.graph import UNKNOWN, Graph, Split, draw_split
 from pyro_gsnn.uncertainty.conformal import set_aside
 
 
@@ -26,7 +26,11 @@ def as_loaded(source: Any, encoding: Mapping[str, Any] | None = None) -> LoadedG
 
 def check_coverage(task: str, coverage: float | None) -> None:
     if coverage and task in ("multi-label", "positive-unlabelled"):
-        given = "several labels a node" if task == "multi-label" else "labels of one class alone"
+        given = (
+            "several labels a node"
+            if task == "multi-label"
+            else "labels of one class alone, or with only a few checked suspects"
+        )
         raise InputError(
             "--coverage makes sets for one class of several, or intervals for a number, and can't serve "
             f"{given}. Leave it out, and use the p_ columns."
@@ -66,14 +70,18 @@ def with_split(
     if options.labels_per_class and graph.task != "class":
         raise InputError(f"--labels-per-class can't serve --task {graph.task}. Give --label-rate.")
     if options.draws:
+        chosen, strata = graph.known_split.chosen, graph.strata.copy()
+        strata[chosen] = UNKNOWN  # They can't test the model, so they train it on top of those drawn.
         split = draw_split(
-            graph.strata,
+            strata,
             labels_per_class=options.labels_per_class,
             label_rate=options.label_rate,
             val_size=options.val_size,
             seed=seed,
         )
-        graph = graph.replace(split=split)
+        graph = graph.replace(
+            split=Split(np.union1d(split.train, chosen), split.val, split.test, chosen=chosen)
+        )
     if coverage:
         graph = set_aside(graph, coverage, seed=seed)
     if graph is loaded.graph:

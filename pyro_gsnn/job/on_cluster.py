@@ -15,7 +15,8 @@ from pyro_gsnn.cluster.workers import Progress, Workers
 from pyro_gsnn.core.files import PathLike
 from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.data.reading import LoadedGraph
-from pyro_gsnn.estimators.classifier import Classifier, check_labels
+from pyro_gsnn.estimators.classifier import Classifier
+from pyro_gsnn.estimators.label_checks import check_labels
 from pyro_gsnn.evaluation.tasks import BaseTask
 from pyro_gsnn.job.fit import Job
 from pyro_gsnn.job.inputs import check_task, with_split

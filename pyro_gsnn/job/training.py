@@ -1,29 +1,36 @@
 """The main fit of a run: what it sees, its checkpoint, and the part that other processes play in it."""
 
-import dataclasses
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.data.reading import LoadedGraph
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.estimators.classifier import Classifier
+from pyro_gsnn.estimators.label_checks import check_labels
+from pyro_gsnn.estimators.positives import with_negatives_chosen
 from pyro_gsnn.evaluation.held_out import Plan, plan_held_out
-from pyro_gsnn.graph import Graph
-from pyro_gsnn.job.inputs import with_split
+from pyro_gsnn.graph import Graph, Split
+from pyro_gsnn.job.inputs import check_coverage, with_split
 from pyro_gsnn.reporting.folder import ResultFolder
 from pyro_gsnn.training.checkpoint import Checkpointing
 
 
 def planned(graph: Graph, options: RunOptions, classifier: Classifier[Any]) -> tuple[Plan | None, Graph]:
     """Which labels are held out for the verdict, and the graph that the main fit gets."""
+    if from_known_cases := check_labels(graph, options.positive, classifier):
+        check_coverage("positive-unlabelled", options.coverage)
+        graph = with_negatives_chosen(graph, str(options.positive))
     folds = 0 if options.folds is None and classifier.cross_fits else options.folds
-    plan = plan_held_out(graph, folds, options.seed_for(classifier.options.seed))
+    plan = plan_held_out(graph, folds, options.seed_for(classifier.options.seed), from_known_cases)
     if plan is None:
         return None, graph
-    return plan, graph.replace(
-        split=dataclasses.replace(plan.split, calibration=graph.known_split.calibration)
-    )
+    given = graph.known_split
+    train = np.union1d(plan.split.train, given.chosen)
+    split = Split(train, plan.split.val, calibration=given.calibration, chosen=given.chosen)
+    return plan, graph.replace(split=split)
 
 
 def checkpoint_of(options: RunOptions, seed: int) -> Path:
@@ -31,7 +38,7 @@ def checkpoint_of(options: RunOptions, seed: int) -> Path:
 
 
 def task_arguments(options: RunOptions) -> dict[str, Any]:
-    """The arguments of ``fit`` that refits and rivals get too."""
+    """The arguments of ``fit`` that say what to find."""
     return {} if options.positive is None else {"positive": options.positive}
 
 

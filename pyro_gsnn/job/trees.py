@@ -27,10 +27,12 @@ def _as_member(classifier: Classifier[Any], graph: Graph, plan: Plan) -> AnyPred
 
 
 def _fitted(classifier: Classifier[Any], graph: Graph, plan: Plan, left_out: np.ndarray) -> Classifier[Any]:
-    split = Split(plan.training_nodes(left_out), np.setdiff1d(plan.split.val, left_out))
+    split = Split(
+        plan.training_nodes(left_out), np.setdiff1d(plan.split.val, left_out), chosen=plan.split.chosen
+    )
     shared = {name: value for name, value in classifier.get_params().items() if name in _SHARED_OPTIONS}
     with warnings.catch_warnings(action="ignore"):  # The model's own fit has said what there is to say.
-        return make_model("trees", **shared).fit(graph.replace(split=split), positive=classifier.positive_)
+        return make_model("trees", **shared).fit(graph.replace(split=split), **classifier.refit_arguments)
 
 
 def trees_rival(classifier: Classifier[Any], graph: Graph, plan: Plan) -> AnyPrediction | None:

@@ -50,13 +50,14 @@ def likely_coverage(labels: int, coverage: float) -> tuple[float, float]:
 def set_aside(graph: Any, coverage: float, *, seed: int = 0) -> Graph:
     """The graph with calibration labels, drawn at random from its validation or else its training labels.
 
-    Call it before the fit. A graph that has some already, or too few labels to spare, is returned as it is.
+    Call it before the fit. Labels that are marked as ``chosen`` are never drawn.
+    A graph that has some already, or too few labels to spare, is returned as it is.
     """
     RunOptions(coverage=coverage, split_seed=seed)
     graph = as_graph(graph)
     split, needed = graph.known_split, labels_needed(coverage)
     role, share = ("val", 2) if len(split.val) >= 2 * needed else ("train", 3)
-    pool = getattr(split, role)
+    pool = np.setdiff1d(getattr(split, role), split.chosen)
     if len(split.calibration) or len(pool) < 2 * needed:
         return graph
     count = int(np.clip(len(pool) // share, needed, max(_PLENTY, 10 * needed)))
@@ -66,7 +67,7 @@ def set_aside(graph: Any, coverage: float, *, seed: int = 0) -> Graph:
         drawn = np.delete(drawn, first[~np.isin(classes, graph.strata[kept])])
     if len(drawn) < needed:
         return graph
-    parts = {role: np.setdiff1d(pool, drawn), "calibration": drawn}
+    parts = {role: np.setdiff1d(getattr(split, role), drawn), "calibration": drawn}
     return graph.replace(split=dataclasses.replace(split, **parts))
 
 

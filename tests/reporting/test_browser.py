@@ -160,6 +160,7 @@ def test_a_reader_explores_and_downloads_labels(browser, fitted, tables, tmp_pat
     expected[asked] = before.class_names[0], 'new, "odd" class'
     assert (np.array(after.class_names)[after.labels] == expected).all()
     assert set(after.split.train) == {*before.split.train, *asked}
+    assert set(after.split.chosen) == set(asked)
 
 
 def test_it_works_in_a_narrow_sandboxed_frame(browser, fitted):
@@ -184,6 +185,6 @@ def test_it_works_in_a_narrow_sandboxed_frame(browser, fitted):
         assert "Copied" in frame.locator("#label-status").inner_text()
         asked = outcome.graph.ids[outcome.review.queries.rows[0]]
         assert list(csv.reader(frame.locator("#label-text").input_value().splitlines())) == [
-            ["name", "unit", "split"],
-            [asked, outcome.class_names[2], "train"],
+            ["name", "unit", "split", "chosen_by"],
+            [asked, outcome.class_names[2], "train", "report"],
         ]

@@ -8,6 +8,7 @@ import numpy as np
 from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables.cells import composed, is_among, listed, shown, to_numpy
+from pyro_gsnn.data.tables.labels.chosen import read_chosen
 from pyro_gsnn.data.tables.labels.class_checks import spelling_warnings, task_warnings, truncation_warnings
 from pyro_gsnn.data.tables.labels.readers import LABEL_READERS, LabelCells, mixture_warnings, with_classes
 from pyro_gsnn.data.tables.labels.splits import read_split
@@ -79,6 +80,8 @@ def read_labelling(
                 f"No labelled node is a train node in {listed([each.name for each in roles.split])}. "
                 "Mark some as train, or give --split-column none."
             )
+    for chosen in roles.chosen:
+        split = read_chosen(chosen, rows[chosen.table.role], known, split, reading)
     return {"task": task, "labels": labels, "classes": classes, "split": split}
 
 

@@ -12,6 +12,7 @@ from pyro_gsnn.data.tables import words
 from pyro_gsnn.data.tables.cells import listed, name_key
 from pyro_gsnn.data.tables.edges.links import Link
 from pyro_gsnn.data.tables.ids import find_id_column, require_distinct, row_numbers
+from pyro_gsnn.data.tables.labels.chosen import find_chosen_column
 from pyro_gsnn.data.tables.labels.readers import find_label_columns
 from pyro_gsnn.data.tables.labels.splits import find_split_columns, split_columns
 from pyro_gsnn.data.tables.table import Column, Table
@@ -41,6 +42,7 @@ class Roles:
     second_labels: list[Column] = field(default_factory=list)
     split: list[Column] = field(default_factory=list)
     unused_split: list[Column] = field(default_factory=list)
+    chosen: list[Column] = field(default_factory=list)
     features: dict[Column, str | None] = field(default_factory=dict)
 
 
@@ -153,9 +155,13 @@ def label_roles(
     elif not {*(guess := find_split_columns(first))} & {*declared.types, *roles.labels}:
         guess = [column for column in guess if column not in spoken_for]
         roles.split, roles.unused_split = ([], guess) if options.split_column else (guess, [])
+    if tables and (chosen := find_chosen_column(first[0])) and chosen not in {*spoken_for, *roles.labels}:
+        roles.chosen = [chosen]
     if apart and len(only := first[0].columns) == 1 and not roles.labels:
         roles.labels = _labels_in_order(only[0], tables)
-    roles.ids = find_ids(tables, id_column, known, [*roles.labels, *roles.split, *declared.linking])
+    roles.ids = find_ids(
+        tables, id_column, known, [*roles.labels, *roles.split, *roles.chosen, *declared.linking]
+    )
     for column in roles.labels:
         if column in roles.ids.values() or column in declared.linking:
             use, flag = (
@@ -166,7 +172,7 @@ def label_roles(
                 f"Give {flag} and --label-column different columns."
             )
     if tables and not roles.labels:
-        spoken_for |= {*roles.ids.values(), *roles.split, *roles.unused_split}
+        spoken_for |= {*roles.ids.values(), *roles.split, *roles.unused_split, *roles.chosen}
         free = [column for column in first[0].columns if column not in spoken_for]
         free = [column for column in free if column not in declared.kept or column.key in words.LABEL]
         roles.labels = find_label_columns(first[0], free, options.task or "class", required or apart)
@@ -187,7 +193,7 @@ def settle_features(
     uses = dict.fromkeys([*declared.ignored, *roles.unused_split], "ignored")
     uses |= dict.fromkeys(declared.kept, "copied to the output")
     uses |= {column: f"links to {kind!r}" for column, kind in declared.linking.items()}
-    uses |= dict.fromkeys(roles.split, "split")
+    uses |= dict.fromkeys(roles.split, "split") | dict.fromkeys(roles.chosen, "how the label was chosen")
     uses |= dict.fromkeys(roles.second_labels, "left out: the labels come from --labels")
     uses |= dict.fromkeys(roles.labels, "label") | dict.fromkeys(roles.ids.values(), "node id")
     for column in [] if fitted else _labels_again(tables, roles.labels):

@@ -32,11 +32,13 @@ def task_of(classifier: Any, positive: str | None = None) -> BaseTask[Any]:
         return tasks[classifier.task_](classes)
     if classifier.task_ != "class":
         raise InputError(f"--positive needs a model of --task class, and this one is of {classifier.task_}.")
-    given = classifier.given_labels_
-    alone = classifier.positive_ is not None and given is not None and np.ptp(given.labels) == 0
+    alone = classifier.from_known_cases
     findable = classes[:1] if alone else classes
     if str(positive) not in findable:
         raise InputError(f"--positive is {positive!r}; choose from {', '.join(map(repr, findable[:30]))}.")
     if alone:
-        return PositiveUnlabelledTask(classes, 0, bool(getattr(classifier.options, "class_prior", None)))
+        share_is_known = bool(getattr(classifier.options, "class_prior", None))
+        return PositiveUnlabelledTask(
+            classes, 0, share_is_known, np.count_nonzero(classifier.given_labels_.labels)
+        )
     return PositiveTask(classes, classes.index(str(positive)))

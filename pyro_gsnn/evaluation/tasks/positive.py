@@ -132,10 +132,15 @@ def _recall_in_top(share: float, chance: np.ndarray, hits: np.ndarray) -> float:
 class PositiveUnlabelledTask(PositiveTask):
     """The classes are the one to find and "not" it. Held-out cases are ranked among unlabelled nodes.
 
-    No node is known to be a non-case, so precision can't be measured; recall can.
+    No random sample of non-cases is known, so precision can't be measured; recall can.
+
+    Attributes:
+        share_is_known: whether the class's share of all nodes was stated, so that scores are probabilities.
+        checked: how many labels of other classes the fit had.
     """
 
     share_is_known: bool
+    checked: int = 0
 
     name = "positive-unlabelled"
 
@@ -192,6 +197,12 @@ class PositiveUnlabelledTask(PositiveTask):
         start = (
             f"Only {self.positive!r} was labelled, so the other nodes count as unlabelled, not as negative."
         )
+        if self.checked:
+            start = (
+                f"The {self.checked:,} label(s) that are not {self.positive!r} were taken for checked "
+                "suspects, which can't stand for the other nodes, so the cases were told from unlabelled "
+                "nodes too. If the labels are a random sample, fit without --positive."
+            )
         if self.share_is_known:
             return f"{start} {super().overview(prediction, unlabelled)}"
         return (

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pyro_gsnn.data.tables.labels.chosen import BY_REPORT, CHOSEN_BY
 from pyro_gsnn.data.tables.labels.readers import NO_CLASS
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.reporting.page.charts import Json
@@ -23,7 +24,10 @@ def _cells(graph: Graph, rows: np.ndarray) -> list[object]:
 
 
 def label_file(graph: Graph, *, with_given: bool) -> Json:
-    """The header, and the labels so far. Those have roles if a fit would otherwise train on them all."""
+    """The header, and the labels so far. Those have roles if a fit would otherwise train on them all.
+
+    The last column marks the labels that were chosen in a report, now or in an earlier round.
+    """
     parts = {role: rows[graph.known[rows]] for role, rows in graph.known_split.parts().items() if len(rows)}
     header = [_column_name(graph, "id_column", "node"), _column_name(graph, "label_column", "label")]
     rows = np.concatenate([np.empty(0, np.int64), *parts.values()])
@@ -34,11 +38,13 @@ def label_file(graph: Graph, *, with_given: bool) -> Json:
                 "role": role,
                 "ids": graph.kinds[0].ids_at(rows),
                 "labels": _cells(graph, rows),
+                "chosen": np.flatnonzero(np.isin(rows, graph.known_split.chosen)).tolist(),
             }
             for role, rows in parts.items()
         ]
     return {
-        "header": header + ["split"] * bool(parts.keys() - {"train"}),
+        "header": header + ["split"] * bool(parts.keys() - {"train"}) + [CHOSEN_BY],
+        "chosenBy": BY_REPORT,
         "classes": graph.class_names if given else [],
         "given": given,
         "noClass": NO_CLASS,

@@ -76,16 +76,30 @@ function csvCell(text) {
   return /[",;|\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
+// A new label is no random sample. A corrected training label stays as it was drawn.
 function labelFile() {
-  const { header, given, classes } = data.file;
-  const rows = [...newLabels].map(([node, label]) => [ids[node], labelText(label, data.classes), "train"]);
-  const relabelled = new Set(rows.map(([id]) => id));
-  for (const part of given && byId("with-given").checked ? given : []) {
-    part.ids.forEach(
-      (id, at) => relabelled.has(id) || rows.push([id, labelText(part.labels[at], classes), part.role]),
-    );
-  }
-  return [header, ...rows].map((row) => `${row.slice(0, header.length).map(csvCell).join(",")}\n`).join("");
+  const { header, given, classes, chosenBy } = data.file;
+  const earlier = (given ?? []).flatMap(({ role, ids, labels, chosen }) => {
+    const marked = new Set(chosen);
+    return ids.map((id, at) => ({ id, label: labelText(labels[at], classes), role, chosen: marked.has(at) }));
+  });
+  const drawn = new Set(earlier.filter((row) => row.role === "train" && !row.chosen).map((row) => row.id));
+  const added = [...newLabels].map(([node, label]) => ({
+    id: ids[node],
+    label: labelText(label, data.classes),
+    role: "train",
+    chosen: !drawn.has(ids[node]),
+  }));
+  const relabelled = new Set(added.map((row) => row.id));
+  const kept = byId("with-given")?.checked ? earlier.filter((row) => !relabelled.has(row.id)) : [];
+  const withRoles = header.length > 3;
+  const rows = [...added, ...kept].map(({ id, label, role, chosen }) => [
+    id,
+    label,
+    ...(withRoles ? [role] : []),
+    chosen ? chosenBy : "",
+  ]);
+  return [header, ...rows].map((row) => `${row.map(csvCell).join(",")}\n`).join("");
 }
 
 function showLabelFile() {
