@@ -54,6 +54,7 @@ def _load_tables(
 
 
 def _from_arrays(source: Any, encoding: Mapping[str, Any], hints: dict[str, Any]) -> Graph:
+    hints = {name: hint.to_pandas() if is_arrow_stream(hint) else hint for name, hint in hints.items()}
     if comes_from(source, "torch_geometric"):
         return read_pyg(source, {} if "version" in encoding else encoding, hints)
     if comes_from(source, "pandas") and source.ndim == 2:

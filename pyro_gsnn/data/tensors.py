@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from pyro_gsnn.errors import InputError
+
 
 def comes_from(source: Any, package: str) -> bool:
     return any(kind.__module__.partition(".")[0] == package for kind in type(source).__mro__)
@@ -20,10 +22,12 @@ def _from_stream(stream: Any) -> Any:
 
     try:
         return pa.table(stream)
-    except pa.ArrowInvalid:
-        if len(getattr(stream, "shape", ())) != 1 and not isinstance(stream, pa.ChunkedArray):
-            raise
-        return pa.chunked_array(stream).to_numpy()
+    except pa.ArrowInvalid as error:
+        if isinstance(stream, pa.ChunkedArray) or getattr(stream, "name", None) is not None:  # a series
+            return pa.chunked_array(stream).to_numpy()
+        raise InputError(
+            f"Arrow cannot read this {type(stream).__name__} ({error}). Cast its columns to usual types."
+        ) from error
 
 
 def as_array(values: Any) -> Any:

@@ -35,7 +35,8 @@ def _naming(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        message = str(error).replace(" (networkx node)", "")  # our name for the ids, which the file lacks
+        # The file has no such name for its ids.
+        message = str(error).replace(" (networkx node)", "").replace("'networkx node'", "the ids")
         raise InputError(message if str(path) in message else f"{path}: {message}") from error.__cause__
 
 

@@ -129,6 +129,11 @@ def test_a_polars_series_is_a_sequence():
     assert graph.labels.tolist() == [0, -1, 1] and (dense(graph) == NUMBERS[:3]).all()
 
 
+def test_a_stream_of_features_beside_an_adjacency_keeps_its_names():
+    graph = as_graph(np.eye(3, k=1), features=Stream(pa.table({"age": [3, 1, 2], "mass": [0.5, 7, 1]})))
+    assert graph.blocks[0].names == ("age", "mass") and dense(graph)[1].tolist() == [1, 7]
+
+
 def test_another_librarys_graph_is_refused_with_the_way_in():
     with pytest.raises(InputError, match=r"Graph of igraph.*\.to_networkx\(\)"):
         as_graph(type("Graph", (), {"__module__": "igraph"})())
