@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pyro_gsnn.data.convert import as_graph
+    from pyro_gsnn.data.database.load import read_database
     from pyro_gsnn.data.graph_files import read_graph
     from pyro_gsnn.data.named import load_dataset
     from pyro_gsnn.data.npz import read_npz, write_npz
@@ -65,6 +66,7 @@ _HOMES = {
     "predict_and_report": "job.predict",
     "prediction_intervals": "uncertainty.intervals",
     "prediction_sets": "uncertainty.sets",
+    "read_database": "data.database.load",
     "read_graph": "data.graph_files",
     "read_npz": "data.npz",
     "read_tables": "data.tables",
@@ -99,6 +101,7 @@ __all__ = [
     "predict_and_report",
     "prediction_intervals",
     "prediction_sets",
+    "read_database",
     "read_graph",
     "read_npz",
     "read_tables",

@@ -18,7 +18,7 @@ def _parser() -> Parser:
     parser = Parser(prog="pyro-gsnn attack", usage=usage, description=__doc__, examples=example)
     parser.add_argument("--out", required=True, metavar="FILE.npz", help="Where the poisoned graph goes.")
     add_options(parser.add_argument_group("attack"), AttackOptions)
-    add_source_flags(parser)
+    add_source_flags(parser, databases=False)
     return parser
 
 

@@ -12,8 +12,8 @@ from pyro_gsnn.commands.ranks import process_group, rank
 from pyro_gsnn.commands.source import add_source_flags, check_source, read_source
 from pyro_gsnn.commands.summary import print_summary
 from pyro_gsnn.core.options.cluster import ClusterOptions
+from pyro_gsnn.core.options.database import DatabaseOptions
 from pyro_gsnn.core.options.run import RunOptions
-from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.core.options.tracking import TrackingOptions
 from pyro_gsnn.errors import FitWarning
 from pyro_gsnn.estimators.registry import make_model, options_class
@@ -31,6 +31,9 @@ _EXAMPLES = """
     pyro-gsnn fit --nodes people.csv --edges links.csv --label-column team
     # One table, whose rows are linked by the values that they share
     pyro-gsnn fit --nodes claims.csv --link-columns phone --label-column status
+    # Which of a shop's recent customers will place no order in the next 28 days
+    pyro-gsnn fit --database shop.db --label-kind customers \\
+        --forecast 'count(orders) == 0' --horizon 28d --active 90d
     # The paper's model with another guide, over 10 seeds
     pyro-gsnn fit --dataset cora --preset paper --guide enumerated --runs 10
 """
@@ -53,7 +56,7 @@ def _source_params(arguments: argparse.Namespace) -> dict[str, Any]:
     """The files and how they were read, as typed."""
     named = {name: getattr(arguments, name) for name in ("graph", "attack_rate")}
     stated = {name: value for name, value in named.items() if value is not None}
-    return stated | given(arguments, TableOptions) | given(arguments, ClusterOptions)
+    return stated | given(arguments, DatabaseOptions) | given(arguments, ClusterOptions)
 
 
 def _fit(arguments: argparse.Namespace) -> int:

@@ -23,7 +23,8 @@ _WORDS = {"true": True, "false": False, "none": None}
 _EVERYDAY = frozenset(
     """edges nodes features labels knn id_column label_column ignore_columns keep_columns task positive
     directed link_columns edge_type_column label_kind labels_per_class label_rate out runs coverage
-    tracking_uri experiment no_tracking seed device preset guide prior method budget""".split()  # noqa: SIM905
+    tracking_uri experiment no_tracking seed device preset guide prior method budget
+    database schema time_column horizon forecast active at""".split()  # noqa: SIM905
 )
 
 

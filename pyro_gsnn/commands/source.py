@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pyro_gsnn.commands.flags import add_options, given
 from pyro_gsnn.commands.progress import progress
 from pyro_gsnn.core.options.base import flag
+from pyro_gsnn.core.options.database import DatabaseOptions
 from pyro_gsnn.core.options.source import DATASETS
 from pyro_gsnn.core.options.split import SplitOptions
 from pyro_gsnn.core.options.tables import TABLES, TableOptions
@@ -15,6 +16,16 @@ from pyro_gsnn.errors import InputError
 
 if TYPE_CHECKING:
     from pyro_gsnn.data.reading import LoadedGraph
+
+_DATABASE_FLAGS = {
+    "database": "SOURCE",
+    "schema": "FILE",
+    "time_column": "COLUMN",
+    "horizon": "SPAN",
+    "forecast": "EXPRESSION",
+    "active": "SPAN",
+    "at": "TIME",
+}
 
 
 class _Repeated(argparse.Action):
@@ -28,9 +39,16 @@ class _Repeated(argparse.Action):
         setattr(namespace, self.dest, value)
 
 
-def add_source_flags(parser: argparse.ArgumentParser, *, split: bool = True) -> None:
-    """Add the flags of data sets, graph files and tables, and with ``split`` those that draw one."""
-    group = parser.add_argument_group("source (give --dataset, --graph or tables)")
+def add_source_flags(parser: argparse.ArgumentParser, *, split: bool = True, databases: bool = True) -> None:
+    """Add the flags of data sets, graph files and tables.
+
+    Args:
+        split: also those that draw a split.
+        databases: also those of databases and times.
+    """
+    group = parser.add_argument_group(
+        f"source (give --dataset, --graph{', --database' * databases} or tables)"
+    )
     group.add_argument("--dataset", metavar="NAME", help=f"{', '.join(DATASETS)}.")
     group.add_argument(
         "--attack-rate", type=float, metavar="X", help="The data set's published poisoned graph at this rate."
@@ -48,29 +66,51 @@ def add_source_flags(parser: argparse.ArgumentParser, *, split: bool = True) -> 
             settings = {"metavar": metavar, "default": argparse.SUPPRESS, "help": spec.metadata["help"]}
             tables.add_argument(flag(spec.name), action=_Repeated, **settings)
     add_options(tables, TableOptions)
+    if databases:
+        add_options(timed := parser.add_argument_group("databases and times"), DatabaseOptions)
+        for action in timed._group_actions:
+            action.metavar = _DATABASE_FLAGS[action.dest]
     if split:
         add_options(parser.add_argument_group("drawing a split"), SplitOptions)
 
 
 def check_source(namespace: argparse.Namespace) -> None:
     """Refuse flags that name no graph, or several, without reading or importing anything."""
-    table_flags = given(namespace, TableOptions)
+    table_flags = given(namespace, DatabaseOptions)
     named = [name for name in ("dataset", "graph") if getattr(namespace, name) is not None]
-    if not named and not table_flags.keys() & set(TABLES):
+    if not named and not table_flags.keys() & {*TABLES, "database"}:
         raise InputError(
             "No graph was named. Give --dataset NAME (try digits), --graph FILE, "
-            "or --edges FILE --nodes FILE."
+            "--database SOURCE, or --edges FILE --nodes FILE."
         )
     # A graph file takes the flags that apply to its attributes.
-    apart = [name for name in table_flags if named != ["graph"] or name in ("edges", "nodes")]
+    apart = [
+        name for name in table_flags if named != ["graph"] or name in ("edges", "nodes", *_DATABASE_FLAGS)
+    ]
     if len(clash := [*named, *apart[:1]]) > 1:
         raise InputError(f"{flag(clash[0])} and {flag(clash[1])} belong to different sources. Give one.")
     if namespace.attack_rate is not None and namespace.dataset is None:
         raise InputError("--attack-rate selects a published poisoned graph. Give --dataset too.")
     if namespace.first_id is not None and namespace.graph is None:
         raise InputError("--first-id numbers the rows of a .mat or .mtx file. Give it with --graph.")
-    TableOptions(**table_flags)
+    if getattr(namespace, "scheduler", None) and (
+        unserved := [n for n in _DATABASE_FLAGS if n in table_flags]
+    ):
+        raise InputError(
+            f"--scheduler can't serve {flag(unserved[0])}, which works on one machine. Give one."
+        )
+    DatabaseOptions(**table_flags)
     SplitOptions(**given(namespace, SplitOptions))
+
+
+def _read_tables(options: DatabaseOptions, encoding: Mapping[str, Any] | None) -> "LoadedGraph":
+    if options.database is not None or options.has_times or "database" in (encoding or {}):
+        from pyro_gsnn.data.database.load import load_database
+
+        return load_database(options, encoding)
+    from pyro_gsnn.data.tables import load_tables
+
+    return load_tables(options.for_tables(), encoding=encoding)
 
 
 def read_source(namespace: argparse.Namespace, encoding: Mapping[str, Any] | None = None) -> "LoadedGraph":
@@ -88,9 +128,7 @@ def read_source(namespace: argparse.Namespace, encoding: Mapping[str, Any] | Non
         flags = given(namespace, TableOptions)
         return load_graph_file(namespace.graph, encoding, first_id=namespace.first_id, **flags)
     else:
-        from pyro_gsnn.data.tables import load_tables
-
-        return load_tables(TableOptions(**given(namespace, TableOptions)), encoding=encoding)
+        return _read_tables(DatabaseOptions(**given(namespace, DatabaseOptions)), encoding)
     return LoadedGraph(graph, describe(graph))
 
 

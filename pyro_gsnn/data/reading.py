@@ -7,6 +7,7 @@ import numpy as np
 
 from pyro_gsnn.data.affinity import Affinity, along_edges, label_vectors, through_neighbours
 from pyro_gsnn.data.leaks import leak_warnings
+from pyro_gsnn.data.timeline_facts import timeline_facts
 from pyro_gsnn.errors import ReadingWarning
 from pyro_gsnn.graph import Graph, Relation
 
@@ -85,6 +86,8 @@ def _edge_count(relation: Relation) -> str:
 
 
 def _sizes(graph: Graph) -> list[tuple[str, str]]:
+    if graph.timeline:
+        return timeline_facts(graph.timeline)
     isolated, kind = _isolated(graph), f" of the kind {graph.kind}" if graph.other_kinds else ""
     facts = [
         ("Nodes", f"{graph.num_nodes:,}{kind}" + (f" ({isolated:,} without an edge)" if isolated else ""))
@@ -178,7 +181,7 @@ def describe(graph: Graph) -> Reading:
         reading.notes.append(
             f"Every label is {only!r}. That serves only --positive, which ranks by one class."
         )
-    else:
+    elif not graph.timeline:
         _add_affinities(seen, known, reading)
     if untaught := [name for name, count in reading.class_counts.items() if count == 0]:
         reading.warnings.append(

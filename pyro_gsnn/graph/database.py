@@ -38,7 +38,8 @@ class DatabaseTable:
         columns: all but the keys and the time. A column's dtype says how it is read: a float is a number,
             ``category`` a category, ``string`` free text, and ``TIME`` a date, such as a birthday.
         links: the foreign keys, by the name of their column.
-        ids: (rows,) the primary key as text; None if the table has none.
+        ids: (rows,) the primary key as text; None if the table has none. A reader also leaves it out
+            of a table that is not labelled and that no other refers to.
         time: (rows,) when each row became known, as ``TIME``. NaT is never; None is always.
     """
 
@@ -87,5 +88,7 @@ class Database:
     @property
     def latest(self) -> np.datetime64 | None:
         """The time of the last row; None if no row has one."""
-        times = [table.time[~np.isnat(table.time)] for table in self.tables.values() if table.time is not None]
+        times = [
+            table.time[~np.isnat(table.time)] for table in self.tables.values() if table.time is not None
+        ]
         return max((each.max() for each in times if each.size), default=None)

@@ -20,6 +20,11 @@ def iso_times(times: np.ndarray) -> np.ndarray:
     return text
 
 
+def iso_time(time: np.datetime64) -> str:
+    """One time, as ``iso_times`` writes it."""
+    return str(iso_times(np.array([time]))[0])
+
+
 @dataclass(frozen=True, eq=False)
 class Examples:
     """Nodes at times. The label of one at time t is about (t, t + horizon].
@@ -93,7 +98,9 @@ class Timeline:
         for table in self.database.tables.values():
             arrays += [link.rows for link in table.links.values()]
             arrays += [] if table.time is None else [table.time]
-            arrays += [hash_pandas_object(column, index=False).to_numpy() for _, column in table.columns.items()]
+            arrays += [
+                hash_pandas_object(column, index=False).to_numpy() for _, column in table.columns.items()
+            ]
         for array in arrays:
             digest.update(array.tobytes())
         return digest.digest()

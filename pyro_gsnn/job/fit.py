@@ -17,7 +17,7 @@ from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.evaluation.held_out import cross_fit
 from pyro_gsnn.evaluation.tasks import task_of
 from pyro_gsnn.job.assess import assess
-from pyro_gsnn.job.inputs import as_loaded, check_task, with_split
+from pyro_gsnn.job.inputs import as_loaded, check_task, with_implied_positive, with_split
 from pyro_gsnn.job.training import checkpoint_of, fit_arguments, planned, task_arguments
 from pyro_gsnn.reporting.folder import FILES, MODEL, ResultFolder, fit_entries, run_entry
 from pyro_gsnn.reporting.outcome import Outcome
@@ -203,6 +203,7 @@ def fit_and_report(
     folder.check(fit_entries(seeds))
     resolve_device(classifier.options.device)
     source = as_loaded(graph)
+    settings = with_implied_positive(settings, source.graph)
     check_task(source.graph, settings)
     with folder.draft() as draft:
         job = Job(source, settings, tracker or Tracker(), progress, folder, draft, parallel)

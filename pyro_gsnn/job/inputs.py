@@ -24,6 +24,12 @@ def as_loaded(source: Any, encoding: Mapping[str, Any] | None = None) -> LoadedG
     return LoadedGraph(graph, describe(graph))
 
 
+def with_implied_positive(options: RunOptions, graph: Graph) -> RunOptions:
+    """A forecast with a comparison is ranked by "yes", unless the options name another class."""
+    implied = (graph.encoding or {}).get("positive")
+    return options if options.positive is not None else dataclasses.replace(options, positive=implied)
+
+
 def check_coverage(task: str, coverage: float | None) -> None:
     if coverage and task in ("multi-label", "positive-unlabelled"):
         given = (
@@ -69,6 +75,12 @@ def with_split(
     graph, seed = loaded.graph, options.seed_for(seed)
     if options.labels_per_class and graph.task != "class":
         raise InputError(f"--labels-per-class can't serve --task {graph.task}. Give --label-rate.")
+    if options.draws and graph.timeline:
+        raise InputError(
+            "--labels-per-class and --label-rate draw labels at random, so later ones would teach earlier "
+            "ones. With times, leave them out: the latest labels are held out. Or give --labels a split "
+            "column."
+        )
     if options.draws:
         chosen, strata = graph.known_split.chosen, graph.strata.copy()
         strata[chosen] = UNKNOWN  # They can't test the model, so they train it on top of those drawn.

@@ -1,0 +1,169 @@
+"""The examples and labels that ``--forecast`` makes, at past dates a horizon apart."""
+
+import operator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pyro_gsnn.core.options.forecast import Forecast
+from pyro_gsnn.data.database.labelled import LabelledExamples
+from pyro_gsnn.data.database.routes import NodeRows, Population, Route, node_rows, shortest_routes
+from pyro_gsnn.data.database.tables import DatabaseSource
+from pyro_gsnn.data.reading import Reading
+from pyro_gsnn.data.tables.cells import listed
+from pyro_gsnn.data.tables.features.numbers import read_numbers
+from pyro_gsnn.errors import InputError
+from pyro_gsnn.graph import Database, Examples
+from pyro_gsnn.graph.database import TIME
+from pyro_gsnn.graph.timeline import iso_time
+
+CLASSES = ("no", "yes")
+_COMPARISONS = {
+    "==": (operator.eq, "exactly"),
+    "!=": (operator.ne, "other than"),
+    "<": (operator.lt, "below"),
+    "<=": (operator.le, "at most"),
+    ">": (operator.gt, "above"),
+    ">=": (operator.ge, "at least"),
+}
+_NOUNS = {"sum": "sum", "mean": "mean", "min": "least", "max": "greatest"}
+# Dates go back until there are this many examples, which a fit takes in under a minute,
+_ENOUGH_EXAMPLES = 50_000
+# and this many dates, so that forward folds have some to train on and several to score.
+_ENOUGH_DATES = 8
+_MOST_AT_A_DATE = 25_000  # with that many dates, the 200,000 examples that a fit is built for
+_MOST_DATES = 1000  # bounds the work where few nodes are asked about and the horizon is short
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """A forecast whose names were found in a database.
+
+    Attributes:
+        rows: those of the forecast's table that belong to a node.
+        values: (rows,) the forecast's column in their order, NaN where it is missing; ones for a count.
+    """
+
+    forecast: Forecast
+    route: Route
+    rows: NodeRows
+    values: np.ndarray
+
+    def answers(self, nodes: np.ndarray, start: np.datetime64, end: np.datetime64) -> np.ndarray:
+        """(nodes,) the number for each over (start, end]; NaN for the mean, min or max of no values."""
+        window, function = self.rows.within(start, end), self.forecast.function
+        reduced = pd.Series(self.values[window]).groupby(self.rows.node[window]).agg(function)
+        of_none = 0.0 if function in ("count", "sum") else np.nan
+        return reduced.astype(float).reindex(nodes, fill_value=of_none).to_numpy()
+
+    def words(self, horizon: str) -> str:
+        """The question about one node, given the horizon in words."""
+        asked = self.forecast
+        rows = f"rows of {asked.table} (by {'.'.join(self.route)}) in the next {horizon}"
+        subject = f"the number of its {rows}"
+        if asked.column is not None:
+            subject = f"the {_NOUNS[asked.function]} of {asked.column} over its {rows}"
+        if asked.comparison is None:
+            return f"what will be {subject}?"
+        return f"will {subject} be {_COMPARISONS[asked.comparison][1]} {asked.threshold:.12g}?"
+
+
+def _route(forecast: Forecast, database: Database, kind: str) -> Route:
+    routes = shortest_routes(database, forecast.table, kind, forecast.via)
+    if len(routes) == 1:
+        return routes[0]
+    if routes:
+        subject = ".".join(filter(None, [forecast.table, forecast.column]))
+        ways = [f"{forecast.function}({subject} via {'.'.join(route)})" for route in routes]
+        raise InputError(
+            f"{forecast.table!r} refers to {kind!r} in {len(routes)} ways. Say which --forecast means: "
+            f"{' or '.join(ways)}."
+        )
+    via = f" via {'.'.join(forecast.via)}" if forecast.via else ""
+    children = list(dict.fromkeys(child.name for child, _ in database.children(kind)))
+    raise InputError(
+        f"--forecast takes the rows of {forecast.table!r} that belong to each of {kind!r}, but no links lead "
+        f"there{via}. Tables that refer to {kind!r}: {listed(children) or 'none'}. "
+        "Check --label-kind, or add the link in --schema."
+    )
+
+
+def find_question(forecast: Forecast, source: DatabaseSource, database: Database) -> Question:
+    """Look up the forecast's table, its column and its way to the nodes."""
+    forecast = replace(forecast, table=source.table_name(forecast.table, "--forecast"))
+    route = _route(forecast, database, source.kind)
+    if (rows := node_rows(database, forecast.table, route)) is None:
+        raise InputError(
+            f"--forecast needs the time of each row of {forecast.table!r}, which has none. "
+            f"Give --time-column {forecast.table}=COLUMN."
+        )
+    if forecast.column is None:
+        return Question(forecast, route, rows, np.ones(len(rows.row)))
+    column = source.tables[forecast.table].require(forecast.column, "The column of --forecast")
+    cure = (
+        f"--forecast takes the {forecast.function} of numbers: correct or blank it, or name another column."
+    )
+    if pa.types.is_timestamp(column.values.type):
+        column.refuse(0, f"is not a number. {cure}")
+    values = read_numbers(column, cure)[rows.row]
+    return Question(forecast, route, rows, np.where(np.isinf(values), np.nan, values))
+
+
+def _sample(nodes: np.ndarray, ids: np.ndarray, time: np.datetime64) -> np.ndarray:
+    """Positions among ``nodes``, chosen by id and date so that the order of the rows has no say."""
+    draws = pd.util.hash_array(pd.util.hash_array(ids[nodes]) ^ time.astype(TIME).view(np.uint64))
+    return np.sort(np.argsort(draws)[:_MOST_AT_A_DATE])
+
+
+def _past_dates(
+    question: Question, at: np.datetime64, horizon: np.timedelta64, reading: Reading
+) -> np.ndarray:
+    """Latest first. Each has some row before it and some after it, and its horizon has ended by ``at``."""
+    times, table = question.rows.time[question.rows.time <= at], question.forecast.table
+    if not len(times):
+        return times
+    skipped = (at - times[-1]) // horizon
+    if skipped:
+        reading.warnings.append(
+            f"{table!r} has no row from {iso_time(times[-1])} to {iso_time(at)}, the time to predict from, "
+            "so no labels are made for that gap. If the table just ends there, give --at "
+            f"{iso_time(times[-1])}."
+        )
+    steps = np.arange(skipped + 1, min((at - times[0]) // horizon, skipped + _MOST_DATES) + 1)
+    return at - steps * horizon
+
+
+def forecast_examples(
+    question: Question, population: Population, at: np.datetime64, horizon: np.timedelta64, reading: Reading
+) -> LabelledExamples:
+    """The labelled examples, earliest first. No row later than ``at`` has a say in them."""
+    ids = population.database.tables[population.kind].ids
+    assert ids is not None  # the forecast's rows refer to it
+    nodes, times, answers = [np.zeros(0, np.int64)], [np.zeros(0, TIME)], [np.zeros(0)]
+    count, dates, sampled = 0, 0, False
+    for time in _past_dates(question, at, horizon, reading):
+        asked = population.at(time)
+        found = question.answers(asked, time, time + horizon)
+        rows = np.flatnonzero(~np.isnan(found))
+        if len(rows) > _MOST_AT_A_DATE:
+            rows = rows[_sample(asked[rows], ids, time)]
+            sampled = True
+        nodes.append(asked[rows])
+        times.append(np.full(len(rows), time))
+        answers.append(found[rows])
+        count += len(rows)
+        dates += bool(len(rows))
+        if count >= _ENOUGH_EXAMPLES and dates >= _ENOUGH_DATES:
+            break
+    if sampled:
+        reading.notes.append(f"At each past date, a sample of {_MOST_AT_A_DATE:,} nodes at most is labelled.")
+    examples = Examples(population.kind, np.concatenate(nodes[::-1]), np.concatenate(times[::-1]), horizon)
+    numbers = np.concatenate(answers[::-1])
+    if question.forecast.comparison is None:
+        return LabelledExamples(examples, numbers, "number")
+    holds, _ = _COMPARISONS[question.forecast.comparison]
+    return LabelledExamples(
+        examples, holds(numbers, question.forecast.threshold).astype(int), "class", CLASSES
+    )

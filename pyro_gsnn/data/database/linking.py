@@ -1,0 +1,87 @@
+"""A database's keys and times, read from its tables. The other columns come later."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from pyro_gsnn.data.database.tables import DatabaseSource
+from pyro_gsnn.data.database.times import NEVER
+from pyro_gsnn.data.reading import Reading
+from pyro_gsnn.data.tables.cells import listed
+from pyro_gsnn.errors import InputError
+from pyro_gsnn.graph import Database, DatabaseTable, Link
+from pyro_gsnn.graph.database import NO_ROW, TIME
+
+EARLIEST = np.datetime64("0001-01-01", "us")
+"""The time of a row that has always been known, in a table whose other rows have times."""
+
+
+def _times(source: DatabaseSource, name: str, reading: Reading) -> np.ndarray | None:
+    if (column := source.opened.schema[name].time) is None:
+        return None
+    times = source.opened.frames[name][column].to_numpy(dtype=TIME)
+    missing = np.isnat(times)
+    if len(missing) and missing.all():
+        raise InputError(f"{name}.{column} has no times. Fill it in, or give another --time-column.")
+    if missing.any():
+        reading.warnings.append(
+            f"{missing.sum():,} of {len(missing):,} rows of {name!r} have no {column!r}, so they are never "
+            "known and count for nothing. Fill in their times to use them."
+        )
+    return times
+
+
+def _bare_table(source: DatabaseSource, name: str, reading: Reading) -> DatabaseTable:
+    opened = source.opened
+    links = {
+        ", ".join(columns): Link(parent, opened.parent_rows(name, columns))
+        for columns, parent in opened.schema[name].links.items()
+    }
+    # The ids of millions of events would be large, and nothing asks for them.
+    is_named = name == source.kind or any(name in each.links.values() for each in opened.schema.values())
+    no_columns = pd.DataFrame(index=range(len(opened.frames[name])))
+    ids = opened.ids(name) if is_named else None
+    return DatabaseTable(name, no_columns, links, ids, _times(source, name, reading))
+
+
+def _first_mention(name: str, database: Database) -> np.ndarray | None:
+    """A node that only edges name is known from the first of them. Any earlier, it would foretell them."""
+    first = np.full(database.tables[name].size, NEVER)
+    children = list(database.children(name))
+    if all(child.time is None for child, _ in children):
+        return None
+    for child, column in children:
+        rows = child.links[column].rows
+        times = np.full(child.size, EARLIEST) if child.time is None else child.time
+        np.fmin.at(first, rows[rows != NO_ROW], times[rows != NO_ROW])
+    return first
+
+
+def _with_events_time(table: DatabaseTable, database: Database, reading: Reading) -> DatabaseTable:
+    """The lines of an order can't be known before the order, though they have no time of their own."""
+    links = [link for link in table.links.values() if database.tables[link.parent].links]
+    times = {
+        link.parent: np.append(time, NEVER)[link.rows]
+        for link in links
+        if (time := database.tables[link.parent].time) is not None
+    }
+    if table.time is not None or not times or any(database.children(table.name)):
+        return table
+    reading.notes.append(
+        f"The table {table.name!r} has no time, so each of its rows counts from the time of the row of "
+        f"{listed(list(times))} that it refers to. One that was added later holds the future."
+    )
+    return replace(table, time=np.fmax.reduce(list(times.values())))
+
+
+def link_tables(source: DatabaseSource, reading: Reading) -> Database:
+    """The database with its ids, links and times, and as yet no other columns."""
+    tables = {name: _bare_table(source, name, reading) for name in source.tables}
+    database = Database(dict(tables))
+    for name, each in database.tables.items():
+        if name in source.implied:
+            tables[name] = replace(each, time=_first_mention(name, database))
+        elif name != source.kind:
+            tables[name] = _with_events_time(each, database, reading)
+    return Database(tables)
