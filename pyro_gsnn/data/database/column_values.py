@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from pyro_gsnn.data.tables.cells import TEXT, is_blank, is_missing, matches, texts, to_numpy, with_nulls
 from pyro_gsnn.data.tables.features.numbers import numeric_cells, read_numbers
-from pyro_gsnn.data.tables.table import Column
+from pyro_gsnn.data.tables.table import Column, Table
 from pyro_gsnn.data.tables.typed import is_absent, is_list
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph.database import TIME
@@ -60,6 +60,14 @@ def _decimals(values: pa.Array) -> pd.Series:
     if _all_match(digits.drop_null(), _WHOLE):
         return _integers(digits)
     return _numbers(to_numpy(digits.cast(pa.float64())))
+
+
+def _times(values: pa.Array) -> pd.Series:
+    """In UTC. DuckDB's 'infinity' arrives as the largest number, and is null here."""
+    times = to_numpy(values if pa.types.is_date(values.type) else values.cast(pa.timestamp(values.type.unit)))
+    years = times.astype("datetime64[Y]")
+    is_finite = (np.datetime64("0001") <= years) & (years <= np.datetime64("9999"))
+    return pd.Series(np.where(is_finite, times, np.datetime64("NaT", "s")).astype(TIME))
 
 
 def _iso_times(cells: pa.Array) -> pd.Series | None:
@@ -112,7 +120,13 @@ def from_arrow(values: pa.Array | pa.ChunkedArray) -> pd.Series:
     if pa.types.is_boolean(kind):
         return values.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return pd.Series(to_numpy(values.cast(pa.timestamp("us"), safe=False)).astype(TIME))
+        return _times(values)
+    if pa.types.is_interval(kind):  # PostgreSQL's driver also takes a month for 30 days
+        spans = (
+            each and (30 * each.months + each.days) * 86_400 + each.nanoseconds / 1e9
+            for each in values.to_pylist()
+        )
+        return _numbers(np.array(list(spans), dtype=float))
     if pa.types.is_duration(kind):
         return _numbers(to_numpy(values) / np.timedelta64(1, "s"))
     if is_list(values):
@@ -159,3 +173,23 @@ def as_frame(columns: Iterable[tuple[Any, pd.Series]], source: str) -> pd.DataFr
             raise InputError(f"{source} has two columns named {str(name)!r}. Rename one.")
         frame[str(name)] = values
     return pd.DataFrame(frame)
+
+
+def from_arrow_table(table: pa.Table, source: str) -> pd.DataFrame:
+    """An Arrow table as a frame. ``source`` names it in a refusal."""
+    # pandas keeps a named index that only counts in the metadata alone, and an unnamed one as a column.
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
+        if isinstance(index, dict) and index["name"] is not None:
+            counted = range(index["start"], index["stop"], index["step"])
+            if len(counted) == len(table):
+                columns = {index["name"]: pa.array(counted)} | columns
+    named = (name for name in columns if not str(name).startswith(("__index_level_", "__null_dask_index")))
+    return as_frame(((name, from_arrow(columns[name])) for name in named), source)
+
+
+def as_column(values: pd.Series, source: str) -> Column:
+    """A ``string`` column as the readers of numbers and dates take it. ``source`` names it in a refusal."""
+    table = Table("nodes", source, lambda row: f"row {row + 1}")
+    table.fill([pa.array(values.fillna("").to_numpy(dtype=object), TEXT)]).name_columns([str(values.name)])
+    return table.columns[0]

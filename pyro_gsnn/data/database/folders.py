@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from pyro_gsnn.data.database import column_values
-from pyro_gsnn.data.database.schema import SourceTables, Wanted
+from pyro_gsnn.data.database.schema import Selection, SourceTables
 from pyro_gsnn.data.tables.files.decoding import read_bytes
 from pyro_gsnn.data.tables.files.formats import Format
 from pyro_gsnn.data.tables.files.header import drop_titles, drop_totals, settle_header
@@ -25,18 +25,6 @@ _TABLE_FILE = re.compile(r"(?i)([^.~].*?)\.(parquet|pq|csv|tsv|jsonl|ndjson|xlsx
 _LABEL_COLUMNS = ({"id", "time", "label"}, {"id", "time", "label", "split"})
 
 
-def _from_arrow(table: pa.Table, source: str) -> pd.DataFrame:
-    """pandas keeps a named index that only counts in the metadata alone, and an unnamed one as a column."""
-    columns = dict(zip(table.column_names, table.columns, strict=True))
-    for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
-        if isinstance(index, dict) and index["name"] is not None:
-            counted = range(index["start"], index["stop"], index["step"])
-            if len(counted) == len(table):
-                columns = {index["name"]: pa.array(counted)} | columns
-    named = (name for name in columns if not str(name).startswith(("__index_level_", "__null_dask_index")))
-    return column_values.as_frame(((name, column_values.from_arrow(columns[name])) for name in named), source)
-
-
 def _read_parquet(path: Path) -> pd.DataFrame:
     import pyarrow.parquet as parquet
 
@@ -45,7 +33,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
             f"{path} is a Delta Lake table, which also holds deleted rows. Export it as Parquet."
         )
     try:
-        return _from_arrow(parquet.read_table(path), str(path))
+        return column_values.from_arrow_table(parquet.read_table(path), str(path))
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} is not Parquet, or is damaged ({error}). Export it again.") from error
 
@@ -92,14 +80,13 @@ def _table_files(folder: Path, leave_out: Collection[Path]) -> dict[str, Path]:
 
 
 def read_folder(
-    folder: Path, is_wanted: Wanted, form: Format, leave_out: Collection[Path] = ()
+    folder: Path, selection: Selection, form: Format, leave_out: Collection[Path] = ()
 ) -> SourceTables:
     """A table for each Parquet, CSV or xlsx file, and for each folder of Parquet parts.
 
     Files of labels are no tables: their rows would give the answers away.
 
     Args:
-        is_wanted: says by its name whether to read a table.
         form: how text files were saved.
         leave_out: resolved paths of files that are not tables.
     """
@@ -108,18 +95,18 @@ def read_folder(
     if not files:
         raise InputError(f"{folder} holds no Parquet or CSV files. Give a folder with a file for each table.")
     for name, path in files.items():
-        if not is_wanted(name):
+        if not selection.includes(name):
             continue
         is_parquet = path.is_dir() or path.suffix.lower() in (".parquet", ".pq")
         frame = _read_parquet(path) if is_parquet else _read_cells(path, form, notes)
-        if {column.lower() for column in frame.columns} in _LABEL_COLUMNS:
+        if {column.lower() for column in frame.columns} in _LABEL_COLUMNS and not selection.names(name):
             notes.append(f"{path.name} has the columns of a file of labels, so it is not read as a table.")
         else:
             frames[name] = frame
     return SourceTables(folder.resolve().name, frames, notes=tuple(notes))
 
 
-def read_sheets(path: Path, is_wanted: Wanted, form: Format) -> SourceTables:
+def read_sheets(path: Path, selection: Selection, form: Format) -> SourceTables:
     """A table for each visible worksheet that holds anything. The arguments are those of ``read_folder``."""
     import openpyxl
 
@@ -133,7 +120,11 @@ def read_sheets(path: Path, is_wanted: Wanted, form: Format) -> SourceTables:
             f"{path} is truncated, or is not an xlsx workbook ({error}). Save it again as xlsx, or unpack it."
         ) from error
     notes: list[str] = []
-    frames = {name: _read_cells(path, replace(form, sheet=name), notes) for name in filled if is_wanted(name)}
+    frames = {
+        name: _read_cells(path, replace(form, sheet=name), notes)
+        for name in filled
+        if selection.includes(name)
+    }
     return SourceTables(path.stem, frames, notes=tuple(notes))
 
 
@@ -154,17 +145,17 @@ def _from_pandas(frame: pd.DataFrame, source: str) -> pd.DataFrame:
     return column_values.as_frame(((name, converted(values)) for name, values in frame.items()), source)
 
 
-def read_frames(tables: Mapping[Any, Any], is_wanted: Wanted) -> SourceTables:
+def read_frames(tables: Mapping[Any, Any], selection: Selection) -> SourceTables:
     """Tables by name, each a pandas frame or anything with Arrow's stream interface, such as polars'."""
     frames = {}
     for name, table in tables.items():
         source = f"The table {name!r}"
-        if not is_wanted(str(name)):
+        if not selection.includes(str(name)):
             continue
         if isinstance(table, pd.DataFrame):
             frames[str(name)] = _from_pandas(table, source)
         elif hasattr(table, "__arrow_c_stream__"):
-            frames[str(name)] = _from_arrow(pa.table(table), source)
+            frames[str(name)] = column_values.from_arrow_table(pa.table(table), source)
         else:
             raise InputError(f"{source} is a {type(table).__name__}. Give a DataFrame or an Arrow table.")
     return SourceTables("tables", frames)

@@ -1,7 +1,7 @@
 """From any source to an ``OpenedDatabase``: read the tables, settle the schema, and order the rows."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,25 +9,22 @@ from typing import Any
 import pandas as pd
 
 from pyro_gsnn.core.files import PathLike
-from pyro_gsnn.data.database import folders
 from pyro_gsnn.data.database.checks import check_keys, missing_parents
-from pyro_gsnn.data.database.schema import OpenedDatabase, SourceTables, Statement, TableSchema, Wanted
+from pyro_gsnn.data.database.inference import KeyInference, ask, linked_tables
+from pyro_gsnn.data.database.readers import read_source
+from pyro_gsnn.data.database.schema import OpenedDatabase, Selection, TableSchema
 from pyro_gsnn.data.database.schema_file import SCHEMA_FILE, read_schema
-from pyro_gsnn.data.database.statements import matched, overridden, require_table, stated_times
-from pyro_gsnn.data.database.time_values import as_times
+from pyro_gsnn.data.database.statements import gather_statements, require_table
+from pyro_gsnn.data.database.table_times import with_times
+from pyro_gsnn.data.tables.cells import listed
 from pyro_gsnn.data.tables.files.formats import Format
-from pyro_gsnn.errors import InputError
 
 
-def _read(source: Any, is_wanted: Wanted, form: Format, leave_out: Collection[Path]) -> SourceTables:
-    if isinstance(source, Mapping):
-        return folders.read_frames(source, is_wanted)
-    path = Path(os.path.expanduser(source))
-    if path.is_dir():
-        return folders.read_folder(path, is_wanted, form, leave_out)
-    if not path.exists():
-        raise InputError(f"--database is {path}, which doesn't exist. Check the path.")
-    return folders.read_sheets(path, is_wanted, form)
+def _own_schema(source: Any) -> Path | None:
+    if not isinstance(source, str | os.PathLike):
+        return None
+    path = Path(os.path.expanduser(source), SCHEMA_FILE)
+    return path if os.path.isfile(path) else None
 
 
 def _in_order(frame: pd.DataFrame, roles: TableSchema) -> pd.DataFrame:
@@ -48,36 +45,51 @@ def open_database(
     fitted: bool = False,
     labels: Any = None,
     column_types: Sequence[str] = (),
-    form: Format = Format(),  # noqa: B008 (it is frozen)
+    form: Format | None = None,
 ) -> OpenedDatabase:
-    """Read a database's tables, and settle their keys, links and times."""
-    if schema is None and isinstance(source, str | os.PathLike):
-        own = Path(os.path.expanduser(source), SCHEMA_FILE)
-        schema = own if os.path.isfile(own) else None
+    """Read a database's tables, and settle their keys, links and times.
+
+    ``time_columns`` override ``schema``, which overrides what the database declares. The rest is inferred,
+    and a doubt is an ``InputError`` that asks about it.
+
+    Args:
+        source: a SQLite, DuckDB or xlsx file, a folder of tables, an SQLAlchemy URL, or frames by name.
+        schema: a schema file or its JSON data. By default a folder's own schema.json.
+        time_columns: items ``COLUMN``, ``TABLE=COLUMN`` or ``TABLE=none``.
+        label_kind: the table to label. Tables that no links join to it are left out.
+        timed: whether times will be used. If not, none is inferred or asked about.
+        fitted: whether ``schema`` is a fitted model's, so that no other table is read.
+        labels: what was given as labels. If that is a file in the folder, it is not a table.
+        column_types: items such as ``COLUMN=date-dmy``, for dates that are text.
+        form: how the text files of a folder were saved.
+    """
+    schema = _own_schema(source) if schema is None else schema
     given = {} if schema is None else read_schema(schema)
-    leave_out = [Path(labels).resolve()] if isinstance(labels, str | os.PathLike) else []
-    found = _read(source, lambda name: given.get(name, not fitted) not in (None, False), form, leave_out)
+    label_files = (
+        [Path(os.path.expanduser(labels)).resolve()] if isinstance(labels, str | os.PathLike) else []
+    )
+    found = read_source(source, Selection.of(given, fitted), form or Format(), label_files)
     frames = dict(sorted(found.frames.items()))
-    stated = dict.fromkeys(frames, Statement())
-    for name, statement in given.items():
-        if statement:
-            table = require_table(name, frames, "The schema")
-            stated[table] = matched(table, statement, frames, "The schema")
-    for table, statement in stated_times(time_columns, frames).items():
-        stated[table] = overridden(stated[table], statement)
-    settled = {
-        table: TableSchema(
-            each.key or (),
-            each.time[0] if each.time else None,
-            {columns: to.table for columns, to in (each.links or {}).items()},
-            {columns: to.columns for columns, to in (each.links or {}).items() if to.columns},
-        )
-        for table, each in stated.items()
-    }
-    for table, roles in settled.items():
-        if roles.time:
-            frames[table][roles.time] = as_times(table, frames[table][roles.time], "date")
-    check_keys(frames, settled)
-    frames = {table: _in_order(frame, settled[table]) for table, frame in frames.items()}
-    opened = OpenedDatabase(found.name, frames, settled, found.notes)
-    return replace(opened, warnings=tuple(missing_parents(opened)))
+    stated, declaring, notes = gather_statements(found, given, time_columns, fitted)
+    label_kind = label_kind and require_table(label_kind, frames, "--label-kind")
+
+    keys = KeyInference(frames, stated, declaring, label_kind)
+    used = linked_tables(keys.schema, label_kind) if label_kind else set(frames)
+    if unlinked := [table for table in frames if table not in used]:
+        notes.append(f"No links lead from {label_kind!r} to {listed(unlinked)}, so those are left out.")
+    relevant = [each for table, each in keys.remarks.items() if used & {table, *each.concerning}]
+    opened = OpenedDatabase(
+        found.name,
+        {table: frame for table, frame in frames.items() if table in used},
+        {table: roles for table, roles in keys.schema.items() if table in used},
+        notes=(*found.notes, *notes, *(note for each in relevant for note in each.notes)),
+        warnings=tuple(warning for each in relevant for warning in each.warnings),
+        unlinked=tuple(unlinked),
+    )
+    check_keys(opened.frames, opened.schema)
+    opened, time_questions = with_times(opened, stated, column_types, infer=timed)
+    ask([*(question for each in relevant for question in each.questions), *time_questions], found.name)
+
+    ordered = {table: _in_order(frame, opened.schema[table]) for table, frame in opened.frames.items()}
+    opened = replace(opened, frames=ordered)
+    return replace(opened, warnings=(*opened.warnings, *missing_parents(opened)))

@@ -1,6 +1,6 @@
 """A database's keys and times, as declared, inferred or stated in a schema.json."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,8 +9,6 @@ import pandas as pd
 from pyro_gsnn.data.database.key_values import key_text, matching_rows
 
 Columns = tuple[str, ...]
-Wanted = Callable[[str], bool]
-"""Says by its name whether a table is to be read."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +59,33 @@ class Statement:
     links: Mapping[Columns, Reference] | None = None
 
 
+@dataclass(frozen=True)
+class Selection:
+    """Which tables to read, by their case-folded names.
+
+    Attributes:
+        named: those that a schema has an entry for. Views are read only if they are among them.
+        left_out: those whose entry is null.
+        only_named: whether tables without an entry are left out too.
+    """
+
+    named: frozenset[str]
+    left_out: frozenset[str]
+    only_named: bool
+
+    @classmethod
+    def of(cls, entries: Mapping[str, Statement | None], only_named: bool) -> "Selection":
+        """The selection that a schema's entries make."""
+        named = frozenset(name.casefold() for name, entry in entries.items() if entry is not None)
+        return cls(named, frozenset(map(str.casefold, entries)) - named, only_named)
+
+    def names(self, table: str) -> bool:
+        return table.casefold() in self.named
+
+    def includes(self, table: str) -> bool:
+        return self.names(table) or not (self.only_named or table.casefold() in self.left_out)
+
+
 @dataclass(frozen=True, eq=False)
 class SourceTables:
     """What a reader found in a source: its tables, the keys that it declares, and sentences for the user."""
@@ -81,6 +106,7 @@ class OpenedDatabase:
             ``boolean``, ``string``, ``TIME`` or lists, and the rows are sorted by their key or their values.
         notes: sentences for the user, such as the evidence for an inferred key.
         warnings: sentences on what may spoil a result, such as links to rows that are missing.
+        unlinked: the tables that were left out, since no links join them to the one to label.
     """
 
     name: str
@@ -88,6 +114,7 @@ class OpenedDatabase:
     schema: Schema
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    unlinked: tuple[str, ...] = ()
 
     def ids(self, table: str) -> np.ndarray | None:
         """(rows,) the primary key as text, with the parts of a composite one joined; None without a key."""

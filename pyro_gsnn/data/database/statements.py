@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from pyro_gsnn.data.database.schema import Columns, Reference, Statement
+from pyro_gsnn.data.database.schema import Columns, Reference, SourceTables, Statement
 from pyro_gsnn.data.tables.cells import listed
 from pyro_gsnn.errors import InputError
 
@@ -51,7 +51,7 @@ def _reference(given: Reference, frames: Frames, asker: str) -> Reference:
     return Reference(table, _require_columns(given.columns, table, frames, asker))
 
 
-def matched(table: str, statement: Statement, frames: Frames, asker: str) -> Statement:
+def _matched(table: str, statement: Statement, frames: Frames, asker: str) -> Statement:
     """The statement on ``table`` with every name as the tables spell it."""
     key, time, links = statement.key, statement.time, statement.links
     if links:
@@ -66,12 +66,12 @@ def matched(table: str, statement: Statement, frames: Frames, asker: str) -> Sta
     )
 
 
-def overridden(below: Statement, above: Statement) -> Statement:
+def _overridden(below: Statement, above: Statement) -> Statement:
     """Each part of ``above`` that isn't open replaces that of ``below``."""
     return replace(below, **{part: value for part, value in vars(above).items() if value is not None})
 
 
-def stated_times(items: Sequence[str], frames: Frames) -> dict[str, Statement]:
+def _stated_times(items: Sequence[str], frames: Frames) -> dict[str, Statement]:
     """What ``--time-column`` says. A bare column is the time of each table that has it."""
     general: dict[str, Statement] = {}
     specific: dict[str, Statement] = {}
@@ -88,7 +88,47 @@ def stated_times(items: Sequence[str], frames: Frames) -> dict[str, Statement]:
             )
         table = require_table(name, frames, "--time-column")
         is_none = column.strip().lower() == "none" and column not in frames[table]
-        specific[table] = matched(
+        specific[table] = _matched(
             table, Statement(time=() if is_none else (column,)), frames, "--time-column"
         )
     return general | specific
+
+
+def _declared(table: str, found: SourceTables, notes: list[str]) -> Statement:
+    """Without links to tables that weren't read, or that SQLite lets a declaration name in vain."""
+    statement = found.declared.get(table, Statement())
+    links = {}
+    for columns, reference in (statement.links or {}).items():
+        try:
+            one = _matched(table, Statement(links={columns: reference}), found.frames, "It")
+            links.update(one.links or {})
+        except InputError as error:
+            notes.append(f"The declared link of {table}.{', '.join(columns)} is not used. {error}")
+    return replace(statement, links=statement.links and links)
+
+
+def gather_statements(
+    found: SourceTables, given: Mapping[str, Statement | None], time_columns: Sequence[str], fitted: bool
+) -> tuple[dict[str, Statement], set[str], list[str]]:
+    """What is known of each table, which tables keep the links that they declare, and notes.
+
+    Args:
+        given: a schema's entries, which override the declarations.
+        time_columns: the items of ``--time-column``, which override both.
+        fitted: whether the schema is a model's, for a refusal to say so.
+    """
+    asker, frames, notes = "The model" if fitted else "The schema", found.frames, list[str]()
+    stated = dict.fromkeys(frames, Statement())
+    for name, entry in given.items():
+        if entry is not None:
+            table = require_table(name, frames, asker)
+            stated[table] = _matched(table, entry, frames, asker)
+    declaring = set()
+    for table, statement in stated.items():
+        declared = _declared(table, found, notes if statement.links is None else [])
+        stated[table] = _overridden(declared, statement)
+        if statement.links is None and declared.links is not None:
+            declaring.add(table)
+    for table, statement in _stated_times(time_columns, frames).items():
+        stated[table] = _overridden(stated[table], statement)
+    return stated, declaring, notes

@@ -4,11 +4,10 @@ import shlex
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from pyro_gsnn.data.tables.cells import TEXT, is_missing, matches, plain, shown
+from pyro_gsnn.data.database.column_values import as_column
+from pyro_gsnn.data.tables.cells import is_missing, matches, plain, shown
 from pyro_gsnn.data.tables.features.dates import DATE_PATTERN, read_dates
-from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph.database import TIME
 
@@ -17,6 +16,7 @@ _FIRST_SECOND, _LAST_SECOND = 1e8, 1e10
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _FIRST_DAY, _LAST_DAY = 1800_01_01, 2200_12_31  # as numbers; others of eight digits are seldom dates
 _MILLISECONDS_A_DAY = 86_400_000
+_CELLS_JUDGED = 1000  # enough to tell dates from other text
 
 
 def numbers_as_times(values: pd.Series) -> pd.Series | None:
@@ -33,24 +33,18 @@ def numbers_as_times(values: pd.Series) -> pd.Series | None:
     return None
 
 
-def _cells(values: pd.Series) -> pa.Array:
-    return pa.array(values.fillna("").to_numpy(dtype=object), TEXT)
-
-
 def is_dates_as_text(values: pd.Series) -> bool:
     """Whether most of a column's text is dates, such as 31/01/2024 or 31 Jan 2024."""
     if not isinstance(values.dtype, pd.StringDtype):
         return False
-    cells = plain(_cells(values.drop_duplicates()))
+    cells = plain(as_column(values.dropna().head(_CELLS_JUDGED), "").text)
     present = ~is_missing(cells)
     return bool(present.any() and matches(cells, DATE_PATTERN)[present].mean() > 0.5)
 
 
 def text_as_times(table: str, values: pd.Series, order: str) -> pd.Series:
     """Dates as people write them. ``order`` is date-dmy, date-mdy, or date to refuse where it is unclear."""
-    holder = Table("nodes", f"The table {table!r}", lambda row: f"row {row + 1}")
-    holder.fill([_cells(values)]).name_columns([str(values.name)])
-    days, _ = read_dates(holder.columns[0], order)
+    days, _ = read_dates(as_column(values, f"The table {table!r}"), order)
     return pd.Series(np.round(days * _MILLISECONDS_A_DAY).astype("datetime64[ms]").astype(TIME))
 
 

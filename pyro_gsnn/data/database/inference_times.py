@@ -1,0 +1,142 @@
+"""Infers which column says when a table's rows became known."""
+
+import shlex
+from dataclasses import dataclass
+
+import pandas as pd
+
+from pyro_gsnn.data.database import inference_names as names
+from pyro_gsnn.data.database.time_values import is_dates_as_text, numbers_as_times
+
+_TIME_WORDS = {"date", "time", "timestamp", "datetime", "ts", "dt", "day", "at", "on", "utc", "epoch", "unix"}
+_BIRTH = ("birth", "dob", "born", "bday", "dateofbirth")
+_CREATION = (
+    *("creat", "insert", "record", "added", "sign", "join", "regist", "enrol", "hire", "since", "open"),
+    *("placed", "posted", "purchase", "occur", "event", "logged", "sent", "submit", "publish"),
+)
+_AFTERWARDS = (
+    *(
+        "updat",
+        "modif",
+        "edit",
+        "chang",
+        "last",
+        "latest",
+        "ship",
+        "deliver",
+        "clos",
+        "end",
+        "finish",
+        "until",
+    ),
+    *("expir", "due", "requir", "cancel", "delet", "churn", "return", "refund", "paid", "approv", "complet"),
+    *("resolv", "estimat", "expect", "schedul", "next", "death", "died", "terminat", "renew"),
+)
+_VERBS = {"payment": "paid", "sale": "sold"}  # where a table's own event doesn't begin as its name does
+_SHARED_LETTERS = 4  # ship-ments and ship-ped
+_MOSTLY = 0.95  # a few rows may lack a time, or have a wrong one
+
+
+@dataclass(frozen=True)
+class TimeFinding:
+    """A table's time column, if it has one. ``sentence`` is the evidence, or with ``is_doubt`` a question."""
+
+    column: str | None
+    sentence: str
+    is_doubt: bool = False
+
+
+def time_cure(table: str, columns: list[str]) -> str:
+    """The flags from which to choose one."""
+    return " or ".join(f"--time-column {shlex.quote(f'{table}={each}')}" for each in columns)
+
+
+def _starts(column: str, beginnings: tuple[str, ...]) -> bool:
+    return any(word.startswith(beginnings) for word in names.words(column))
+
+
+def _holds_times(values: pd.Series) -> bool:
+    """Numbers count only under a time's name, since phone numbers are as large as times."""
+    if values.isna().all():
+        return False
+    if values.dtype.kind == "M" or is_dates_as_text(values):
+        return True
+    found = names.words(str(values.name))
+    is_named = bool(_TIME_WORDS & {*found}) or found in (("created",), ("updated",))
+    return is_named and numbers_as_times(values) is not None
+
+
+def _names_own_event(table: str, column: str) -> bool:
+    """As ``date`` does in any table, ``order_date`` in orders, and ``shipped_at`` in shipments."""
+    rest = [word for word in names.words(column) if word not in _TIME_WORDS]
+    if len(rest) != 1:
+        return not rest or tuple(rest) == names.table_words(table)
+    things = names.table_words(table)
+    return any(rest[0].startswith((thing[:_SHARED_LETTERS], _VERBS.get(thing, thing))) for thing in things)
+
+
+def _are_alike(frame: pd.DataFrame, columns: list[str]) -> bool:
+    """Whether the columns are times on the same day in every row, as a date and its timestamp are."""
+    if any(frame[column].dtype.kind != "M" for column in columns):
+        return False
+    days = [frame[column].dt.floor("D") for column in columns]
+    return all(each.equals(days[0]) for each in days)
+
+
+def _question(table: str, columns: list[str], why: str) -> TimeFinding:
+    cure = time_cure(table, [*columns, "none"])
+    return TimeFinding(None, f"When did a row of {table!r} become known? {why} Give {cure}.", is_doubt=True)
+
+
+def _without_time(table: str, frame: pd.DataFrame, dates: list[str], has_links: bool) -> TimeFinding:
+    """Rows that refer to others are likely to be events, which without a time would show the future."""
+    filled = [each for each in dates if not _starts(each, _BIRTH) and frame[each].notna().mean() >= _MOSTLY]
+    if has_links and filled:
+        return _question(table, filled, f"By its name, {filled[0]!r} is set after the row was made.")
+    sentence = (
+        f"{table} has no time: by name, {', '.join(dates)} is a birthday or a later event, not when a row "
+        f"became known. If it is, give {time_cure(table, dates[:1])}."
+    )
+    return TimeFinding(None, sentence)
+
+
+def find_time(table: str, frame: pd.DataFrame, has_links: bool) -> TimeFinding | None:
+    """The time column of one table, or a question; None if it has no dates at all."""
+    dates = [column for column in frame if _holds_times(frame[column])]
+    if not dates:
+        return None
+    own = [column for column in dates if _names_own_event(table, column)]
+    possible = [column for column in dates if column in own or not _starts(column, _BIRTH + _AFTERWARDS)]
+    if not possible:
+        return _without_time(table, frame, dates, has_links)
+    named = [column for column in possible if column in own or _starts(column, _CREATION)]
+    likely = named or possible
+    if len(likely) > 1:
+        if not _are_alike(frame, likely):
+            return _question(table, likely, f"It may be any of {', '.join(map(repr, likely))}.")
+        likely = [max(likely, key=lambda column: (frame[column] - frame[column].dt.floor("D")).mean())]
+    column = likely[0]
+    if (filled := frame[column].notna().mean()) < _MOSTLY:
+        why = f"{column!r} is blank in {1 - filled:.0%} of the rows, which would never be known."
+        return _question(table, [column], why)
+    if len(dates) == 1:
+        reason = "it is the only column of dates"
+    elif named:
+        reason = f"of {', '.join(dates)}, its name says when a row was made"
+    else:
+        reason = f"of {', '.join(dates)}, the others are named as birthdays or later events"
+    return TimeFinding(column, f"Inferred the time {table}.{column}: {reason}.")
+
+
+def says_creation(table: str, column: str) -> bool:
+    """Whether the column's name alone shows that it is when a row was made."""
+    return _names_own_event(table, column) or _starts(column, _CREATION)
+
+
+def referred_to_early(table: str, column: str, child: str, share: float) -> TimeFinding | None:
+    """A question, if ``share`` of the child's rows are older than the row of ``table`` that they refer to."""
+    if share <= 1 - _MOSTLY:
+        return None
+    return _question(
+        table, [column], f"{share:.0%} of the rows of {child!r} refer to one before its {column!r}."
+    )

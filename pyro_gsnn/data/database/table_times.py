@@ -1,0 +1,74 @@
+"""Settles each table's time column, and reads it and the other dates as times."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import pandas as pd
+
+from pyro_gsnn.data.database import inference_times
+from pyro_gsnn.data.database.inference_times import TimeFinding
+from pyro_gsnn.data.database.schema import OpenedDatabase, Statement
+from pyro_gsnn.data.database.time_values import as_times, is_dates_as_text, text_as_times
+from pyro_gsnn.errors import InputError
+from pyro_gsnn.graph.database import NO_ROW
+
+
+def _stated_type(table: str, column: str, column_types: Sequence[str]) -> str:
+    """What ``--column-types`` says of a column that holds dates, by itself or after its table's name."""
+    spellings = {name.casefold() for name in (column, f"{table}.{column}", f"{table}:{column}")}
+    items = (item.rpartition("=") for item in column_types)
+    return next((kind.strip().lower() for name, _, kind in items if name.casefold() in spellings), "date")
+
+
+def _with_dates(
+    table: str, frame: pd.DataFrame, time: str | None, column_types: Sequence[str]
+) -> pd.DataFrame:
+    """Text that can be read as dates in two ways stays text, unless it is the table's time."""
+    frame = frame.copy(deep=False)
+    for column in frame:
+        kind = _stated_type(table, column, column_types)
+        if column == time:
+            frame[column] = as_times(table, frame[column], kind if kind.startswith("date") else "date")
+        elif kind.startswith("date") and is_dates_as_text(frame[column]):
+            with suppress(InputError):
+                frame[column] = text_as_times(table, frame[column], kind)
+    return frame
+
+
+def _contradiction(opened: OpenedDatabase, table: str, column: str) -> TimeFinding | None:
+    """A row cannot have become known after others referred to it."""
+    times = opened.frames[table][column].to_numpy()
+    for child, roles in opened.schema.items():
+        for link in (link for link, parent in roles.links.items() if parent == table and roles.time):
+            rows = opened.parent_rows(child, link)
+            linked = rows != NO_ROW
+            # By the day, since one table may have dates where the other has times.
+            days = times[rows[linked]].astype("datetime64[D]")
+            early = opened.frames[child][roles.time].to_numpy()[linked] < days
+            if linked.any() and (
+                doubt := inference_times.referred_to_early(table, column, child, early.mean())
+            ):
+                return doubt
+    return None
+
+
+def with_times(
+    opened: OpenedDatabase, stated: Mapping[str, Statement], column_types: Sequence[str], infer: bool
+) -> tuple[OpenedDatabase, list[str]]:
+    """The database with its times, and the questions that are left. Only with ``infer`` is any inferred."""
+    frames, schema, findings = {}, {}, {}
+    for table, roles in opened.schema.items():
+        frame, time = opened.frames[table], next(iter(stated[table].time or ()), None)
+        is_open = infer and stated[table].time is None
+        if is_open and (finding := inference_times.find_time(table, frame, bool(roles.links))):
+            findings[table], time = finding, finding.column
+        frames[table] = _with_dates(table, frame, time, column_types)
+        schema[table] = replace(roles, time=time)
+    opened = replace(opened, frames=frames, schema=schema)
+    for table, finding in findings.items():
+        if finding.column and not inference_times.says_creation(table, finding.column):
+            findings[table] = _contradiction(opened, table, finding.column) or finding
+    notes = (finding.sentence for finding in findings.values() if not finding.is_doubt)
+    questions = [finding.sentence for finding in findings.values() if finding.is_doubt]
+    return replace(opened, notes=(*opened.notes, *notes)), questions
