@@ -56,12 +56,12 @@ class Backbone(ABC):
         """From the ``state_dict`` of its networks, and its own ``state``."""
 
     @abstractmethod
-    def batch(self, graph: Graph, taught: Graph) -> Batch:
-        """Any graph as a whole batch. ``taught`` is that graph with the fit's labels in place of its own."""
+    def batch(self, graph: Graph, labelled: Graph) -> Batch:
+        """Any graph as a whole batch. ``labelled`` is that graph with the fit's labels in place of its own."""
 
-    def batch_at(self, graph: Graph, taught: Graph, rows: np.ndarray) -> tuple[Batch, np.ndarray]:
+    def batch_at(self, graph: Graph, labelled: Graph, rows: np.ndarray) -> tuple[Batch, np.ndarray]:
         """A batch that has at least these nodes, and their places in it."""
-        return self.batch(graph, taught), rows
+        return self.batch(graph, labelled), rows
 
     def state(self) -> dict[str, Tensor]:
         """What it holds beside its networks."""

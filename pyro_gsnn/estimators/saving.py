@@ -9,12 +9,12 @@ import safetensors.torch
 from torch import Tensor
 
 from pyro_gsnn import __version__
+from pyro_gsnn.compat import migrated
 from pyro_gsnn.core.files import PathLike, atomic_directory
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.estimators.migrations import from_format_1
 
 FORMAT = "pyro-gsnn-model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _DESCRIPTION, _WEIGHTS = "model.json", "weights.safetensors"
 
 
@@ -67,4 +67,4 @@ def read_model(path: PathLike) -> tuple[dict[str, Any], dict[str, Tensor]]:
     if not is_model or description.pop("sha256", None) != _checksum(description, weights):
         raise InputError(f"{folder} is damaged: {_DESCRIPTION} or {_WEIGHTS} changed after saving. {cure}")
     tensors = safetensors.torch.load(weights)
-    return description, from_format_1(tensors) if version == 1 else tensors
+    return description, migrated(tensors, version)

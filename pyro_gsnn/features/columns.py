@@ -17,12 +17,12 @@ from pyro_gsnn.features.embedding import (
     some_rows,
     unit_free_factors,
 )
-from pyro_gsnn.features.evidence import evidence, relative_weights, telling_columns
+from pyro_gsnn.features.evidence import evidence, informative_columns, relative_weights
 from pyro_gsnn.graph import Block, Features, Kind
 
 _NARROW = 64  # columns; up to this many are also kept unrotated, for thresholds
 _FURTHEST = 6.0  # standard deviations; a linear member would extrapolate wildly from a rare flag
-_MOST_TELLING = 32
+_MOST_INFORMATIVE = 32  # columns of a wide block that are also kept unrotated
 _MOST_SCREENED = 2**24  # labels times columns
 _RARE_UP_TO = 0.25  # share of the nodes; a column that is set more often doesn't show what a word looks like
 
@@ -96,10 +96,10 @@ class Supervision:
         tables = values[self.rows.tolist()], self.around(values)
         return max(evidence(table, self.targets).belief for table in tables)
 
-    def telling(self, features: Any, columns: np.ndarray) -> np.ndarray:
+    def informative(self, features: Any, columns: np.ndarray) -> np.ndarray:
         rows = slice(max(_MOST_SCREENED // len(columns), 100))
         values = _dense(_take(features[self.rows[rows]], columns))
-        return telling_columns(values, self.targets[rows].cpu().numpy())
+        return informative_columns(values, self.targets[rows].cpu().numpy())
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +110,7 @@ class ColumnEncoder:
         basis: rotates the parts' weighted components into one embedding; None for a single part.
         spread: of each column of the embedding.
         plain: the columns that are also read as they are, less ``centre`` and times ``factors``.
+        furthest: the bound on those, in standard deviations.
     """
 
     parts: tuple[Part, ...]
@@ -118,6 +119,7 @@ class ColumnEncoder:
     plain: Tensor
     centre: Tensor
     factors: Tensor
+    furthest: float = 6.0
 
     @classmethod
     def fit(cls, kind: Kind, rank: int, device: torch.device, labels: Supervision | None = None) -> Self:
@@ -126,15 +128,15 @@ class ColumnEncoder:
         structural = any(block.kind == "structure" for block in kind.blocks)
         groups, plain = [], [np.empty(0, np.int64)]
         for name, columns in _groups(kind.blocks, sample):
-            telling = (
-                labels.telling(features, columns) if labels and not structural else np.empty(0, np.int64)
+            informative = (
+                labels.informative(features, columns) if labels and not structural else np.empty(0, np.int64)
             )
             narrow = len(columns) <= _NARROW and not structural
-            plain.append(columns if narrow else columns[telling[:_MOST_TELLING]])
-            # Principal components would drown a few telling columns among many others.
-            if 0 < len(telling) <= len(columns) // 8 and not (narrow or is_bag(_take(sample, columns))):
-                groups.append((name, columns[np.sort(telling)]))
-                columns = np.delete(columns, telling)
+            plain.append(columns if narrow else columns[informative[:_MOST_INFORMATIVE]])
+            # Principal components would drown a few informative columns among many others.
+            if 0 < len(informative) <= len(columns) // 8 and not (narrow or is_bag(_take(sample, columns))):
+                groups.append((name, columns[np.sort(informative)]))
+                columns = np.delete(columns, informative)
             groups.append((name, columns))
         states = [Embedding.fit(_take(sample, part), rank, device, structural).state() for _, part in groups]
         parts = [
@@ -155,9 +157,8 @@ class ColumnEncoder:
             part.astype(np.float32)
             for part in (values.mean(axis=0, dtype=np.float64), unit_free_factors(values))
         )
-        return cls(
-            tuple(parts), basis, spread, *(torch.tensor(part, device=device) for part in (kept, *scaling))
-        )
+        plain_columns, centre, factors = (torch.tensor(part, device=device) for part in (kept, *scaling))
+        return cls(tuple(parts), basis, spread, plain_columns, centre, factors, _FURTHEST)
 
     def embed(self, features: Features) -> Tensor:
         """(nodes, up to rank) principal components, with a mean squared length near 1."""
@@ -170,7 +171,7 @@ class ColumnEncoder:
     def standardised(self, features: Any) -> Tensor:
         """The ``plain`` columns."""
         values = torch.tensor(_dense(features[:, self.plain.cpu().numpy()]), device=self.plain.device)
-        return ((values - self.centre) * self.factors).clamp_(-_FURTHEST, _FURTHEST)
+        return ((values - self.centre) * self.factors).clamp_(-self.furthest, self.furthest)
 
     def bags(self, features: Features) -> sp.csr_array | None:
         """The sparse parts side by side, every word of them, with TF-IDF weights."""

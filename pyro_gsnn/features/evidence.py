@@ -12,8 +12,10 @@ from torch import Tensor
 MOST_ROWS = 1500
 """Labels that evidence is taken from; more only cost time."""
 _SIGNAL_TO_NOISE = np.exp(np.linspace(-6, 5, 12))  # even steps, from invisible to all but noiseless
-_HALF_BELIEVED = 20.0  # nats; a wide block of noise then gets under a tenth of a telling block's variance
-_FALSE_ALARMS = 0.05  # the chance that any useless column is called telling
+_HALF_BELIEVED = (
+    20.0  # nats; a wide block of noise then gets under a tenth of an informative block's variance
+)
+_FALSE_ALARMS = 0.05  # the chance that any useless column is called informative
 
 
 def unit_energy(table: Tensor) -> Tensor:
@@ -68,7 +70,7 @@ def relative_weights(variances: list[float]) -> np.ndarray:
     return np.sqrt(np.array(variances) / max(variances))
 
 
-def telling_columns(table: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def informative_columns(table: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """The columns that predict some output beyond doubt (Bonferroni's bound), the strongest first."""
     columns, outputs = (each - each.mean(axis=0) for each in (table, targets))
     energies = np.outer((columns**2).sum(axis=0), (outputs**2).sum(axis=0))

@@ -1,7 +1,7 @@
 """The one fitted encoder from a graph to a table with a row for each node to label."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -10,27 +10,28 @@ import torch
 from torch import Tensor
 
 from pyro_gsnn.errors import InputError
+from pyro_gsnn.features.aggregator import Aggregator
 from pyro_gsnn.features.columns import ColumnEncoder, Supervision
 from pyro_gsnn.features.evidence import MOST_ROWS
-from pyro_gsnn.features.routes import choose_routes
+from pyro_gsnn.features.meta_path import MetaPath, Of
+from pyro_gsnn.features.path_choice import choose_paths
 from pyro_gsnn.features.structural import is_structural
-from pyro_gsnn.features.views import COLUMNS_A_PASS, Of, Route, Voters
-from pyro_gsnn.features.walks import Walks
+from pyro_gsnn.features.training_labels import COLUMNS_A_PASS, TrainingLabels
 from pyro_gsnn.graph import Graph, Kind
 
 _WIDTH_AT_A_STEP = 64  # components; half as many further on, and a quarter on a large graph
-_MOST_LABEL_COLUMNS = 48
-_COMPONENTS_SENT = 8
+_MOST_LABEL_COLUMNS = 48  # more classes are projected at random, since each column costs passes
+_COMPONENTS_BESIDE_A_NUMBER = 8  # they carry most of what columns explain
 _ROWS_A_CHUNK = 16_384  # they then stay in the cache from one member to the next
 
 Rows = list[int] | slice
 
 
 class View(NamedTuple):
-    """Columns of the table. ``route`` is their place in the encoder's routes; -1 for a node's own."""
+    """Columns of the table. ``path`` is their place in the encoder's paths; -1 for a node's own."""
 
     of: Of
-    route: int
+    path: int
     span: slice
 
 
@@ -44,10 +45,16 @@ class Table:
     parts: list[Tensor]
     views: list[View]
 
+    @property
+    def width(self) -> int:
+        return self.views[-1].span.stop
+
     def rows(self, which: Rows) -> Tensor:
+        """(rows, width)."""
         return torch.cat([part[which] for part in self.parts], dim=1)
 
     def chunks(self, which: Rows = slice(None)) -> Iterator[Tensor]:
+        """The same rows, a few at a time."""
         for pieces in zip(*(part[which].split(_ROWS_A_CHUNK) for part in self.parts), strict=True):
             yield torch.cat(pieces, dim=1)
 
@@ -70,18 +77,22 @@ class KindEncoder:
 
 @dataclass(frozen=True, eq=False)
 class TableEncoder:
-    """Each node's own columns, and its views along the routes that the labels speak for.
+    """Each node's own columns, and its views along the paths that the labels showed to be of use.
 
     Attributes:
         kinds: those with features, the one to label first.
+        routes: the paths.
         unused: the paths that the labels showed to be of no use, in the user's names.
         direction_helps: the relations whose direction the labels showed to matter.
         has_own_columns: whether the kind to label came with features.
-        centre, codes: take targets to what voters send.
+        width: the components that are averaged over one step.
+        centre, codes: (outputs,) and (outputs, columns); the label features average (target - centre) @ codes.
+        rate: the share of the nodes that were training nodes.
+        cut: the paths that were left out because there were too many, in the user's names.
     """
 
     kinds: tuple[KindEncoder, ...]
-    routes: tuple[Route, ...]
+    routes: tuple[MetaPath, ...]
     unused: list[str]
     direction_helps: list[str]
     has_own_columns: bool
@@ -89,14 +100,17 @@ class TableEncoder:
     centre: Tensor
     codes: Tensor
     rate: float
+    cut: list[str] = field(default_factory=list)
 
     @classmethod
-    def fit(cls, walks: Walks, targets: Tensor, folds: np.ndarray, rank: int, directed: str) -> Self:
+    def fit(
+        cls, aggregator: Aggregator, targets: Tensor, folds: np.ndarray, rank: int, directed: str
+    ) -> Self:
         """``targets`` and ``folds`` have an entry for each training node."""
-        graph, train, device = walks.graph, walks.graph.known_split.train, walks.device
+        graph, train, device = aggregator.graph, aggregator.graph.known_split.train, aggregator.device
         sample = torch.randperm(len(train), device="cpu")[:MOST_ROWS].numpy()
         labels = Supervision(
-            train[sample], targets[sample.tolist()], partial(_around, walks, train[sample].tolist())
+            train[sample], targets[sample.tolist()], partial(_around, aggregator, train[sample].tolist())
         )
         kinds = tuple(
             KindEncoder(
@@ -110,7 +124,7 @@ class TableEncoder:
         outputs = targets.shape[1]
         codes = torch.linalg.qr(torch.randn(outputs, min(outputs, _MOST_LABEL_COLUMNS), device=device)).Q
         codes = torch.eye(outputs, device=device) if outputs <= _MOST_LABEL_COLUMNS else codes
-        width = _WIDTH_AT_A_STEP // (4 if walks.is_large else 1)
+        width = _WIDTH_AT_A_STEP // (4 if aggregator.is_large else 1)
         every = cls(
             kinds,
             (),
@@ -123,29 +137,31 @@ class TableEncoder:
             len(train) / graph.num_nodes,
         )
         own = every.own(graph)
-        voters = every.voters(graph, targets, folds, own[0][0])
+        training = every.training_labels(graph, targets, folds, own[0][0])
 
-        def views(route: Route, along: Walks) -> dict[Of, Tensor]:
-            return dict(every.along(route, along, own, voters))
+        def views(meta_path: MetaPath, along: Aggregator) -> dict[Of, Tensor]:
+            return dict(every.along(meta_path, along, own, training))
 
-        return replace(every, **choose_routes(walks, views, own[0][0], labels, directed)._asdict())
+        return replace(every, **choose_paths(aggregator, views, own[0][0], labels, directed)._asdict())
 
     @property
     def columns(self) -> ColumnEncoder:
         """Of the kind to label."""
         return self.kinds[0].columns
 
-    def voters(self, graph: Graph, targets: Tensor, folds: np.ndarray, own: Tensor) -> Voters:
-        """The graph's training nodes, and ``own`` components.
+    def training_labels(
+        self, graph: Graph, targets: Tensor, folds: np.ndarray, own: Tensor
+    ) -> TrainingLabels:
+        """What the label features average, from the training nodes' targets and all nodes' ``own`` components.
 
-        With a number they send those too: a regression on both then finds what the neighbours' own columns
-        leave unexplained, which is what a node shares with them.
+        With a number they average the training nodes' leading components too. A regression on both then finds
+        what the neighbours' own columns leave unexplained, which is what a node shares with them.
         """
         train = graph.known_split.train
-        sent = (targets - self.centre) @ self.codes
+        values = (targets - self.centre) @ self.codes
         if graph.task == "number":
-            sent = torch.cat([sent, own[train.tolist(), :_COMPONENTS_SENT]], dim=1)
-        return Voters(graph.num_nodes, train, sent, folds, self.rate)
+            values = torch.cat([values, own[train.tolist(), :_COMPONENTS_BESIDE_A_NUMBER]], dim=1)
+        return TrainingLabels(graph.num_nodes, train, values, folds, self.rate)
 
     def own(self, graph: Graph) -> dict[int, tuple[Tensor, Tensor]]:
         """The components and plain columns of each kind with features, by its place in ``graph.kinds``."""
@@ -158,41 +174,58 @@ class TableEncoder:
             )
         return found
 
-    def table(self, walks: Walks, targets: Tensor, folds: np.ndarray) -> Table:
-        own = self.own(walks.graph)
-        voters = self.voters(walks.graph, targets, folds, own[0][0])
+    def table(self, aggregator: Aggregator, targets: Tensor, folds: np.ndarray) -> Table:
+        """``targets`` and ``folds`` have an entry for each of the graph's training nodes."""
+        own = self.own(aggregator.graph)
+        training = self.training_labels(aggregator.graph, targets, folds, own[0][0])
         parts: list[tuple[Of, int, Tensor]] = [("components", -1, own[0][0]), ("columns", -1, own[0][1])]
-        for at, route in enumerate(self.routes):
-            parts += [(of, at, values) for of, values in self.along(route, walks, own, voters)]
+        for at, meta_path in enumerate(self.routes):
+            parts += [(of, at, values) for of, values in self.along(meta_path, aggregator, own, training)]
         parts = [part for part in parts if part[2].shape[1]]
         stops = np.cumsum([0, *(values.shape[1] for _, _, values in parts)]).tolist()
-        views = [View(of, route, slice(stops[at], stops[at + 1])) for at, (of, route, _) in enumerate(parts)]
+        views = [
+            View(of, meta_path, slice(stops[at], stops[at + 1]))
+            for at, (of, meta_path, _) in enumerate(parts)
+        ]
         return Table([values for _, _, values in parts], views)
 
+    def relabelled(self, table: Table, aggregator: Aggregator, targets: Tensor, folds: np.ndarray) -> Table:
+        """The table with the label features of other training nodes. It shares every other part."""
+        training = self.training_labels(aggregator.graph, targets, folds, table.parts[0])
+        parts = [
+            self.routes[view.path].labels(aggregator, training) if view.of == "labels" else part
+            for part, view in zip(table.parts, table.views, strict=True)
+        ]
+        return Table(parts, table.views)
+
     def along(
-        self, route: Route, walks: Walks, own: dict[int, tuple[Tensor, Tensor]], voters: Voters
+        self,
+        meta_path: MetaPath,
+        aggregator: Aggregator,
+        own: dict[int, tuple[Tensor, Tensor]],
+        training: TrainingLabels,
     ) -> Iterator[tuple[Of, Tensor]]:
-        if (end := walks.end(route.path)) in own:
+        if (end := aggregator.end(meta_path.path)) in own:
             components, plain = own[end]
-            width = self.width // len(route.steps)
+            width = self.width // len(meta_path.steps)
             if plain.shape[1] < components.shape[1]:  # else the components only rotate the plain columns
-                yield "components", route.mean(walks, components[:, :width].contiguous())
+                yield "components", meta_path.mean(aggregator, components[:, :width].contiguous())
             if plain.shape[1]:
-                yield "columns", route.mean(walks, plain[:, :width].contiguous())
-        if not route.far:
-            yield "degrees", route.degrees(walks)
-        if route.positions is not None:
-            yield "identities", route.identities(walks)
-        yield "labels", route.labels(walks, voters)
+                yield "columns", meta_path.mean(aggregator, plain[:, :width].contiguous())
+        if not meta_path.far:
+            yield "degrees", meta_path.degrees(aggregator)
+        if meta_path.positions is not None:
+            yield "identities", meta_path.identities(aggregator)
+        yield "labels", meta_path.labels(aggregator, training)
 
 
-def _around(walks: Walks, rows: list[int], values: Tensor) -> Tensor:
+def _around(aggregator: Aggregator, rows: list[int], values: Tensor) -> Tensor:
     """At these rows, the values plus their means over one and two steps of each relation within the kind."""
     totals = []
     for part in values.split(COLUMNS_A_PASS, dim=1):
         total = part[rows]
-        for step in (step for step in walks.steps_from(0) if step.way == "both"):
-            once = walks.mean((step,), part)
-            total += once[rows] + walks.mean((step,), once)[rows]
+        for step in (step for step in aggregator.steps_from(0) if step.way == "both"):
+            once = aggregator.mean((step,), part)
+            total += once[rows] + aggregator.mean((step,), once)[rows]
         totals.append(total)
     return torch.cat(totals, dim=1)

@@ -61,6 +61,23 @@ class Forest:
         fields: list[Any] = [*(torch.tensor(part, device=device) for part in parts), leaves.shape[1]]
         return cls(*fields)
 
+    @classmethod
+    def joined(cls, forests: list[Self]) -> Self:
+        """The trees of all these in one forest."""
+        first_nodes = np.cumsum([0, *(len(forest.columns) for forest in forests)]).tolist()
+        first_values = np.cumsum([0, *(len(forest.values) for forest in forests)]).tolist()
+        starts = [forest.starts[1:] + first for forest, first in zip(forests, first_values, strict=False)]
+        return cls(
+            torch.cat([forest.roots + first for forest, first in zip(forests, first_nodes, strict=False)]),
+            torch.cat([forest.columns for forest in forests]),
+            torch.cat([forest.thresholds for forest in forests]),
+            torch.cat([forest.children + first for forest, first in zip(forests, first_nodes, strict=False)]),
+            torch.cat([forests[0].starts[:1], *starts]),
+            torch.cat([forest.outputs for forest in forests]),
+            torch.cat([forest.values for forest in forests]),
+            forests[0].width,
+        )
+
     def leaves(self, table: Tensor, roots: Tensor) -> Tensor:
         """(rows, trees), the leaf that each row falls into."""
         trees, cells, children = len(roots), table.flatten(), self.children.flatten()
@@ -77,9 +94,9 @@ class Forest:
             nodes, pairs, starts = (part.index_select(0, moving) for part in (nodes, pairs, starts))
         return found.view(len(table), trees)
 
-    def __call__(self, table: Tensor, trees: Tensor | slice = slice(None)) -> Tensor:
-        """The mean over these trees, (rows, width)."""
-        roots = self.roots[trees]
+    def __call__(self, table: Tensor) -> Tensor:
+        """The trees' mean estimate of the targets, (rows, width)."""
+        roots = self.roots
         chunks = table.split(max(1, _PAIRS_AT_ONCE // len(roots)))
         return torch.cat([self._sums(self.leaves(rows.contiguous(), roots)) for rows in chunks]) / len(roots)
 
@@ -93,35 +110,31 @@ class Forest:
         return sums.index_add_(0, cells, self.values[entries]).view(-1, self.width)
 
 
-def grow(
-    table: Tensor, targets: Tensor, bags: list[np.ndarray], subspaces: np.ndarray, classes: bool, leaf: int
-) -> Forest:
-    """A tree for each of ``bags``, which are rows of the table, on the columns in that row of ``subspaces``.
+def grow(table: Tensor, targets: Tensor, subspaces: np.ndarray, classes: bool, leaf: int) -> Forest:
+    """A tree for each row of ``subspaces``.
 
-    ``classes``: the targets are one-hot. A leaf holds at least ``leaf`` rows.
+    Args:
+        table, targets: (rows, columns) and (rows, width).
+        subspaces: (trees, some columns) those that each tree reads.
+        classes: whether the targets are one-hot.
+        leaf: the fewest rows that a leaf holds.
     """
     from sklearn import config_context
     from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
     by_column, wanted = table.T.contiguous().cpu().numpy(), targets.cpu().numpy()
     random, sparse = np.random.RandomState(int(torch.randint(2**31, (), device="cpu"))), sp.csr_array(wanted)
+    kind, goal = (ExtraTreeClassifier, wanted.argmax(axis=1)) if classes else (ExtraTreeRegressor, wanted)
     trees, entries, nodes = [], [], 0
-    for bag, columns in zip(bags, subspaces, strict=True):
-        rows = np.ascontiguousarray(by_column[columns][:, bag].T)
-        if classes:
-            kind, goal = ExtraTreeClassifier, wanted[bag].argmax(axis=1)
-        elif wanted.shape[1] > _MOST_OUTPUTS:
-            kind, goal = (
-                ExtraTreeRegressor,
-                sparse[bag] @ random.normal(size=(wanted.shape[1], _MOST_OUTPUTS)),
-            )
-        else:
-            kind, goal = ExtraTreeRegressor, wanted[bag]
+    for columns in subspaces:
+        rows = np.ascontiguousarray(by_column[columns].T)
+        if not classes and wanted.shape[1] > _MOST_OUTPUTS:
+            goal = sparse @ random.normal(size=(wanted.shape[1], _MOST_OUTPUTS))
         with config_context(skip_parameter_validation=True):
             model = kind(max_features=None, min_samples_leaf=leaf, random_state=random)
             tree = model.fit(rows, goal, check_input=False).tree_
         leaves = tree.apply(rows)
-        entries.append((1 / tree.n_node_samples[leaves], nodes + leaves, bag))
+        entries.append((1 / tree.n_node_samples[leaves], nodes + leaves, np.arange(len(rows))))
         trees.append(_Splits(*(getattr(tree, name).copy() for name in _Splits._fields)))
         nodes += tree.node_count
     shares, *places = map(np.concatenate, zip(*entries, strict=True))

@@ -28,7 +28,7 @@ def test_the_bayes_factor_equals_that_of_dense_normals(width):
 def test_rare_words_that_say_nothing_are_seldom_called_telling(a_class):
     rng, targets = np.random.default_rng(0), np.eye(6)[np.arange(6 * a_class) % 6]
     alarms = [
-        len(evidence.telling_columns(1.0 * (rng.random((len(targets), 2000)) < 0.02), targets))
+        len(evidence.informative_columns(1.0 * (rng.random((len(targets), 2000)) < 0.02), targets))
         for _ in range(20)
     ]
     assert np.count_nonzero(alarms) <= 2
@@ -38,4 +38,4 @@ def test_a_word_of_one_class_and_a_shifted_number_are_telling():
     rng, targets = np.random.default_rng(0), np.eye(6)[np.arange(60) % 6]
     table = 1.0 * (rng.random((60, 2000)) < 0.02)
     table[:, 7], table[:, 9] = targets[:, 0], 4 * targets[:, 1] + rng.normal(size=60)
-    assert evidence.telling_columns(table, targets).tolist() == [7, 9]
+    assert evidence.informative_columns(table, targets).tolist() == [7, 9]

@@ -133,20 +133,22 @@ class DiffusionBackbone(Backbone):
     def embed(self, graph: Graph) -> Tensor:
         return self.networks.p_net.embedding(graph.features)
 
-    def batch(self, graph: Graph, taught: Graph) -> Batch:
+    def batch(self, graph: Graph, labelled: Graph) -> Batch:
         p_net, mean_z, statistics = self.networks.p_net, self.networks.q_net2.loc, self.networks.statistics
         points, parameters, hops = (
             self.embed(graph),
             filter_at(p_net.settings, mean_z),
             int(self.networks.hops),
         )
-        candidates = statistics.edges(taught, points) if statistics else _edges_of_format_1(taught, points)
+        candidates = (
+            statistics.edges(labelled, points) if statistics else _edges_of_format_1(labelled, points)
+        )
         diffused = diffused_embedding(points, p_net.embedding.spread, candidates, parameters, hops)
         if statistics is None:
             typical = points if p_net.get_buffer("centring") else points[:0]
             statistics = GraphStatistics(points[:0], points[:0], diffused.norm(dim=1).mean(), typical)
         contrast = p_net.of_neighbours is not None
-        inputs = whole_inputs(taught, points, diffused, candidates, statistics, parameters, hops, contrast)
+        inputs = whole_inputs(labelled, points, diffused, candidates, statistics, parameters, hops, contrast)
         if graph.split is not None:  # the guide may be run on it
             inputs.beliefs = noise_free_logits(p_net, inputs, mean_z)
         return Batch.whole(inputs, graph, points.device)

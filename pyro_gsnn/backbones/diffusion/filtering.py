@@ -1,6 +1,6 @@
 """All that is worked out from a graph before a network trains: the filter, its inputs and the first guess."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -12,11 +12,11 @@ from pyro_gsnn.backbones.diffusion.filters import Filter, column_factors, uses_c
 from pyro_gsnn.backbones.diffusion.first_guess import Guess, first_guess
 from pyro_gsnn.backbones.diffusion.networks import DiffusionInputs
 from pyro_gsnn.backbones.diffusion.operator import Diffusion, hop_weights
-from pyro_gsnn.backbones.diffusion.probe import as_table
+from pyro_gsnn.backbones.diffusion.probe import Probe, as_table
 from pyro_gsnn.backbones.diffusion.profile_likelihood import Profile, profile_likelihood
 from pyro_gsnn.backbones.diffusion.shares import Shares, estimate_shares, stated_shares
 from pyro_gsnn.backbones.diffusion.statistics import GraphStatistics, typical_rows
-from pyro_gsnn.backbones.diffusion.votes import votes_of
+from pyro_gsnn.backbones.diffusion.votes import cross_fitted_votes, votes_of
 from pyro_gsnn.core.options.gsnn import GSNNOptions
 from pyro_gsnn.graph import Graph
 
@@ -63,6 +63,24 @@ class FittedFilter:
     statistics: GraphStatistics
     inputs: DiffusionInputs
     diffused: Tensor
+
+    def relabelled(self, graph: Graph, folds: list[np.ndarray]) -> "FittedFilter":
+        """The same filter, with a probe and votes that read the labels of ``graph`` alone.
+
+        Args:
+            graph: this one's nodes and edges, with some of its training labels.
+            folds: of those labels. A single one can't be held out, so it counts as none.
+        """
+        folds, profile = folds if len(folds) > 1 else [], self.profile
+        probe = Probe.of(graph, self.diffused.device, self.options.seed, folds)
+        votes = cross_fitted_votes(self.candidates, profile.parameters, profile.hops, graph, folds)
+        profile = replace(
+            profile,
+            probe=replace(probe, penalty=profile.probe.penalty),
+            held_out_votes=votes[graph.known_split.train.tolist()],
+            probe_votes=votes[probe.rows],
+        )
+        return replace(self, graph=graph, profile=profile, inputs=replace(self.inputs, votes=votes))
 
     def training_votes(self, votes: Tensor) -> Tensor:
         """A training node must not see its own vote, or the perceptron would have nothing to learn."""

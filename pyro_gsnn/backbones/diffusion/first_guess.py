@@ -43,18 +43,14 @@ class Guess(NamedTuple):
         logits: of every node.
         held_out: of the probe's rows, each from the fit that left it out.
         clustering: the weight of the clusters.
-        of_fit: gives ``logits`` as one of the probe's fits has them.
     """
 
     logits: Tensor
     held_out: Tensor
     clustering: float
-    of_fit: Callable[[int], Tensor]
 
 
-def _calibrated(
-    scores_of: Callable[[int], Tensor], held_out: Tensor, probe: Probe, offset: Tensor, clustering: float
-) -> Guess:
+def _calibrated(of_all: Tensor, held_out: Tensor, probe: Probe, offset: Tensor, clustering: float) -> Guess:
     sharpness = probe.evidence(held_out, offset)[1]
     # One scale for both: the labelled rows alone spread more widely than all nodes do if a class is rare.
     factor = sharpness / spread_of(held_out) if probe.labels_a_class >= _FEW_LABELS else None
@@ -63,11 +59,7 @@ def _calibrated(
         return sharpness * standardised(scores) if factor is None else factor * scores
 
     bias = probe.evening_bias(scaled(held_out) + offset)
-
-    def of_fit(fit: int) -> Tensor:
-        return scaled(scores_of(fit)) + bias
-
-    return Guess(of_fit(-1), scaled(held_out) + offset + bias, clustering, of_fit)
+    return Guess(scaled(of_all) + bias, scaled(held_out) + offset + bias, clustering)
 
 
 def first_guess(
@@ -84,11 +76,8 @@ def first_guess(
     affordable = len(weights) * nodes * weights.shape[2] <= _MOST_SCORES
     if mean_degree is None or not affordable or probe.labels_a_class >= _CLUSTERS_HELP_BELOW:
         chunks = [slice(start, start + _ROWS_A_CHUNK) for start in range(0, nodes, _ROWS_A_CHUNK)]
-
-        def scores_of(fit: int) -> Tensor:
-            return torch.cat([table_of(chunk) @ weights[fit] for chunk in chunks])
-
-        return _calibrated(scores_of, probe.held_out(known @ weights), probe, offset, 0.0)
+        of_all = torch.cat([table_of(chunk) @ weights[-1] for chunk in chunks])
+        return _calibrated(of_all, probe.held_out(known @ weights), probe, offset, 0.0)
     table = table_of(slice(None))
     plain = standardised((weights.mT @ table.T).mT)
     candidates = torch.stack([plain, *(_clustered(table, plain, probe, anchor) for anchor in _ANCHORS)])
@@ -97,4 +86,4 @@ def first_guess(
     log_odds = 3 - 2.2 * math.log(probe.labels_a_class * max(mean_degree / 4, 1))
     posterior = (evidence + log_odds * torch.linspace(0, 1, len(candidates), device=table.device)).softmax(0)
     scores, held_out = (torch.tensordot(posterior, part, dims=1) for part in (candidates, held_out))
-    return _calibrated(scores.__getitem__, held_out, probe, offset, 1 - float(posterior[0]))
+    return _calibrated(scores[-1], held_out, probe, offset, 1 - float(posterior[0]))

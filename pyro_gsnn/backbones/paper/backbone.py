@@ -67,5 +67,5 @@ class PaperBackbone(Backbone):
         networks.load_state_dict(state)
         return cls(networks, options.normalise_features, device)
 
-    def batch(self, graph: Graph, taught: Graph) -> Batch:
+    def batch(self, graph: Graph, labelled: Graph) -> Batch:
         return Batch.whole(GraphInputs.whole(graph, self.device, self.normalise_features), graph, self.device)

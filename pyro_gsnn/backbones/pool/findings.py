@@ -3,21 +3,15 @@
 import torch
 from torch import Tensor
 
-from pyro_gsnn.backbones.pool.members import OWN, PRIOR_WEIGHTS
+from pyro_gsnn.backbones.pool.member import Member
+from pyro_gsnn.backbones.pool.members.ridge import OWN, PATH
 from pyro_gsnn.backbones.pool.networks import PoolInputs, PoolPNet
 from pyro_gsnn.features.table import TableEncoder
 
-_IN_WORDS = {
-    "diffusion": "a network that averages along the edges",
-    "trees": "trees",
-    "perceptron": "a perceptron",
-    "sparse": "a linear model of single words and neighbours",
-    "ridge": "a linear model of all columns",
-    OWN: "a linear model of a node's own columns",
-}
-_WORTH_NAMING = 0.1  # of the say
+_WORTH_NAMING = 0.1  # of the weight
 _FEWEST_LABELS = 50  # to say that something is of no use
-_NO_GAIN = 0.97
+_NO_GAIN = 0.97  # of the loss on a node's own columns; a smaller gain is not worth a graph
+_OF_ALL_COLUMNS = {"ridge", "perceptron"}  # members with a linear term, which compare fairly with ``OWN``
 _FACTORS = 2.0 ** torch.linspace(-3, 2, 11, device="cpu")
 
 
@@ -35,37 +29,44 @@ def _clearly_lower(losses: Tensor, others: Tensor) -> bool:
 
 
 def describe(
-    names: list[str], encoder: TableEncoder, p_net: PoolPNet, observed: PoolInputs, targets: Tensor, z: Tensor
+    members: tuple[Member, ...],
+    encoder: TableEncoder,
+    p_net: PoolPNet,
+    observed: PoolInputs,
+    targets: Tensor,
+    z: Tensor,
 ) -> tuple[list[str], dict[str, float]]:
-    """From the draws of z, and the members' out-of-fold evidence."""
-    weights = dict(zip(names, p_net.weights(z).mean(0).tolist(), strict=True))
-    figures = {"z_sharpness": float(p_net.sharpness(z).mean())}
-    for name, weight in weights.items():
-        key = f"z_weight_{name if name in PRIOR_WEIGHTS else 'paths'}"
+    """Sentences and metrics, from (samples, latent) draws of z and the members' out-of-fold evidence."""
+    weights = p_net.weights(z).mean(0).tolist()
+    # The ridge's key is in every released default's metrics, so it stays without that member.
+    figures = {"z_sharpness": float(p_net.sharpness(z).mean()), "z_weight_ridge": 0.0}
+    for member, weight in zip(members, weights, strict=True):
+        key = f"z_weight_{member.saved_name().rpartition(':')[2].lower()}"
         figures[key] = figures.get(key, 0) + weight
-    ranked = sorted(weights, key=weights.__getitem__, reverse=True)
-    said = [
-        f"{_IN_WORDS.get(name, f'a linear model of the {name}')} ({weights[name]:.0%})"
-        for name in ranked
-        if weights[name] >= _WORTH_NAMING or name == ranked[0]
+    ranked = sorted(zip(weights, members, strict=True), key=lambda pair: -pair[0])
+    named = [
+        f"{member.in_words} ({weight:.0%})"
+        for place, (weight, member) in enumerate(ranked)
+        if weight >= _WORTH_NAMING or place == 0
     ]
     basis = (
         f"By {len(targets):,} held-out labels" if len(targets) else "With no label to hold out, by the prior"
     )
-    findings = [f"{basis}, z gives most of the say to {'; '.join(said)}."]
+    findings = [f"{basis}, the largest weights go to {'; '.join(named)}."]
     if encoder.direction_helps:
         findings.append(
             "Direction matters here: what points to a node and what it points to tell different things "
             f"({', '.join(encoder.direction_helps)})."
         )
-    losses = {name: _alone(p_net, observed, targets, at) for at, name in enumerate(names)}
+    losses = {member.title: _alone(p_net, observed, targets, at) for at, member in enumerate(members)}
     of_paths = _of_paths(losses, _alone(p_net, observed, targets, None), encoder)
     findings += of_paths
     if (
         len(targets) >= _FEWEST_LABELS
         and encoder.routes
         and encoder.has_own_columns
-        and {OWN, "ridge"} <= losses.keys()
+        and OWN in losses
+        and _OF_ALL_COLUMNS & losses.keys()
     ):
         own = losses[OWN]  # with a rare class a large gain may not be clear, so its size counts too
         if not any(
@@ -80,18 +81,19 @@ def describe(
 
 def _of_paths(losses: dict[str, Tensor], nothing: Tensor, encoder: TableEncoder) -> list[str]:
     paths = sorted(
-        (name for name in losses if name.startswith("path ")), key=lambda name: float(losses[name].sum())
+        (name for name in losses if name.startswith(PATH)), key=lambda name: float(losses[name].sum())
     )
     useful = [name for name in paths if _clearly_lower(losses[name], nothing)]
-    listed = [name.removeprefix("path ") for name in useful]
+    listed = [name.removeprefix(PATH) for name in useful]
     leading = {name.partition(" > ")[0] for name in useful}
-    unclear = [name.removeprefix("path ") for name in paths if name not in {*useful, *leading}]
+    unclear = [name.removeprefix(PATH) for name in paths if name not in {*useful, *leading}]
     return [
         f"{start}: {'; '.join(items)}."
         for start, items in (
-            ("Useful relations and paths, the most telling first", listed),
+            ("Useful relations and paths, the most informative first", listed),
             ("Relations and paths of no clear use", unclear),
             ("Useless relations and paths, which no member reads", encoder.unused),
+            ("Paths that were cut, as the least informative of too many", encoder.cut),
         )
         if items
     ]

@@ -15,8 +15,21 @@ from pyro_gsnn.inference.networks import PNet
 
 OTHER_COORDINATES = {"sharpness": 0.3, "by_degree": 0.15, "without_edges": 0.7, "free": 1.0}
 """What one standard deviation of each adds to a logarithm."""
-_WEIGHT_SPREAD = 1.5  # so that 40 labels can hand the say to another member, and 14 seldom do
+_WEIGHT_SPREAD = 1.5  # so that 40 labels can move most of the weight to another member, and 14 seldom do
 _USUAL_LOG_SHARPNESS = -0.1  # members that were fitted by their own likelihood are a little too sure
+
+
+@dataclass(frozen=True)
+class Scales:
+    """How p_net reads z. They are saved, so that retuning one leaves the answers of saved models alone."""
+
+    weight_spread: float
+    usual_log_sharpness: float
+    other_spreads: list[float]
+
+    @classmethod
+    def current(cls) -> "Scales":
+        return cls(_WEIGHT_SPREAD, _USUAL_LOG_SHARPNESS, list(OTHER_COORDINATES.values()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +46,15 @@ class PoolInputs:
     context: Tensor
     base: Tensor
 
+    def first(self, rows: int) -> "PoolInputs":
+        """Views of the first rows."""
+        return PoolInputs(self.evidence[:, :rows], self.context[:rows], self.base[:rows])
+
+
+def centred(evidence: Tensor, task: str) -> Tensor:
+    """Logits of classes lose their common offset, which means nothing."""
+    return evidence - evidence.mean(-1, keepdim=True) if task == "class" else evidence
+
 
 class PoolPNet(PNet):
     """``prior_weights`` are the members' at z = 0. A ``pinned`` pool stays there whatever z is."""
@@ -40,37 +62,35 @@ class PoolPNet(PNet):
     prior_weights: Tensor
     _spreads: Tensor
 
-    def __init__(self, prior_weights: Tensor, likelihood: Likelihood, pinned: bool) -> None:
+    def __init__(self, prior_weights: Tensor, scales: Scales, likelihood: Likelihood, pinned: bool) -> None:
         super().__init__()
         self.register_buffer("prior_weights", prior_weights)
-        spreads = prior_weights.new_tensor(list(OTHER_COORDINATES.values()))
+        spreads = prior_weights.new_tensor(scales.other_spreads)
         self.register_buffer("_spreads", spreads, persistent=False)
-        self.likelihood, self.pinned = likelihood, pinned
+        self.scales, self.likelihood, self.pinned = scales, likelihood, pinned
 
     def _read(self, z: Tensor) -> tuple[Tensor, Tensor]:
-        of_members, others = (z * (not self.pinned)).split(
-            [len(self.prior_weights), len(OTHER_COORDINATES)], -1
-        )
-        weights = (self.prior_weights.log() + _WEIGHT_SPREAD * of_members).softmax(-1)
+        of_members, others = (z * (not self.pinned)).split([len(self.prior_weights), len(self._spreads)], -1)
+        weights = (self.prior_weights.log() + self.scales.weight_spread * of_members).softmax(-1)
         return weights, others * self._spreads
 
     def weights(self, z: Tensor) -> Tensor:
-        """Each member's share of the say."""
+        """(..., members) weights that sum to 1, from (..., latent) draws of z."""
         return self._read(z)[0]
 
     def sharpness(self, z: Tensor) -> Tensor:
-        return (self._read(z)[1][..., 0] + _USUAL_LOG_SHARPNESS).exp()
+        return (self._read(z)[1][..., 0] + self.scales.usual_log_sharpness).exp()
 
     def encode(self, inputs: PoolInputs) -> None:
         return None
 
     def states(self, inputs: PoolInputs, encoded: None) -> Tensor:
-        """How much each member has to say of each node."""
+        """(rows, members) the mean size of each member's evidence."""
         return inputs.evidence.abs().mean(-1).T
 
     def forward(self, inputs: PoolInputs, encoded: None, z: Tensor) -> Tensor:
         weights, others = self._read(z)
-        weights = weights * (others[..., :1] + _USUAL_LOG_SHARPNESS).exp()
+        weights = weights * (others[..., :1] + self.scales.usual_log_sharpness).exp()
         evidence = torch.tensordot(weights, inputs.evidence, dims=1)
         log_trust = (others[..., 1:3] @ inputs.context.T)[..., None]
         return self.likelihood.outputs(evidence, inputs.base, log_trust, others[..., 3:, None])

@@ -1,15 +1,15 @@
-"""How a fit of the pool proceeds: the diffusion member trains beside z, and then z settles."""
+"""How a fit of the pool proceeds: members may train beside z, and then z settles."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pyro_gsnn.backbones.diffusion.pseudo_labels import relabels_at
-from pyro_gsnn.backbones.pool.diffusion import DiffusionTrainer
-from pyro_gsnn.backbones.pool.networks import PoolPNet
-from pyro_gsnn.core.options.gsnn import GSNNOptions
+from pyro_gsnn.backbones.pool.member import Training
+from pyro_gsnn.backbones.pool.networks import PoolPNet, centred
+from pyro_gsnn.backbones.pool.training_set import TrainingSet
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.plan import TrainingPlan
 from pyro_gsnn.inference.program import Program
@@ -20,34 +20,28 @@ from pyro_gsnn.training.parallel import Alone
 _RATE = 0.12  # in the prior's standard deviations
 _PRIOR_RATE = 0.01  # for a learned prior's own weights
 _CLOSING_STEPS_AN_EPOCH, _MOST_CLOSING_STEPS = 1.5, 180  # the guide then agrees with NUTS
-_PRIOR_DRAWS = 1024
+_PRIOR_DRAWS = 1024  # they fix its quantiles to a twentieth of its spread
 
 
 class PoolPlan(TrainingPlan):
     """The batch's rows are the judged training nodes, the validation nodes, and a sample of U.
 
-    The diffusion member is the first. ``sources`` says which of its copies predicts which of those nodes.
+    Args:
+        trainings: in the order of the batch's evidence.
     """
 
     particles = 8
 
-    def __init__(
-        self,
-        batch: Batch,
-        p_net: PoolPNet,
-        validation_nodes: Tensor,
-        trainer: DiffusionTrainer | None,
-        sources: list[Tensor],
-        batch_size: int,
-        options: GSNNOptions,
-    ) -> None:
-        self._closing_steps = min(round(_CLOSING_STEPS_AN_EPOCH * options.epochs), _MOST_CLOSING_STEPS)
-        self._batch, self._p_net, self._trainer, self._sources = batch, p_net, trainer, sources
-        self.validation_nodes, self.batch_size, self._always_fresh = (
-            validation_nodes,
-            batch_size,
-            options.patience > 0,
-        )
+    def __init__(self, batch: Batch, p_net: PoolPNet, trainings: list[Training], data: TrainingSet) -> None:
+        graph = data.graph
+        self._batch, self._p_net = batch, p_net
+        self._closing_steps = min(round(_CLOSING_STEPS_AN_EPOCH * data.options.epochs), _MOST_CLOSING_STEPS)
+        self._stepping = {at: each for at, each in enumerate(trainings) if each.networks is not None}
+        # The tables are most of the memory, and a member that takes steps has what it needs of them.
+        self._data = replace(data, fits=[])
+        scored = graph.known_split.val if graph.task == "class" else graph.known_split.val[:0]
+        self.validation_nodes = torch.tensor(scored, device=batch.labelled.device)
+        self.batch_size = max(each.batch_size for each in trainings)
 
     @torch.no_grad()
     def optimiser(self, program: Program, lr: float, weight_decay: float) -> Adam:
@@ -61,24 +55,20 @@ class PoolPlan(TrainingPlan):
         return self._batch
 
     def advance(self, epoch: int, processes: Alone) -> Record:
-        if self._trainer is None:
-            return {}
-        if relabels_at(epoch, self.batch_size):
-            self._trainer.relabel(self._refresh())
-        elif self._always_fresh:
-            self._refresh()
-        return {"diffusion_loss": self._trainer.step(processes)}
+        record: Record = {}
+        for at, training in self._stepping.items():
+            progress = training.step(epoch, self._data, processes)
+            record |= progress.record
+            if progress.evidence is not None:
+                self._set_evidence(at, progress.evidence)
+        return record
 
-    def _refresh(self) -> list[Tensor]:
-        assert self._trainer is not None
-        predictions = self._trainer.predictions()
-        fresh = torch.cat([logits[nodes] for logits, nodes in zip(predictions, self._sources, strict=True)])
-        self._batch.inputs.evidence[0] = fresh - fresh.mean(1, keepdim=True)
-        return predictions
+    def _set_evidence(self, member: int, evidence: Tensor) -> None:
+        self._batch.inputs.evidence[member] = centred(evidence, self._data.graph.task)
 
     def closing_rates(self) -> Iterable[float]:
-        if self._trainer:
-            self._refresh()
+        for at, training in self._stepping.items():
+            self._set_evidence(at, training.evidence(self._data))
         return np.linspace(1, 0, self._closing_steps, endpoint=False).tolist()
 
     def validation_logits(self, z: Tensor, variance: Tensor) -> Tensor:
@@ -86,7 +76,10 @@ class PoolPlan(TrainingPlan):
         return self._p_net(self._batch.inputs, None, z)[labelled - len(self.validation_nodes) : labelled]
 
     def trained_beside(self) -> list[nn.Module]:
-        return [self._trainer.networks] if self._trainer else []
+        return [each.networks for each in self._stepping.values() if each.networks is not None]
 
     def state(self) -> dict[str, Tensor]:
-        return {"evidence": self._batch.inputs.evidence} | (self._trainer.state() if self._trainer else {})
+        state = {"evidence": self._batch.inputs.evidence}
+        for at, training in self._stepping.items():
+            state |= {f"{at}.{name}": tensor for name, tensor in training.state().items()}
+        return state

@@ -7,16 +7,16 @@ import torch
 from torch import Tensor
 
 from pyro_gsnn.backbones.diffusion.shares import Shares, estimate_shares, stated_shares
-from pyro_gsnn.backbones.pool.members import Members, prior_weights
-from pyro_gsnn.backbones.pool.sparse import Bag
+from pyro_gsnn.backbones.pool.member import Member, Training
 from pyro_gsnn.backbones.pool.training_set import TrainingSet
+from pyro_gsnn.backbones.pool.weights import prior_weights
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.split import picked_evenly
 
-_NODES_ASKED = 2500  # they fix a share to a hundredth
+_SAMPLE = 2500  # nodes; they fix a share to a hundredth
 
 
-class Poll(NamedTuple):
+class ShareEstimate(NamedTuple):
     """The members' pooled logits for the judged labels, whose ``truth`` is one-hot, and for other nodes."""
 
     held_out: Tensor
@@ -24,23 +24,30 @@ class Poll(NamedTuple):
     others: Tensor
 
     @classmethod
-    def of(
-        cls, graph: Graph, data: TrainingSet, members: Members, held_out: list[Tensor], found: list[Bag]
-    ) -> Self | None:
-        """None if the labels tell the shares themselves, or if there is nobody to ask."""
+    def of(cls, data: TrainingSet, members: list[Member], held_out: list[Tensor]) -> Self | None:
+        """None if the labels tell the shares themselves, or if no member or node is there to estimate from.
+
+        Args:
+            held_out: each member's (judged nodes, classes) out-of-fold evidence.
+        """
+        graph, inputs = data.graph, data.whole.inputs
         if graph.task != "class" or not held_out or len(held_out[0]) <= graph.num_classes:
             return None
-        others = np.setdiff1d(np.arange(graph.num_nodes), data.nodes, assume_unique=True)
-        counts = np.bincount(graph.labels[data.nodes], minlength=graph.num_classes)
-        if not len(others) or not picked_evenly(counts):
+        train = graph.known_split.train
+        others = np.setdiff1d(np.arange(graph.num_nodes), train, assume_unique=True)
+        if not len(others) or not picked_evenly(
+            np.bincount(graph.labels[train], minlength=graph.num_classes)
+        ):
             return None
-        asked = others[torch.randperm(len(others), device="cpu")[:_NODES_ASKED].numpy()].tolist()
-        weights = prior_weights(members.names, data.mean.device)
-        on_labels, on_asked = (
-            torch.tensordot(weights, torch.stack(evidence), dims=1)
-            for evidence in (held_out, members(data.table, asked, found, data.likelihood))
+        sample = others[torch.randperm(len(others), device="cpu")[:_SAMPLE].numpy()].tolist()
+        weights = prior_weights(members, inputs.device)
+        on_labels = torch.tensordot(weights, torch.stack(held_out), dims=1)
+        on_sample = torch.tensordot(
+            weights, torch.stack([each.evidence(inputs, sample) for each in members]), dims=1
         )
-        return cls(on_labels, data.targets[torch.cat([fit.held_out for fit in data.fits])], on_asked)
+        return cls(
+            on_labels, data.tabulation.targets(graph, data.folds.judged_nodes, inputs.device), on_sample
+        )
 
     def estimate(self, graph: Graph) -> Shares:
         # EM overshoots on logits that are too timid, so they get the factor that suits the held-out labels.
@@ -68,8 +75,26 @@ class Poll(NamedTuple):
         return Shares(shares.counted, of_labels.lerp(shares.predicted, self.shift))
 
 
-def mean_target(graph: Graph, data: TrainingSet, poll: Poll | None, stated: dict[str, float]) -> Tensor:
-    """Over all nodes, for a pool without the diffusion member, which has an estimate of its own."""
-    if stated:
-        return stated_shares(stated, graph, data.mean.device).mean
-    return poll.shrunk(poll.estimate(graph)).mean if poll else data.mean
+def mean_target(
+    data: TrainingSet, trainings: list[Training], evidence: list[Tensor]
+) -> tuple[Tensor, list[str], dict[str, float]]:
+    """The (width,) mean target over all nodes; and the findings of the member that estimated it, if one did.
+
+    Args:
+        evidence: each training's.
+    """
+    judged, others = (
+        len(data.folds.judged_nodes),
+        [at for at, each in enumerate(trainings) if not each.shares],
+    )
+    estimate = ShareEstimate.of(
+        data, [trainings[at].member for at in others], [evidence[at][:judged] for at in others]
+    )
+    for training in trainings:
+        if training.shares:
+            shares = estimate.shrunk(training.shares) if estimate else training.shares
+            return shares.mean, *training.findings(shares)
+    inputs = data.whole.inputs
+    if stated := dict(data.options.class_prior):
+        return stated_shares(stated, data.graph, inputs.device).mean, [], {}
+    return estimate.shrunk(estimate.estimate(data.graph)).mean if estimate else inputs.mean, [], {}

@@ -10,7 +10,18 @@ from pyro_gsnn.errors import InputError
 
 GUIDES = ("relaxed", "enumerated", "mean-field", "point")
 PRIORS = ("standard", "conditional", "mixture", "flow")
-MEMBERS = ("diffusion", "trees", "perceptron", "sparse", "ridge", "paths")
+_MEMBERS_HOME = "pyro_gsnn.backbones.pool.members"
+MEMBERS = {
+    "diffusion": f"{_MEMBERS_HOME}.diffusion:DiffusionMember",
+    "trees": f"{_MEMBERS_HOME}.trees:ExtraTrees",
+    "perceptron": f"{_MEMBERS_HOME}.perceptron:Perceptron",
+    "sparse": f"{_MEMBERS_HOME}.sparse:SparseLinear",
+    "ridge": f"{_MEMBERS_HOME}.ridge:Ridge",
+    "paths": f"{_MEMBERS_HOME}.ridge:PathRidge",
+}
+"""The built-in members of the pool, in the order in which they start. Models are saved under these names."""
+# The regression on all columns gains nothing beside the perceptron's linear term.
+DEFAULT_MEMBERS = tuple(name for name in MEMBERS if name != "ridge")
 PINNABLE = (
     "depth",
     "band",
@@ -119,7 +130,10 @@ class GSNNOptions(ModelOptions):
     )
 
     directed: str = directed_option()
-    members: tuple[str, ...] = option(MEMBERS, "The classifiers that z weighs (pool).")
+    members: tuple[str, ...] = option(
+        DEFAULT_MEMBERS,
+        f"The models that z weighs: {', '.join(MEMBERS)}, or module:name for your own (pool).",
+    )
     likelihood: Any = option(None, "module:name of your own, in place of the task's (pool).")
 
     def __post_init__(self) -> None:
@@ -215,11 +229,20 @@ def _pinned(names: Any) -> tuple[str, ...]:
     return tuple(name for name in PINNABLE if name in names or ("all" in names and name != "clusters"))
 
 
-def _members(names: Any) -> tuple[str, ...]:
-    names = (names,) if isinstance(names, str) else tuple(names)
-    if unknown := [name for name in names or ["nothing"] if name not in MEMBERS]:
-        raise InputError(f"--members names {unknown[0]!r}; choose from {', '.join(MEMBERS)}.")
-    return tuple(name for name in MEMBERS if name in names)
+def member_name(member: str | type) -> str:
+    """A built-in member's short name; else ``module:name``."""
+    path = member if isinstance(member, str) else f"{member.__module__}:{member.__qualname__}"
+    return next((name for name, home in MEMBERS.items() if home == path), path)
+
+
+def _members(given: Any) -> tuple[str, ...]:
+    names = [member_name(each) for each in ([given] if isinstance(given, str | type) else given)]
+    own = [name for name in dict.fromkeys(names) if ":" in name]
+    if unknown := [name for name in names or ["nothing"] if name not in (*MEMBERS, *own)]:
+        raise InputError(
+            f"--members names {unknown[0]!r}; choose from {', '.join(MEMBERS)}, or give module:name."
+        )
+    return (*(name for name in MEMBERS if name in names), *own)
 
 
 def _shares(stated: Any) -> dict[str, float]:

@@ -6,13 +6,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pyro_gsnn.backbones.pool.tabulation import Tabulation, tabulate
-from pyro_gsnn.backbones.pool.trees import fit_trees
+from pyro_gsnn.backbones.pool.members.trees import ExtraTrees
+from pyro_gsnn.backbones.pool.tabulation import Tabulation
+from pyro_gsnn.backbones.pool.training_set import TrainingSet
 from pyro_gsnn.core.options.baselines import TreesOptions
+from pyro_gsnn.core.options.gsnn import GSNNOptions
 from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.estimators.moments import as_prediction
 from pyro_gsnn.evaluation.prediction import AnyPrediction
-from pyro_gsnn.features.walks import Walks
+from pyro_gsnn.features.aggregator import Aggregator
 from pyro_gsnn.graph import TASKS, Graph
 from pyro_gsnn.inference.likelihoods import LIKELIHOODS
 from pyro_gsnn.nn.forest import Forest
@@ -22,19 +24,25 @@ from pyro_gsnn.training.loop import EpochCallback, History, train
 
 @dataclass(frozen=True, eq=False)
 class _Fitted:
-    """``mean`` is the mean target, and ``error`` the root mean square error on held-out labels."""
+    """``error`` is the root mean square error on held-out labels."""
 
     tabulation: Tabulation
     trees: Forest
-    mean: Tensor
     error: float
 
-    def prediction(self, estimates: Tensor) -> AnyPrediction:
+    def prediction(self, outputs: Tensor) -> AnyPrediction:
+        """From (rows, width) evidence plus its base."""
         task, likelihood = self.tabulation.task, LIKELIHOODS[self.tabulation.task]()
-        outputs = likelihood.evidence(estimates, self.mean) + likelihood.base(self.mean)
         if task == "number":
             outputs = nn.functional.pad(outputs, (0, 1), value=float(np.log(self.error)))
         return as_prediction(task, self.tabulation.warp, likelihood.moments(outputs))
+
+
+def _error(outputs: Tensor, targets: Tensor, task: str) -> float:
+    if not len(targets):
+        return 1.0  # the spread of a scaled number
+    estimates = outputs if task == "number" else LIKELIHOODS[task]().moments(outputs)
+    return float((estimates - targets).square().mean().sqrt().clamp_min(1e-3))
 
 
 class Trees(Classifier[TreesOptions]):
@@ -46,21 +54,23 @@ class Trees(Classifier[TreesOptions]):
     cross_fits = True
 
     def _fit(self, graph: Graph, on_epoch: EpochCallback | None) -> History:
-        options = self.options
-        tabulation, data, folds = tabulate(
-            Walks(graph, self.device_), options.rank, options.directed, options.seed
-        )
-        trees, estimates = fit_trees(data)
-        targets = data.targets[torch.cat([fit.held_out for fit in data.fits])]
-        error = float((estimates - targets).square().mean().sqrt().clamp_min(1e-3)) if len(targets) else 1.0
-        self._fitted = _Fitted(tabulation, trees, data.mean, error)
-        if folds.judged:
-            self.held_out_ = np.concatenate(folds.judged), self._fitted.prediction(estimates)
+        options = GSNNOptions(rank=self.options.rank, directed=self.options.directed, seed=self.options.seed)
+        data = TrainingSet.of(graph, options, self.device_)
+        (training,) = ExtraTrees.start(data)
+        assert isinstance(training.member, ExtraTrees)
+        judged = data.folds.judged_nodes
+        bases = torch.cat([fit.inputs.base.expand(len(fit.held_out), -1) for fit in data.fits])
+        outputs = training.evidence(data)[: len(judged)] + bases
+        error = _error(outputs, data.tabulation.targets(graph, judged, self.device_), graph.task)
+        self._fitted = _Fitted(data.tabulation, training.member.forest, error)
+        if len(judged):
+            self.held_out_ = judged, self._fitted.prediction(outputs)
         return train(nn.Module(), lambda _: {"loss": error**2}, None, epochs=1, on_epoch=on_epoch)
 
     def _predict(self, graph: Graph) -> AnyPrediction:
-        table = self._fitted.tabulation.table(Walks(self._with_training_labels(graph), self.device_))
-        return self._fitted.prediction(torch.cat(list(map(self._fitted.trees, table.chunks()))))
+        inputs = self._fitted.tabulation.inputs(Aggregator(self._with_training_labels(graph), self.device_))
+        evidence = ExtraTrees(self._fitted.trees).evidence(inputs, slice(None))
+        return self._fitted.prediction(evidence + inputs.base)
 
     def _state(self) -> dict[str, Tensor]:
         return flatten(self._fitted)

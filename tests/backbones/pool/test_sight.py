@@ -7,7 +7,7 @@ import scipy.sparse as sp
 import torch
 
 from pyro_gsnn import GSNN, Graph, Split, draw_split, load_model, make_model, read_tables
-from pyro_gsnn.backbones.pool.shares import Poll
+from pyro_gsnn.backbones.pool.shares import ShareEstimate
 from pyro_gsnn.errors import FitWarning
 from pyro_gsnn.graph import Block, Kind, Relation
 from tests.graphs import planted_graph
@@ -246,7 +246,7 @@ def test_a_gap_in_the_mean_predictions_counts_only_beyond_their_noise():
         truth = torch.eye(3).repeat(30, 1)
         others = torch.eye(3)[torch.multinomial(torch.tensor(shares), 3000, True, generator=generator)]
         logits = [each + torch.randn(each.shape, generator=generator) for each in (truth, others)]
-        return Poll(logits[0], truth, logits[1]).shift
+        return ShareEstimate(logits[0], truth, logits[1]).shift
 
     assert np.mean([shift([1.0, 1.0, 1.0]) for _ in range(40)]) < 0.25
     assert np.mean([shift([8.0, 1.0, 1.0]) for _ in range(40)]) > 0.85
@@ -255,7 +255,7 @@ def test_a_gap_in_the_mean_predictions_counts_only_beyond_their_noise():
 def test_a_large_well_labelled_graph_is_spared_the_diffusion_unless_asked(rng, monkeypatch, tmp_path):
     monkeypatch.setattr("pyro_gsnn.features.embedding._ROWS_A_CHUNK", 250)
     monkeypatch.setattr("pyro_gsnn.features.table._ROWS_A_CHUNK", 250)
-    monkeypatch.setattr("pyro_gsnn.features.walks._LARGE", SIZE - 1)
+    monkeypatch.setattr("pyro_gsnn.features.aggregator._LARGE", SIZE - 1)
     features = rng.normal(size=(SIZE, 3)) + 3 * np.eye(3)[CLASSES]
     many, few = (on_random_edges(rng, features, a_class=count) for count in (100, 20))
     spared, accuracy = fit(many, epochs=5)

@@ -1,4 +1,4 @@
-"""Older saved models, brought to today's form as they are read."""
+"""Models of format 1, from release 0.1.0."""
 
 import torch
 from torch import Tensor

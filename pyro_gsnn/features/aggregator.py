@@ -1,8 +1,7 @@
 """Short paths of relations from the nodes to label, and means along them. No product of two is formed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -17,9 +16,8 @@ from pyro_gsnn.graph.sparse import SparseMatrix
 
 Way = Literal["out", "in", "both"]
 _REVERSE: dict[Way, Way] = {"out": "in", "in": "out", "both": "both"}
-_LARGE = (
-    200_000  # nodes, past which passes over the graph are most of the time, and their results of the memory
-)
+# Past this many nodes, passes over the graph are most of the time, and their results most of the memory.
+_LARGE = 200_000
 
 
 class Step(NamedTuple):
@@ -41,7 +39,7 @@ def reverse(path: Path) -> Path:
 
 
 @dataclass(frozen=True, eq=False)
-class Walks:
+class Aggregator:
     """A graph's relations as operators on a device, each made on first use.
 
     ``instead`` stands in for the graph's relation of that name.
@@ -50,18 +48,16 @@ class Walks:
     graph: Graph
     device: torch.device
     instead: Relation | None = None
+    _reversed: dict[str, sp.csr_array] = field(default_factory=dict)
+    _means: dict[Step, SparseMatrix] = field(default_factory=dict)
 
     @property
     def is_large(self) -> bool:
         return self.graph.num_nodes > _LARGE
 
-    @cached_property
-    def _reversed(self) -> dict[str, sp.csr_array]:
-        return {}
-
-    @cached_property
-    def _means(self) -> dict[Step, SparseMatrix]:
-        return {}
+    def relabelled(self, graph: Graph) -> "Aggregator":
+        """For a graph with the same edges. The two share their operators."""
+        return replace(self, graph=graph)
 
     def _relation(self, step: Step) -> Relation:
         for relation in (self.instead, *self.graph.relations):
@@ -118,14 +114,14 @@ class Walks:
         there, back = (unit_sum_rows(self.edges(each)) for each in (step, step.reverse))
         return torch.tensor((there * back.T).sum(axis=1)[:, None], dtype=torch.float32, device=self.device)
 
-    def shuffled(self, step: Step) -> "Walks":
+    def shuffled(self, step: Step) -> "Aggregator":
         """With each edge of this relation turned round at random."""
         relation = self._relation(step)
         edges = relation.edges.tocoo()
         turned = torch.rand(edges.nnz, device="cpu").numpy() < 0.5
         ends = np.where(turned, edges.col, edges.row), np.where(turned, edges.row, edges.col)
         changed = replace(relation, edges=sp.csr_array((edges.data, ends), shape=edges.shape))
-        return Walks(self.graph, self.device, changed)
+        return Aggregator(self.graph, self.device, changed)
 
     def follows_row_order(self, step: Step) -> bool:
         """Whether all edges point down the rows, or all up, as when a file lists each pair once."""

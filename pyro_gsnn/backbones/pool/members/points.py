@@ -7,10 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pyro_gsnn.backbones.pool.training_set import TrainingSet
+from pyro_gsnn.backbones.pool.training_set import Fit
 from pyro_gsnn.features.embedding import principal_axes
 from pyro_gsnn.features.table import Table, TableEncoder, View
-from pyro_gsnn.features.walks import Walks
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.merged import merged
 
@@ -18,8 +17,8 @@ _MOST_ROWS = 50_000  # to find the principal axes
 
 
 def _diffused_relations(encoder: TableEncoder) -> set[str]:
-    """Those that lead from the nodes to label back to such nodes, if the labels speak for that path."""
-    paths = [route.path for route in encoder.routes]
+    """Those that lead from the nodes to label back to such nodes, if the labels showed that path to be of use."""
+    paths = [each.path for each in encoder.routes]
     return {path[0].relation for path in paths if path[0].way == "both" or path[1:] == (path[0].reverse,)}
 
 
@@ -43,25 +42,26 @@ class Points:
     offset: Tensor | None = None
 
     @classmethod
-    def fit(cls, data: TrainingSet, encoder: TableEncoder, walks: Walks, rank: int) -> Self:
+    def fit(cls, fit: Fit) -> Self:
+        encoder, aggregator, table = fit.inputs.encoder, fit.inputs.aggregator, fit.inputs.table
         diffused = _diffused_relations(encoder)
 
         def is_new(view: View) -> bool:
             """Whether it tells of other kinds what the diffusion doesn't find by itself."""
-            path = encoder.routes[view.route].path
+            path = encoder.routes[view.path].path
             if view.of == "identities":
-                return walks.end(path) > 0 and not {step.relation for step in path} <= diffused
-            return view.of in ("components", "columns") and walks.end(path) > 0
+                return aggregator.end(path) > 0 and not {step.relation for step in path} <= diffused
+            return view.of in ("components", "columns") and aggregator.end(path) > 0
 
-        views = data.table.views
-        across = [view for view in views if view.route >= 0 and is_new(view)]
+        views = table.views
+        across = [view for view in views if view.path >= 0 and is_new(view)]
         if not across:
             return cls(encoder.columns.spread)
-        columns = torch.tensor(np.r_[tuple(v.span for v in (views[0], *across))], device=walks.device)
-        factors = data.fits[-1].factors[columns]
-        rows = data.table.rows(slice(None, None, 1 + walks.graph.num_nodes // _MOST_ROWS))
-        axes = principal_axes((rows[:, columns] * factors).cpu().numpy(), rank, walks.device)
-        basis = factors.new_zeros(len(data.centre), len(axes["spread"]))
+        columns = torch.tensor(np.r_[tuple(v.span for v in (views[0], *across))], device=aggregator.device)
+        factors = fit.factors[columns]
+        rows = table.rows(slice(None, None, 1 + aggregator.graph.num_nodes // _MOST_ROWS))
+        axes = principal_axes((rows[:, columns] * factors).cpu().numpy(), fit.options.rank, aggregator.device)
+        basis = factors.new_zeros(table.width, len(axes["spread"]))
         basis[columns] = factors[:, None] * axes["basis"]
         return cls(axes["spread"], basis, axes["centre"] @ axes["basis"])
 

@@ -1,0 +1,86 @@
+"""The member that misses no rare word or informative neighbour: a linear model with a weight for each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from pyro_gsnn.backbones.pool.member import Member, Training
+from pyro_gsnn.backbones.pool.members.descent import ROW_LENGTH, descend
+from pyro_gsnn.backbones.pool.tabulation import Inputs
+from pyro_gsnn.backbones.pool.training_set import TrainingSet
+from pyro_gsnn.features.table import Rows
+from pyro_gsnn.graph.keys import rows_of
+from pyro_gsnn.graph.normalise import unit_length_rows
+from pyro_gsnn.graph.sparse import SparseMatrix
+
+Bag = tuple[sp.csr_array, np.ndarray]
+"""A sparse matrix with a row for each node, and a key for each of its columns."""
+_RATE = 0.05  # the loss then settles within the steps that it has
+_MOST_WEIGHTS = 2**21  # of one bag; the rarest words give way
+
+
+def _bags(inputs: Inputs, rows: Rows) -> list[Bag]:
+    """These nodes' words, and their neighbours along each relation."""
+    graph, aggregator = inputs.graph, inputs.aggregator
+    words = inputs.encoder.columns.bags(graph.features[rows])  # type: ignore[index]
+    bags = [] if words is None else [(words, np.arange(words.shape[1]))]
+    for path in (each.path for each in inputs.encoder.routes if len(each.steps) == 1 and not each.far):
+        neighbours = unit_length_rows(aggregator.edges(path[0])[rows])
+        bags.append((neighbours, graph.kinds[aggregator.end(path)].keys))
+    return bags
+
+
+@dataclass(frozen=True, eq=False)
+class SparseLinear(Member):
+    """Attributes:
+    keys: for each bag, the (columns,) keys of the words or neighbours that a training node had.
+    weights, bias: (columns, width) for each bag, and (width,).
+    """
+
+    keys: tuple[Tensor, ...]
+    weights: tuple[Tensor, ...]
+    bias: Tensor
+
+    usual_weight = 0.07
+    description = "a linear model of single words and neighbours"
+
+    def evidence(self, inputs: Inputs, rows: Rows) -> Tensor:
+        total = self.bias
+        for (bag, keys), known, weights in zip(_bags(inputs, rows), self.keys, self.weights, strict=True):
+            places = rows_of(known.cpu().numpy(), keys)  # Copies of a node share its key.
+            present = np.flatnonzero(places >= 0)
+            total = total + SparseMatrix(bag[:, present], weights.device) @ weights[places[present].tolist()]
+        return total
+
+    @classmethod
+    def start(cls, data: TrainingSet) -> list[Training]:
+        whole, device = data.whole, data.whole.inputs.device
+        if not (bags := _bags(whole.inputs, whole.learnt.tolist())):
+            return []
+        fits, width = len(data.fits), whole.targets.shape[1]
+        used = [_commonest(bag, _MOST_WEIGHTS // width) for bag, _ in bags]
+        joined = sp.hstack(
+            [bag[:, columns] for (bag, _), columns in zip(bags, used, strict=True)], format="csr"
+        )
+        rows = SparseMatrix(ROW_LENGTH * joined, device)
+        weights, bias = (
+            whole.targets.new_zeros(joined.shape[1], fits, width),
+            whole.targets.new_zeros(fits, width),
+        )
+        descend(data, lambda: (rows @ weights + bias).transpose(0, 1), [weights], [bias], _RATE)
+        keys = tuple(
+            torch.tensor(of[columns], device=device) for (_, of), columns in zip(bags, used, strict=True)
+        )
+        sizes = [len(columns) for columns in used]
+        members = [
+            cls(keys, tuple((ROW_LENGTH * weights[:, at]).split(sizes)), bias[at]) for at in range(fits)
+        ]
+        return [Training.of(members, data)]
+
+
+def _commonest(bag: sp.csr_array, most: int) -> np.ndarray:
+    counts = np.bincount(bag.indices, minlength=bag.shape[1])
+    return np.sort(np.argsort(-counts, kind="stable")[: np.clip(np.count_nonzero(counts), 1, most)])

@@ -1,0 +1,94 @@
+"""What a node sees along one path: the columns, degrees, identities and labels of the nodes at its end."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from pyro_gsnn.features.aggregator import Aggregator, Path, Step, reverse
+from pyro_gsnn.features.training_labels import TrainingLabels
+from pyro_gsnn.graph.keys import rows_of
+
+Of = Literal["components", "columns", "degrees", "identities", "labels"]
+"""What a view is of."""
+_POSITIONS = 32  # more than the communities that a few labels can tell apart
+_POWER_STEPS = 4  # the leading subspace need only be rough, since a member reads all of it
+FAR_HOPS = 8
+"""The longest walk of a far path, which reaches most of a node's community."""
+
+
+@dataclass(frozen=True, eq=False)
+class MetaPath:
+    """A path, and a position for each node at its end, which tells who a node's neighbours are.
+
+    Attributes:
+        steps: each as the relation's name and the way along it.
+        name: in the user's words.
+        far: whether the one step is repeated, and the mean is taken over walks of 1 to ``hops`` steps.
+        keys, positions: by id; a node that joins later has none.
+    """
+
+    steps: list[list[str]]
+    name: str
+    far: bool = False
+    keys: Tensor | None = None
+    positions: Tensor | None = None
+    hops: int = 8
+
+    @classmethod
+    def fit(cls, aggregator: Aggregator, path: Path, positions: bool) -> Self:
+        """The positions are the leading right singular vectors of the path's regularised operator."""
+        steps = [list(step) for step in path]
+        if not positions:
+            return cls(steps, aggregator.describe(path))
+        kind = aggregator.graph.kinds[aggregator.end(path)]
+        arriving = aggregator.degrees(path[-1].reverse)[:, 1:].expm1()
+        # Without the regularisation, small components would take all the leading vectors (Qin and Rohe 2013).
+        trust = (arriving / (arriving + arriving.mean().clamp_min(1e-9))).sqrt()
+        basis = torch.randn(kind.size, min(_POSITIONS, kind.size), device=aggregator.device)
+        for _ in range(_POWER_STEPS):
+            basis = torch.linalg.qr(trust * aggregator.mean((*reverse(path), *path), trust * basis)).Q
+        back = trust * aggregator.mean((*reverse(path), *path), trust * basis)
+        values, rotation = torch.linalg.eigh(basis.T @ back + back.T @ basis)
+        found = basis @ (rotation * values.clamp_min(0).sqrt()).flip(1) * kind.size**0.5
+        return cls(
+            steps,
+            aggregator.describe(path),
+            False,
+            torch.tensor(kind.keys, device=aggregator.device),
+            found.half(),
+        )
+
+    @property
+    def path(self) -> Path:
+        return tuple(Step(relation, way) for relation, way in self.steps)  # type: ignore[arg-type]
+
+    def mean(self, aggregator: Aggregator, values: Tensor) -> Tensor:
+        if not self.far:
+            return aggregator.mean(self.path, values)
+        total = (values := aggregator.mean(self.path, values)).clone()
+        for _ in range(self.hops - 1):
+            total += (values := aggregator.mean(self.path, values))
+        return total.div_(self.hops)
+
+    def identities(self, aggregator: Aggregator) -> Tensor:
+        assert self.keys is not None and self.positions is not None
+        slots = rows_of(self.keys.cpu().numpy(), aggregator.graph.kinds[aggregator.end(self.path)].keys)
+        found = torch.tensor(slots, device=aggregator.device)
+        return normalize(self.mean(aggregator, self.positions[found].float() * (found >= 0)[:, None]), dim=1)
+
+    def degrees(self, aggregator: Aggregator) -> Tensor:
+        """The mean degree where the last step starts, and where it ends."""
+        last = self.path[-1]
+        at_start = aggregator.mean(self.path[:-1], aggregator.degrees(last))
+        return torch.cat([at_start, self.mean(aggregator, aggregator.degrees(last.reverse)[:, :1])], dim=1)
+
+    def labels(self, aggregator: Aggregator, labels: TrainingLabels) -> Tensor:
+        """Those at the end or, if that is another kind, those of the nodes that lead to the same ends."""
+        if aggregator.end(self.path):
+            return labels.features(lambda values: aggregator.mean((*self.path, *reverse(self.path)), values))
+        return labels.features(
+            lambda values: self.mean(aggregator, values), returns=self.far or len(self.steps) > 1
+        )

@@ -1,0 +1,69 @@
+"""Label features: the mean training label at the end of a path, which never includes a node's own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+COLUMNS_A_PASS = 32
+"""More columns share the cost of reading the edges, but each is held several times over."""
+_CACHE_LINE = 16  # floats; rows that straddle two lines take nearly twice as long to gather
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingLabels:
+    """The labels that a table of features may read.
+
+    Attributes:
+        num_nodes: of the kind to label.
+        rows: (labels,) the training nodes.
+        targets: (labels, width) their centred targets.
+        folds: (labels,) each one's fold, numbered from 0.
+        rate: the share of the fit's nodes that were training nodes.
+    """
+
+    num_nodes: int
+    rows: np.ndarray
+    targets: Tensor
+    folds: np.ndarray
+    rate: float
+
+    def features(self, mean: Callable[[Tensor], Tensor], returns: bool = True) -> Tensor:
+        """(nodes, width + 1): the mean target along a path, shrunk where labels are few, and their density.
+
+        Args:
+            mean: averages (nodes, columns) values along the path.
+            returns: whether a walk along the path can end where it began. A training node's features then
+                leave out its whole fold. Leaving out its own label alone would give that label away: among
+                nodes with the same neighbours, it would see the least of its own class.
+        """
+        folds, fold_of_label = np.unique(self.folds, return_inverse=True)
+        left_out = folds if returns else folds[:0]
+        # The first group of columns has every label, and each further one lacks a fold.
+        is_included = np.stack([self.folds != fold for fold in (-1, *left_out)], axis=1)
+        counted = pad(self.targets, (0, 1), value=1)
+        groups = counted.new_tensor(is_included)[..., None] * counted[:, None]
+        sums, at_training_nodes = self._averaged(mean, groups.flatten(1), counted.shape[1])
+        if returns:
+            without_each_fold = at_training_nodes.view(groups.shape)[:, 1:]
+            sums[self.rows.tolist()] = without_each_fold[list(range(len(self.rows))), fold_of_label.tolist()]
+        # Half the usual density is the weight of a prior target of 0.
+        return sums.div_(sums[:, -1:] + self.rate / 2)
+
+    def _averaged(
+        self, mean: Callable[[Tensor], Tensor], values: Tensor, first: int
+    ) -> tuple[Tensor, Tensor]:
+        """The means of the ``first`` columns at every node, and of all columns at the training nodes."""
+        rows, everywhere, at_training_nodes = self.rows.tolist(), [], []
+        for start in range(0, values.shape[1], COLUMNS_A_PASS):
+            part = values[:, start : start + COLUMNS_A_PASS]
+            width = part.shape[1]
+            padded = part.new_zeros(self.num_nodes, width + -width % _CACHE_LINE)
+            padded[rows, :width] = part
+            averaged = mean(padded)[:, :width]
+            everywhere.append(averaged[:, : max(first - start, 0)].clone())
+            at_training_nodes.append(averaged[rows])
+        return torch.cat(everywhere, dim=1), torch.cat(at_training_nodes, dim=1)
