@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pyro_gsnn.backbones.pool.member import Member
     from pyro_gsnn.data.convert import as_graph
     from pyro_gsnn.data.database.load import read_database
     from pyro_gsnn.data.graph_files import read_graph
@@ -46,6 +47,7 @@ _HOMES = {
     "Checkpointing": "training.checkpoint",
     "Graph": "graph",
     "Guide": "inference.guides",
+    "Member": "backbones.pool.member",
     "NewNodePredictor": "serving.new_nodes",
     "NodeClassifier": "estimators.sklearn",
     "NodeRegressor": "estimators.sklearn",
@@ -83,6 +85,7 @@ __all__ = [
     "Graph",
     "Guide",
     "InputError",
+    "Member",
     "NewNodePredictor",
     "NodeClassifier",
     "NodeRegressor",

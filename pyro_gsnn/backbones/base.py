@@ -57,7 +57,7 @@ class Backbone(ABC):
 
     @abstractmethod
     def batch(self, graph: Graph, labelled: Graph) -> Batch:
-        """Any graph as a whole batch. ``labelled`` is that graph with the fit's labels in place of its own."""
+        """Any graph as a whole batch. ``labelled`` is that graph with the fit's labels for its own."""
 
     def batch_at(self, graph: Graph, labelled: Graph, rows: np.ndarray) -> tuple[Batch, np.ndarray]:
         """A batch that has at least these nodes, and their places in it."""

@@ -125,9 +125,11 @@ class ColumnEncoder:
     def fit(cls, kind: Kind, rank: int, device: torch.device, labels: Supervision | None = None) -> Self:
         features: Any = kind.features
         sample = some_rows(features)
-        structural = any(block.kind == "structure" for block in kind.blocks)
+        # Features that were made from the edges are scaled already, and no single one has a meaning.
+        positions = {block.name for block in kind.blocks if block.kind == "structure"}
         groups, plain = [], [np.empty(0, np.int64)]
         for name, columns in _groups(kind.blocks, sample):
+            structural = name in positions
             informative = (
                 labels.informative(features, columns) if labels and not structural else np.empty(0, np.int64)
             )
@@ -138,7 +140,10 @@ class ColumnEncoder:
                 groups.append((name, columns[np.sort(informative)]))
                 columns = np.delete(columns, informative)
             groups.append((name, columns))
-        states = [Embedding.fit(_take(sample, part), rank, device, structural).state() for _, part in groups]
+        states = [
+            Embedding.fit(_take(sample, part), rank, device, name in positions).state()
+            for name, part in groups
+        ]
         parts = [
             Part(name, torch.tensor(columns, device=device), state)
             for (name, columns), state in zip(groups, states, strict=True)

@@ -95,7 +95,7 @@ def _paths(aggregator: Aggregator) -> list[Path]:
 
 
 def _most_informative(paths: list[Path], judge: _Judge, aggregator: Aggregator) -> list[Path]:
-    """At most ``_MOST_PATHS``, in their order. They are screened without positions, which are the dear part."""
+    """At most ``_MOST_PATHS``, in their order. They are screened without positions, which are dear."""
     if len(paths) <= _MOST_PATHS:
         return paths
     nats = {

@@ -15,7 +15,6 @@ from pyro_gsnn.features.columns import ColumnEncoder, Supervision
 from pyro_gsnn.features.evidence import MOST_ROWS
 from pyro_gsnn.features.meta_path import MetaPath, Of
 from pyro_gsnn.features.path_choice import choose_paths
-from pyro_gsnn.features.structural import is_structural
 from pyro_gsnn.features.training_labels import COLUMNS_A_PASS, TrainingLabels
 from pyro_gsnn.graph import Graph, Kind
 
@@ -86,7 +85,7 @@ class TableEncoder:
         direction_helps: the relations whose direction the labels showed to matter.
         has_own_columns: whether the kind to label came with features.
         width: the components that are averaged over one step.
-        centre, codes: (outputs,) and (outputs, columns); the label features average (target - centre) @ codes.
+        centre, codes: (outputs,) and (outputs, columns); label features average (target - centre) @ codes.
         rate: the share of the nodes that were training nodes.
         cut: the paths that were left out because there were too many, in the user's names.
     """
@@ -130,7 +129,7 @@ class TableEncoder:
             (),
             [],
             [],
-            not is_structural(graph.blocks),
+            any(block.kind not in ("structure", "edges") for block in graph.blocks),
             width,
             targets.mean(0),
             codes,
@@ -152,7 +151,7 @@ class TableEncoder:
     def training_labels(
         self, graph: Graph, targets: Tensor, folds: np.ndarray, own: Tensor
     ) -> TrainingLabels:
-        """What the label features average, from the training nodes' targets and all nodes' ``own`` components.
+        """What the label features average, from the training targets and all nodes' ``own`` components.
 
         With a number they average the training nodes' leading components too. A regression on both then finds
         what the neighbours' own columns leave unexplained, which is what a node shares with them.

@@ -35,7 +35,7 @@ class Pool:
     Attributes:
         base: (width,) the likelihood's, for a node picked at random.
         log_degree: its mean and spread at the fit.
-        observed, targets: the labels that z is inferred from: the members' out-of-fold evidence, and the truth.
+        observed, targets: what z is inferred from: the members' out-of-fold evidence, and the labels.
     """
 
     tabulation: Tabulation
@@ -87,7 +87,7 @@ def _training_batch(
 ) -> Batch:
     """The judged training nodes, the validation nodes, and a sample of the unlabelled ones."""
     graph, inputs, judged = data.graph, data.whole.inputs, data.folds.judged_nodes
-    # Training labels may have been picked by class, so a fold's base is that of the labels its fit learnt from.
+    # Training labels may have been picked by class, so a fold has the base of the fit that judges it.
     bases = [fit.inputs.base.expand(len(fit.held_out), -1) for fit in data.fits]
     read = PoolInputs(
         centred(torch.stack(evidence), graph.task),

@@ -25,9 +25,9 @@ _SEE = "See docs/ablations.md."
 class Member(SavedByName, ABC):
     """A fitted model that gives evidence for each node's label.
 
-    Write a dataclass whose fields are tensors, dicts or tuples of them, or JSON data, and it is saved with the
-    model. It needs ``fit`` and ``evidence``. The pool fits it once without each judged fold, and once on all
-    training labels.
+    Write a dataclass whose fields are tensors, dicts or tuples of them, or JSON data, and it is saved with
+    the model. It needs ``fit`` and ``evidence``. The pool fits it once without each judged fold, and once on
+    all training labels.
 
     Attributes:
         tasks: those that it serves.
@@ -84,7 +84,7 @@ class Member(SavedByName, ABC):
 
     @classmethod
     def saved_as(cls, name: str) -> Any:
-        """A file must not choose which code runs, so a member of the user's own has to be imported already."""
+        """A file must not choose which code runs, so a user's own member has to be imported already."""
         module = name.partition(":")[0]
         if name not in MEMBERS and module not in sys.modules:
             raise InputError(

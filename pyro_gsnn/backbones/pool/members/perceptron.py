@@ -60,7 +60,7 @@ class Perceptron(Member):
 
 
 def _column_factors(fit: Fit) -> Tensor:
-    """A view's weight is its use to a linear model. Its root leaves room for one that helps only in company."""
+    """A view's weight is its use to a linear model. Its root leaves room for interactions."""
     factors = (fit.factors * fit.unit).sqrt()
     return factors * ROW_LENGTH / (factors * fit.spread).norm().clamp_min(1e-9)
 

@@ -17,7 +17,7 @@ _MOST_ROWS = 50_000  # to find the principal axes
 
 
 def _diffused_relations(encoder: TableEncoder) -> set[str]:
-    """Those that lead from the nodes to label back to such nodes, if the labels showed that path to be of use."""
+    """Those that lead from the nodes to label back to such nodes, along a path that the model reads."""
     paths = [each.path for each in encoder.routes]
     return {path[0].relation for path in paths if path[0].way == "both" or path[1:] == (path[0].reverse,)}
 
