@@ -24,8 +24,9 @@ def labelled(*cells):
         ("['drama' 'sci fi']", "['sci fi']", "['crime' 'drama']", "[]"),
         ("('drama', 'sci fi')", "('sci fi',)", "('crime', 'drama')", "()"),
         ('{drama,"sci fi"}', '{"sci fi"}', "{crime,drama}", "{}"),
+        ("['drama', 'sci fi']", "sci fi", "crime|drama", "none"),
     ],
-    ids=["comma", "semicolon", "python", "json", "numpy", "tuple", "postgresql"],
+    ids=["comma", "semicolon", "python", "json", "numpy", "tuple", "postgresql", "edited by hand"],
 )
 def test_several_labels_are_split_however_they_are_joined(load, cells):
     graph = load(nodes=labelled(*cells, ""), task="multi-label").graph

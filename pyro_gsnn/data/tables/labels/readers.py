@@ -143,12 +143,12 @@ def _other_separator(given: LabelCells, column: Column) -> str | None:
     if column.values.type != TEXT:
         return None
     cells = column.text.filter(~given.is_unknown(column)).unique()
-    cells = cells.filter(~is_among(pc.ascii_lower(cells), [NO_CLASS]))
-    if not len(cells) or pc.any(pc.match_substring(cells, "|")).as_py():
-        return None
-    marks = (mark for mark in ";," if pc.any(pc.match_substring(cells, mark)).as_py())
-    mark = "[" if matches(cells, LIST_PATTERN).all() else next(marks, None)
-    if mark is None or any(split_cell(name, mark) != [name] for name in given.classes):
+    lists = matches(cells, LIST_PATTERN)
+    # A lone "[other]" among plain names is a name too.
+    are_lists = lists.sum() > len(cells) / 2 or (lists & matches(cells, "(?s).*['\",].*")).any()
+    marks = (mark for mark in "|;," if pc.any(pc.match_substring(cells, mark)).as_py())
+    mark = "[" if are_lists else next(marks, "|")
+    if mark == "|" or any(split_cell(name, mark) != [name] for name in given.classes):
         return None
     nodes = given.rows[given.rows >= 0]
     one_cell_a_node = len(given.columns) == 1 and len(np.unique(nodes)) == len(nodes)
