@@ -15,6 +15,7 @@ from pyro_gsnn.core.runtime import isolated
 from pyro_gsnn.core.target_transform import TargetTransform
 from pyro_gsnn.estimators.gsnn import GSNN
 from pyro_gsnn.estimators.positives import cases_alone, with_sample
+from pyro_gsnn.estimators.wild_labels import without_wild_labels
 from pyro_gsnn.features.columns import ColumnEncoder, Supervision
 from pyro_gsnn.features.evidence import MOST_ROWS
 from pyro_gsnn.graph import Graph
@@ -73,7 +74,7 @@ class Surroundings:
         cls, whole: PartitionedGraph, graph: Graph, rank: int, seed: int, only_class: str | None
     ) -> tuple[Self, Hops]:
         """``graph`` is the gathered one with its split. ``only_class`` is that of known cases alone."""
-        graph = cases_alone(graph, only_class) if only_class else graph
+        graph = cases_alone(graph, only_class) if only_class else without_wild_labels(graph)
         split, seen = graph.known_split, graph.for_fitting()
         taught = with_sample(seen, seed) if only_class else seen
         with isolated(seed, _CPU):

@@ -22,8 +22,10 @@ from pyro_gsnn.estimators.inputs import InputTransform
 from pyro_gsnn.estimators.label_checks import check_labels, label_notes
 from pyro_gsnn.estimators.positives import Positives, cases_alone, with_sample
 from pyro_gsnn.estimators.saving import read_model, write_model
+from pyro_gsnn.estimators.wild_labels import wild_label_notes, without_wild_labels
 from pyro_gsnn.evaluation.calibration import ENOUGH_LABELS, Calibration
 from pyro_gsnn.evaluation.held_out import HeldOut, cross_fit, plan_refits
+from pyro_gsnn.evaluation.number_calibration import NumberCalibration, calibrated_out_of_fold
 from pyro_gsnn.evaluation.prediction import AnyPrediction
 from pyro_gsnn.graph import Graph, Split
 from pyro_gsnn.graph.given_labels import GivenLabels
@@ -56,6 +58,7 @@ class Classifier(ABC, Generic[OptionsT]):
         findings_: sentences on what the model inferred about the graph.
         encoding_: the graph's feature encoding, for reading later tables in the same way.
         calibration_: what rescales the probabilities; None if they are the model's own.
+        number_calibration_: the same for a number, from its held-out labels; None if they were too few.
         coverage_: the level at which the commands make prediction sets; None for no sets.
         given_labels_: the fit's labels by node, which vote on a later graph.
         task_, positive_: the graph's task, and the class to find, if any.
@@ -159,6 +162,7 @@ class Classifier(ABC, Generic[OptionsT]):
         positive = None if positive is None else str(positive)
         alone = check_labels(given, positive, self)
         given = cases_alone(given, str(positive)) if alone else given
+        wild_notes, given = wild_label_notes(given), without_wild_labels(given)
         seen = given.for_fitting()
         graph = with_sample(seen, self.options.seed) if alone else seen
         self.__dict__.pop("history_", None)
@@ -171,11 +175,12 @@ class Classifier(ABC, Generic[OptionsT]):
         self.summary_: dict[str, float] = {}
         self.findings_: list[str] = []
         self.calibration_: Calibration | None = None
+        self.number_calibration_: NumberCalibration | None = None
         self.coverage_: float | None = None
         self.held_out_: tuple[np.ndarray, Any] | None = None
         self.member_held_out_: dict[str, Any] = {}
         self.given_labels_: GivenLabels | None = GivenLabels.of(given)
-        self.notes_ = self._notes(graph) + label_notes(seen, positive, self)
+        self.notes_ = wild_notes + self._notes(graph) + label_notes(seen, positive, self)
         for note in self.notes_:
             warnings.warn(note, FitWarning, stacklevel=3)
         self._base_rates: np.ndarray | None = label_shares(graph)
@@ -186,6 +191,8 @@ class Classifier(ABC, Generic[OptionsT]):
         self.num_features_ = inputs.num_features
         with torch.enable_grad():
             self.history_ = self._on_device(lambda: train(inputs), may_move=not parallel)
+        if self.task_ == "number" and self.held_out_:
+            self._calibrate_number(*self.held_out_, graph)
         self.fit_seconds_ = time.perf_counter() - started
         if alone:
             self._keep_cases(graph, seen.known_split)
@@ -248,6 +255,10 @@ class Classifier(ABC, Generic[OptionsT]):
         self.held_out_ = rows[cases], self._positives.rescaled(prediction.take(cases))
         self.member_held_out_ = {}
 
+    def _calibrate_number(self, rows: np.ndarray, prediction: Any, graph: Graph) -> None:
+        self.number_calibration_ = NumberCalibration.fit(prediction, graph.labels[rows])
+        self.held_out_ = rows, calibrated_out_of_fold(prediction, graph.labels[rows])
+
     def _adopt(self, calibration: Calibration | None) -> None:
         if calibration and self.held_out_ and not self.calibration_:
             self.held_out_ = self.held_out_[0], self.held_out_[1].calibrated(calibration)
@@ -304,6 +315,8 @@ class Classifier(ABC, Generic[OptionsT]):
             prediction = with_base_rates(
                 prediction, self._with_training_labels(graph), self._base_rates, asked
             )
+        if self.number_calibration_:
+            return self.number_calibration_(prediction)
         if self._positives and are_copies(graph.node_ids):  # A stored answer would hide what a change does.
             return self._positives.rescaled(prediction)
         return self._positives.corrected(prediction, graph.keys[asked]) if self._positives else prediction
@@ -388,6 +401,7 @@ class Classifier(ABC, Generic[OptionsT]):
             "history": dataclasses.asdict(self.history_),
             "fit_seconds": self.fit_seconds_,
             "calibration": self.calibration_ and dataclasses.asdict(self.calibration_),
+            "number_calibration": self.number_calibration_ and dataclasses.asdict(self.number_calibration_),
             "coverage": self.coverage_,
             "task": self.task_,
             "positive": self.positive_,
@@ -430,6 +444,8 @@ class Classifier(ABC, Generic[OptionsT]):
         self._positives = Positives.from_state(tensors)
         calibration, given = description.get("calibration"), arrays_under(tensors, "given.")
         self.calibration_ = Calibration(**calibration) if calibration else None
+        of_number = description.get("number_calibration")
+        self.number_calibration_ = NumberCalibration(**of_number) if of_number else None
         self.coverage_ = description.get("coverage")
         self.given_labels_ = GivenLabels(**given) if given else None
         self._inputs = InputTransform.from_state(tensors, merges=not self.knows_relations)

@@ -11,6 +11,7 @@ from pyro_gsnn.errors import InputError
 from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.estimators.label_checks import check_labels
 from pyro_gsnn.estimators.positives import with_negatives_chosen
+from pyro_gsnn.estimators.wild_labels import without_wild_labels
 from pyro_gsnn.evaluation.held_out import Plan, plan_held_out
 from pyro_gsnn.graph import Graph, Split
 from pyro_gsnn.job.inputs import check_coverage, with_split
@@ -24,9 +25,10 @@ def planned(graph: Graph, options: RunOptions, classifier: Classifier[Any]) -> t
         check_coverage("positive-unlabelled", options.coverage)
         graph = with_negatives_chosen(graph, str(options.positive))
     folds = 0 if options.folds is None and classifier.cross_fits else options.folds
-    plan = plan_held_out(graph, folds, options.seed_for(classifier.options.seed), from_known_cases)
-    if plan is None:
-        return None, graph
+    seed = options.seed_for(classifier.options.seed)
+    plan = plan_held_out(without_wild_labels(graph), folds, seed, from_known_cases)
+    if plan is None or graph.task == "number":  # Its fit withholds nothing, and must see wild labels to warn.
+        return plan, graph
     given = graph.known_split
     train = np.union1d(plan.split.train, given.chosen)
     split = Split(train, plan.split.val, calibration=given.calibration, chosen=given.chosen)

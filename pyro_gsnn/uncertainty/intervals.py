@@ -1,5 +1,6 @@
 """Conformal intervals for numbers."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,9 @@ import numpy as np
 from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.estimators.classifier import Classifier
+from pyro_gsnn.evaluation.measures import in_units
+from pyro_gsnn.evaluation.prediction import NumberPrediction
+from pyro_gsnn.evaluation.tasks.base import listed
 from pyro_gsnn.uncertainty.analysis import Analysis, analyse
 from pyro_gsnn.uncertainty.conformal import FEW, calibration_labels, labels_needed, likely_coverage, threshold
 
@@ -55,6 +59,26 @@ def find_intervals(analysis: Analysis, coverage: float) -> PredictionIntervals:
     limits = np.array([threshold(scores[groups[rows] == group], coverage) for group in range(3)])
     low, high = analysis.prediction.interval(limits[groups])
     return PredictionIntervals(low, high, coverage, rows, thirds, warnings)
+
+
+def far_outside_labels(analysis: Analysis) -> Iterator[str]:
+    """A warning that names the nodes whose predicted number lies far outside the labels' range."""
+    prediction = analysis.prediction
+    if not isinstance(prediction, NumberPrediction) or not len(
+        rows := np.flatnonzero(prediction.far_outside)
+    ):
+        return
+    smallest, largest = prediction.warp.smallest, prediction.warp.largest
+    assert smallest is not None and largest is not None
+    named = [
+        f"{in_units(value)} at node {str(node)!r}"
+        for node, value in zip(analysis.current.kinds[0].ids_at(rows), prediction.value[rows], strict=True)
+    ]
+    yield (
+        f"{len(rows):,} predicted value(s) lie far outside the labels' range of {in_units(smallest)} to "
+        f"{in_units(largest)}: {listed(named)}. No label vouches for them, so their sd and intervals are "
+        "wide. Check those nodes' columns for missing or mistyped values, or label some of them."
+    )
 
 
 def prediction_intervals(classifier: Classifier[Any], graph: Any, coverage: float) -> PredictionIntervals:

@@ -1,7 +1,7 @@
 """Everything that the uncertainty functions say about one prediction, as columns and metrics."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from pyro_gsnn.evaluation.measures import in_units
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.uncertainty.active_learning import Queries, find_queries
 from pyro_gsnn.uncertainty.analysis import Analysis
-from pyro_gsnn.uncertainty.intervals import PredictionIntervals, find_intervals
+from pyro_gsnn.uncertainty.intervals import PredictionIntervals, far_outside_labels, find_intervals
 from pyro_gsnn.uncertainty.novel import Novelty, find_novelty
 from pyro_gsnn.uncertainty.sets import PredictionSets, find_sets
 from pyro_gsnn.uncertainty.suspects import SuspectLabels, find_suspects
@@ -99,6 +99,7 @@ class Review:
     check: SetCheck | None
     interval_check: IntervalCheck | None
     novelty_auroc: float | None
+    range_warnings: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, analysis: Analysis, graph: Graph, coverage: float | None) -> Self:
@@ -116,12 +117,13 @@ class Review:
             _check_sets(sets, test, scored.labels[test]) if sets else None,
             IntervalCheck.of(intervals, test, scored.labels[test]) if intervals and len(test) else None,
             _novelty_auroc(analysis, graph, novelty),
+            list(far_outside_labels(analysis)),
         )
 
     @property
     def warnings(self) -> list[str]:
         conformal = self.sets or self.intervals
-        return conformal.warnings if conformal else []
+        return [*self.range_warnings, *(conformal.warnings if conformal else [])]
 
     @property
     def interval_width(self) -> float:

@@ -8,6 +8,7 @@ from scipy.special import expit, logit
 from scipy.stats import cauchy, median_abs_deviation, t
 
 from pyro_gsnn.core.target_transform import TargetTransform
+from pyro_gsnn.core.wild_values import are_wild
 from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.evaluation.prediction import MultiLabelPrediction
 from pyro_gsnn.graph.labels import known_mask
@@ -85,14 +86,16 @@ def _of_sets(analysis: Analysis, rows: np.ndarray) -> SuspectLabels:
 def _of_numbers(analysis: Analysis, rows: np.ndarray) -> SuspectLabels:
     """A wrong number may lie anywhere, as a slip of the unit or the decimal point would put it."""
     values = analysis.labels[rows]
-    warp = TargetTransform.fit(values)
+    wild = are_wild(values)
+    warp = TargetTransform.fit(values[~wild])
     targets = warp(values)
     # Gross errors must not drag the regression towards themselves.
-    expected = _from_the_others(analysis, rows, targets.clip(*np.quantile(targets, [0.01, 0.99])))
+    tamed = np.where(wild, 0, targets.clip(*np.quantile(targets[~wild], [0.01, 0.99])))
+    expected = _from_the_others(analysis, rows, tamed)
     residuals = targets - expected
     usual, overall = (
         max(median_abs_deviation(each, scale="normal"), 0.25 * np.mean(abs(each)), 1e-9)
-        for each in (residuals, targets)
+        for each in (residuals[~wild], targets[~wild])
     )
     log_ratio = cauchy.logpdf(residuals, scale=max(overall, usual)) - t.logpdf(residuals, _TAILS, scale=usual)
     return SuspectLabels(rows, values, warp.inverse(expected), _doubt(log_ratio))

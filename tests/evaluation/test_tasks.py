@@ -42,6 +42,7 @@ def test_a_number_is_scored_in_its_own_units():
         {
             "all_r2": 1 - np.mean(errors**2) / graph.labels.var(),
             "all_mae": abs(errors).mean(),
+            "all_r2_of_mean": 1 - np.mean(errors**2) / graph.labels.var(),
             "all_rmse": np.mean(errors**2) ** 0.5,
             "all_spearman": spearmanr(prediction.value, graph.labels).statistic,
             "all_labels": 400,

@@ -193,7 +193,7 @@ def test_a_graph_without_features_needs_only_ids(graph):
     ("labels", "task", "fit", "columns"),
     [
         (np.where(group, "a|b", "c"), "multi-label", {}, "label p_a p_b p_c"),
-        (group * 10 + np.arange(ALL) / 9, "number", {}, "value sd"),
+        (group * 10 + np.arange(ALL) / 9, "number", {}, "value sd mean"),
         (
             np.where((group == 1) & (np.arange(ALL) < 24), "bad", ""),
             "class",

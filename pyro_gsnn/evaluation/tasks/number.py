@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,10 @@ _GROUP_EDGES = (0.2, 0.4, 0.6, 0.8)  # quantiles
 
 def _r2(prediction: NumberPrediction, values: np.ndarray) -> float:
     return float(r2_score(values, prediction.value)) if np.ptp(values) else math.nan
+
+
+def _r2_of_mean(prediction: NumberPrediction, values: np.ndarray) -> float:
+    return float(r2_score(values, prediction.mean)) if np.ptp(values) else math.nan
 
 
 def _mean_error(prediction: NumberPrediction, values: np.ndarray) -> float:
@@ -56,8 +61,9 @@ class NumberTask(BaseTask[NumberPrediction]):
         )
 
     def doubt(self, prediction: NumberPrediction) -> np.ndarray:
+        spread = prediction.widened_spread
         # Against a high quantile, so that a few wild spreads don't flatten the others.
-        return np.minimum(prediction.spread / np.quantile(prediction.spread, 0.95), 1)
+        return np.minimum(spread / np.quantile(spread, 0.95), 1)
 
     def measures(self, count: int) -> list[Measure]:
         return [_R2, _MEAN_ERROR, _RANK_CORRELATION]
@@ -67,8 +73,13 @@ class NumberTask(BaseTask[NumberPrediction]):
         """A few extreme values decide the R² of a skewed number."""
         return _MEAN_ERROR
 
+    def judging(self, labels: np.ndarray) -> "NumberTask":
+        mostly_at_limit = len(labels) and np.median(labels) in (labels.min(), labels.max())
+        return _MostlyAtLimitTask(self.classes) if mostly_at_limit else self
+
     def other_scores(self, prediction: NumberPrediction, labels: np.ndarray) -> dict[str, float]:
-        return {"rmse": math.sqrt(np.mean((prediction.value - labels) ** 2))}
+        rmse = math.sqrt(np.mean((prediction.value - labels) ** 2))
+        return {"rmse": rmse, "r2_of_mean": _r2_of_mean(prediction, labels)}
 
     def constant(self, labels: np.ndarray, count: int) -> NumberPrediction:
         return _point(np.full(count, np.median(labels)), TargetTransform())
@@ -92,7 +103,18 @@ class NumberTask(BaseTask[NumberPrediction]):
         return f"Predicted values: median {middle}, and 90% of them from {low} to {high}"
 
     def answers(self, prediction: NumberPrediction) -> dict[str, Any]:
-        return {"value": prediction.value, "sd": prediction.sd}
+        return {"value": prediction.value, "sd": prediction.sd, "mean": prediction.mean}
 
     def written(self, labels: np.ndarray) -> Any:
         return pa.array(labels, mask=np.isnan(labels))
+
+
+class _MostlyAtLimitTask(NumberTask):
+    """Where most amounts are 0, guessing 0 is hard to beat in mean error, however well a model ranks them."""
+
+    def measures(self, count: int) -> list[Measure]:
+        return [_R2, replace(_MEAN_ERROR, decides=False), self.tested]
+
+    @property
+    def tested(self) -> Measure:
+        return replace(_RANK_CORRELATION, decides=True)
