@@ -1,4 +1,4 @@
-"""Whether some labelled nodes look like a random sample of a graph. It takes no model, and reads no label.
+"""Whether some labelled nodes look like a random sample of a graph. It reads no label.
 
 People label what is near what they have labelled, what is prominent, or what they know. A score on such
 labels says little about the other nodes.
@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import chdtrc
+from scipy.stats import hypergeom
 
 from pyro_gsnn.core.metrics import auroc
 
@@ -20,6 +21,9 @@ _LEAST_SHIFT = 0.1
 # Picking evenly by class favours small classes, whose nodes have more labels nearby and their own degrees.
 _LEAST_SHIFT_IF_EVEN = 0.35
 _FEWEST_NODES, _MOST_NODES = 10, 20_000  # on either side
+_TOPS = (20, 100, 500)  # nodes, as many as people check in a round
+# Out-of-fold scores differ a little from the model's own, and neighbours rise together, so these are strict.
+_CHANCE_OF_CROWDING, _LEAST_ODDS_RATIO = 0.0001, 3
 
 
 def rank_shift(sample: np.ndarray, others: np.ndarray, dependence: float = 1.0) -> float:
@@ -61,6 +65,23 @@ def _lie_apart(sample: np.ndarray, others: np.ndarray) -> bool:
         for side, sign in ((sample, 1), (others, -1))
     ]
     return rank_shift(*scores) > _LEAST_SHIFT
+
+
+def crowds_the_top(sample: np.ndarray, others: np.ndarray) -> bool:
+    """Whether far more of the highest scores are the sample's than its size explains, by Fisher's test.
+
+    Args:
+        sample, others: a score for each of their nodes, from a model that did not see the node's label.
+    """
+    size = len(sample) + len(others)
+    shuffled = np.random.default_rng(0).permutation(size)  # breaks ties
+    in_sample = shuffled[np.argsort(-np.concatenate([sample, others])[shuffled], kind="stable")] < len(sample)
+    for top in _TOPS:
+        found = int(in_sample[:top].sum())
+        is_large = found * len(others) > _LEAST_ODDS_RATIO * (top - found) * len(sample)
+        if top < size and is_large and hypergeom.sf(found - 1, size, len(sample), top) < _CHANCE_OF_CROWDING:
+            return True
+    return False
 
 
 def selection_signs(

@@ -12,8 +12,8 @@ from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.data.reading import LoadedGraph
 from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.evaluation.held_out import HeldOut, Plan, labelled_test_nodes, out_of_fold, plan_within_fit
-from pyro_gsnn.evaluation.representative import selection_signs
-from pyro_gsnn.evaluation.tasks import BaseTask, PositiveUnlabelledTask
+from pyro_gsnn.evaluation.representative import crowds_the_top, selection_signs
+from pyro_gsnn.evaluation.tasks import BaseTask, PositiveTask, PositiveUnlabelledTask
 from pyro_gsnn.evaluation.verdict import judge
 from pyro_gsnn.graph import Graph, Kind, Split
 from pyro_gsnn.graph.labels import only_at
@@ -103,7 +103,15 @@ def _unlike_the_rest(analysis: Analysis, evidence: HeldOut, chosen: np.ndarray) 
         return []
     # Drawing evenly by class shapes both the labels that are drawn and those that are left.
     even = picked_evenly(np.unique(graph.strata[train], return_counts=True)[1])
-    return list(selection_signs(analysis.edges, analysis.embedding.points, train, evidence.nodes, rest, even))
+    signs = list(
+        selection_signs(analysis.edges, analysis.embedding.points, train, evidence.nodes, rest, even)
+    )
+    # With chosen labels the evidence is another fit's, whose scores don't compare with this one's.
+    if not isinstance(task := analysis.task, PositiveTask) or even or len(chosen):
+        return signs
+    if crowds_the_top(task.chance(evidence.prediction), task.chance(analysis.prediction)[rest]):
+        signs.append("fill the top of the ranking (if a ranking chose some, say so in a column chosen_by)")
+    return signs
 
 
 def assess(

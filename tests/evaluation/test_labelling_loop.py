@@ -7,13 +7,17 @@ import pandas as pd
 import pytest
 
 from pyro_gsnn import FitWarning, InputError, fit_and_report, load_model, make_model, read_tables, set_aside
+from pyro_gsnn.data.npz import read_npz, write_npz
 from pyro_gsnn.estimators.label_checks import lacks_ordinary_negatives
 from pyro_gsnn.evaluation.held_out import plan_held_out
+from pyro_gsnn.evaluation.representative import crowds_the_top
 from pyro_gsnn.graph import Split
 from tests.docs.pages import DOCS
 
 TUTORIAL = DOCS / "tutorial"
 FRAUD, OK = 0, 1
+
+pytestmark = pytest.mark.filterwarnings("ignore:This model knows no kinds")
 
 
 def trees():
@@ -45,9 +49,9 @@ def caught(tmp_path_factory):
     return graph, is_fraud, ranking(trees().fit(graph, positive="fraud"), graph)
 
 
-def bank_tables(**more):
+def bank_tables():
     nodes = {"account": TUTORIAL / "accounts.csv", "device": TUTORIAL / "devices.csv"}
-    return read_tables(nodes=nodes, edges={("account", "device"): TUTORIAL / "logins.csv"}, **more)
+    return read_tables(nodes=nodes, edges={("account", "device"): TUTORIAL / "logins.csv"})
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +112,26 @@ def test_confirming_the_top_leaves_the_estimate_as_it_was(bank, tmp_path):
     assert any(text.startswith("20 label(s) are no random sample") for text in after.warnings)
     saved = load_model(tmp_path / "model").predict_proba(later)
     np.testing.assert_allclose(saved, after.prediction.probabilities, atol=1e-5)
+
+
+def test_confirmed_labels_without_a_record_get_a_warning(bank, tmp_path):
+    graph, is_fraud, before, top = bank
+    after = fit_and_report(trees(), checked(graph, is_fraud, top), positive="fraud", out=tmp_path)
+    assert before.verdict.representative and after.verdict.headline.startswith("Be careful")
+    assert any("fill the top of the ranking" in text for text in after.warnings)
+
+
+def test_neither_chance_nor_ties_crowd_the_top():
+    rng = np.random.default_rng(1000)
+    assert not any(crowds_the_top(rng.random(100), rng.random(900)) for _ in range(100))
+    assert not crowds_the_top(np.ones(100), np.ones(900))
+    assert crowds_the_top(np.append(rng.random(2000), np.full(10, 2)), rng.random(100_000))
+
+
+def test_an_archive_keeps_the_chosen_labels(bank, tmp_path):
+    graph, is_fraud, _, top = bank
+    write_npz(checked(graph, is_fraud, top, recorded=True), tmp_path / "bank.npz")
+    assert set(read_npz(tmp_path / "bank.npz").split.chosen) == set(top)
 
 
 @pytest.mark.parametrize("options", [{"folds": 2}, {"label_rate": 0.5}])
