@@ -15,6 +15,7 @@ from pyro_gsnn.core.options.cluster import ClusterOptions
 from pyro_gsnn.core.options.database import DatabaseOptions
 from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.core.options.tracking import TrackingOptions
+from pyro_gsnn.core.secrets import without_secrets
 from pyro_gsnn.errors import FitWarning
 from pyro_gsnn.estimators.registry import make_model, options_class
 from pyro_gsnn.reporting.folder import ResultFolder, fit_entries
@@ -53,10 +54,13 @@ def _parser() -> Parser:
 
 
 def _source_params(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The files and how they were read, as typed."""
+    """The files and how they were read, as typed but for a database's password."""
     named = {name: getattr(arguments, name) for name in ("graph", "attack_rate")}
     stated = {name: value for name, value in named.items() if value is not None}
-    return stated | given(arguments, DatabaseOptions) | given(arguments, ClusterOptions)
+    stated |= given(arguments, DatabaseOptions) | given(arguments, ClusterOptions)
+    if "database" in stated:
+        stated["database"] = without_secrets(stated["database"])
+    return stated
 
 
 def _fit(arguments: argparse.Namespace) -> int:

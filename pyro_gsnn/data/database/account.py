@@ -6,11 +6,13 @@ from pyro_gsnn.core.options.spans import span_words
 from pyro_gsnn.data.database.forecast import Question
 from pyro_gsnn.data.database.labelled import LabelledExamples
 from pyro_gsnn.data.database.routes import Population
+from pyro_gsnn.data.database.times import NEVER
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.timeline_facts import period
 from pyro_gsnn.graph import Database
 from pyro_gsnn.graph.timeline import iso_time
 
+_FEW_IDLE = 0.05  # of the examples; fewer change a base rate or a score little
 _SLIGHT = 0.1  # of a horizon; the last row seldom falls on the very end of the period that was exported
 
 
@@ -52,6 +54,22 @@ def note_untimed(database: Database, reading: Reading) -> None:
             f"Without a time, and so taken as always known: {', '.join(map(repr, untimed))}. A column there "
             "that was updated later, such as a total or a status, holds the future: name it in "
             "--ignore-columns."
+        )
+
+
+def note_idle_nodes(
+    question: Question, population: Population, given: LabelledExamples, reading: Reading
+) -> None:
+    """A table without a time also lists the nodes that came later, which are easy to answer for."""
+    if population.span is not None or population.database.tables[population.kind].time is not None:
+        return
+    first = np.full(population.database.tables[population.kind].size, NEVER)
+    np.fmin.at(first, question.rows.node, question.rows.time)
+    examples = given.examples.take(given.visible)
+    if len(examples) and (idle := ~(first[examples.node] <= examples.time)).mean() > _FEW_IDLE:
+        reading.notes.append(
+            f"In {idle.mean():.0%} of the labelled examples the node has had no row of "
+            f"{question.forecast.table!r} yet, and may not have existed. --active SPAN leaves such nodes out."
         )
 
 

@@ -8,6 +8,7 @@ from pyro_gsnn.data.database.labelled import LabelledExamples
 from pyro_gsnn.data.database.routes import Population, activity
 from pyro_gsnn.data.database.tables import DatabaseSource
 from pyro_gsnn.data.reading import Reading
+from pyro_gsnn.data.tables.cells import listed
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Database
 from pyro_gsnn.graph.database import TIME
@@ -25,9 +26,9 @@ def latest_time(database: Database) -> np.datetime64:
     latest = times.max()
     first, last = np.quantile(times.view(np.int64), [_STRAY, 1 - _STRAY], method="nearest").astype(TIME)
     if len(times) >= _FEWEST_TO_JUDGE and last > first and latest - last > last - first:
-        table = next(name for name, each in timed.items() if (each == latest).any())
+        tables = listed([name for name, each in timed.items() if (each == latest).any()])
         raise InputError(
-            f"The latest time, {iso_time(latest)} in {table!r}, lies far beyond nearly all rows, which end "
+            f"The latest time, {iso_time(latest)} in {tables}, lies far beyond nearly all rows, which end "
             f"around {iso_time(last)}. Correct it, or give --at the time to predict from."
         )
     return latest

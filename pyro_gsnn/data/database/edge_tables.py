@@ -94,8 +94,6 @@ def _find_schema(
             key = find_ids([table], id_columns.get(name), known, [*links[name], *filter(None, [time])])[
                 "nodes"
             ]
-            if key not in table.columns:
-                table.columns.append(key)
         own = {column.name: parent for column, parent in links[name].items()}
         schema[name] = {"key": key and key.name, "time": time and time.name, "links": own}
     for parent in (parent for own in links.values() for parent in own.values()):

@@ -127,6 +127,11 @@ def find_label_roles(
         labels = find_label_columns(table, free, options.task or "class", required or bool(free))
     else:
         labels = find_label_columns(table, free, options.task or "class", required=False)
+    if source.labels and time is None and (rest := [each for each in free if each not in labels]):
+        raise InputError(
+            f"It isn't clear whether {rest[0].name!r} in {table.source} holds the labels' times. If so, give "
+            f"--time-column labels={rest[0].spelling}; if not, --ignore-columns labels.{rest[0].spelling}."
+        )
     return LabelColumns(table, ids, time, labels, split)
 
 

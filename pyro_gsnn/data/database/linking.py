@@ -13,9 +13,6 @@ from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Database, DatabaseTable, Link
 from pyro_gsnn.graph.database import NO_ROW, TIME
 
-EARLIEST = np.datetime64("0001-01-01", "us")
-"""The time of a row that has always been known, in a table whose other rows have times."""
-
 
 def _times(source: DatabaseSource, name: str, reading: Reading) -> np.ndarray | None:
     if (column := source.opened.schema[name].time) is None:
@@ -49,11 +46,12 @@ def _first_mention(name: str, database: Database) -> np.ndarray | None:
     """A node that only edges name is known from the first of them. Any earlier, it would foretell them."""
     first = np.full(database.tables[name].size, NEVER)
     children = list(database.children(name))
-    if all(child.time is None for child, _ in children):
+    if not any(child.size and child.time is not None for child, _ in children):
         return None
+    earliest = np.fmin.reduce(np.concatenate([each.time for each, _ in children if each.time is not None]))
     for child, column in children:
         rows = child.links[column].rows
-        times = np.full(child.size, EARLIEST) if child.time is None else child.time
+        times = np.full(child.size, earliest) if child.time is None else child.time
         np.fmin.at(first, rows[rows != NO_ROW], times[rows != NO_ROW])
     return first
 

@@ -152,7 +152,9 @@ def load_timed(
     types = fitted.types if fitted else None
     database, types = with_columns(database, source, flags, made.uses, known_by, types, reading)
     account.note_untimed(database, reading)
-    if not question:
+    if question:
+        account.note_idle_nodes(question, population, given, reading)
+    else:
         account.warn_of_the_end(given, latest, reading)
     if encoding is None:
         standing = standing_options(options) | {"label_kind": source.kind, "task": given.task}

@@ -32,7 +32,11 @@ def test_files_give_the_database_of_the_same_tables(tables, files):
     schema = {
         "customers": {"key": "customer_id", "time": "joined"},
         "products": {"key": "product_id"},
-        "orders": {"key": None, "time": "placed", "links": {"customer_id": "customers", "product_id": "products"}},
+        "orders": {
+            "key": None,
+            "time": "placed",
+            "links": {"customer_id": "customers", "product_id": "products"},
+        },
     }
     expected = load(tables, schema=schema, label_kind="customers", **SPEND).graph
     graph = load(None, **files, time_column=["placed", "customers=joined"], **SPEND).graph
@@ -60,7 +64,8 @@ def test_a_node_that_only_edges_name_is_known_from_its_first(tmp_path):
     options = {"edges": tmp_path / "ratings.csv", "time_column": "when", "horizon": "1w"}
     graph = load(None, forecast="sum(ratings.stars via rated)", **options).graph
     assert {(node, time.day): label for (node, time), label in answers(graph).items()} == (
-        {("a", 1): 0, ("b", 1): 0, ("a", 8): 0, ("b", 8): 3, ("c", 8): 0} | {(node, 15): None for node in "abcd"}
+        {("a", 1): 0, ("b", 1): 0, ("a", 8): 0, ("b", 8): 3, ("c", 8): 0}
+        | {(node, 15): None for node in "abcd"}
     )
     assert graph.timeline.database.tables["ratings"].columns["stars"].tolist() == [-10, 4, 2, 3]
 

@@ -33,7 +33,9 @@ def test_blank_and_test_rows_say_what_to_predict():
     given = labels()
     blank = given.assign(label=given["label"].mask(given.index == 19))
     assert to_predict(load(shop(), labels=blank, **ASKED).graph) == {("c9", JUNE)}
-    graph = load(shop(), labels=given.assign(split=["train"] * 8 + ["val"] * 2 + ["test"] * 10), **ASKED).graph
+    graph = load(
+        shop(), labels=given.assign(split=["train"] * 8 + ["val"] * 2 + ["test"] * 10), **ASKED
+    ).graph
     assert [len(rows) for rows in graph.split.parts().values()] == [8, 2, 10, 0]
     assert graph.num_nodes == 20
 
@@ -57,7 +59,9 @@ def test_numbers_and_several_labels():
     given = labels(customers=2)
     numbers = load(shop(), labels=given.assign(label=[1.5, -2, 0, 7]), task="number", **ASKED).graph
     np.testing.assert_array_equal(numbers.labels[:5], [1.5, -2, 0, 7, np.nan])
-    sets = load(shop(), labels=given.assign(label=["x|y", "y", "none", "z"]), task="multi-label", **ASKED).graph
+    sets = load(
+        shop(), labels=given.assign(label=["x|y", "y", "none", "z"]), task="multi-label", **ASKED
+    ).graph
     assert sets.labels[sets.known].tolist() == [[1, 1, 0], [0, 1, 0], [0, 0, 0], [0, 0, 1]]
     for graph in (numbers, sets):
         later = load(shop(), graph.encoding).graph
@@ -70,13 +74,19 @@ def test_a_label_column_is_about_each_row_at_its_own_time():
     orders["returned"] = np.where(orders["amount"] > 40, "yes", "no")
     graph = load(tables, label_kind="orders", label_column="returned", horizon="14d", at="2024-06-01").graph
     expected = {
-        (str(order.order_id), order.placed): order.returned if order.placed <= pd.Timestamp("2024-05-18") else None
+        (str(order.order_id), order.placed): order.returned
+        if order.placed <= pd.Timestamp("2024-05-18")
+        else None
         for order in orders[orders["placed"] <= JUNE].itertuples()
     }
     assert answers(graph) == expected
     assert list(graph.timeline.nodes.columns) == ["amount", "channel"]
-    later = load(tables | {"orders": orders.drop(columns="returned")}, graph.encoding, active="orders=7d").graph
-    assert {int(node) for node, _ in to_predict(later)} == set(orders.query("placed > '2024-08-25'")["order_id"])
+    later = load(
+        tables | {"orders": orders.drop(columns="returned")}, graph.encoding, active="orders=7d"
+    ).graph
+    assert {int(node) for node, _ in to_predict(later)} == set(
+        orders.query("placed > '2024-08-25'")["order_id"]
+    )
 
 
 def test_ids_are_matched_by_value_and_may_be_composite():
@@ -107,7 +117,9 @@ def test_columns_get_their_types_and_the_flags_apply():
         ["plan", "zip_code", "tier"], "category"
     )
     assert list(database.tables["orders"].columns["channel"].cat.categories) == ["store", "web"]
-    assert loaded.kept["email"].tolist() == [f"{node[1:]}@example.org" for node in loaded.graph.timeline.node_ids]
+    assert loaded.kept["email"].tolist() == [
+        f"{node[1:]}@example.org" for node in loaded.graph.timeline.node_ids
+    ]
 
 
 def test_a_later_database_is_read_as_the_first(tmp_path):
@@ -144,7 +156,9 @@ def test_times_as_text_counts_and_types_give_the_same_graph(tmp_path):
         lambda times: times.dt.tz_localize("UTC").dt.tz_convert("Europe/Berlin"),
     ]
     for spell in spellings:
-        folder = write(tmp_path, tables | {"orders": tables["orders"].assign(placed=spell(tables["orders"]["placed"]))})
+        folder = write(
+            tmp_path, tables | {"orders": tables["orders"].assign(placed=spell(tables["orders"]["placed"]))}
+        )
         graph = read_database(folder, labels=given.assign(time=spell(pd.to_datetime(given["time"]))), **ASKED)
         assert (graph.fingerprint(), answers(graph)) == (expected.fingerprint(), answers(expected))
 
@@ -166,7 +180,7 @@ def changed(row, **cells):
         (labels().assign(id=range(20)), "'0' is no id of 'customers'"),
         (labels(("2023-05-01",)), "before it exists.*known from 2024"),
         (labels().rename(columns={"id": "who"}), "needs the ids of 'customers'"),
-        (labels().rename(columns={"time": "when"}), "--time-column labels=COLUMN"),
+        (labels().rename(columns={"time": "when"}), "--time-column labels=when"),
         (labels().assign(label=None), "no label to train on"),
         (None, "There are no labels"),
     ],
@@ -181,7 +195,11 @@ def test_bad_labels_are_refused(given, message):
     [
         (changed(3, id="nobody"), "Dropped 1 of 20 rows.*'nobody'", 19),
         (changed(3, time="2023-01-01"), "1 of 20 rows.*before it exists", 19),
-        (changed(3, time="2024-08-20"), "1 label.* past the end of the data: to 2024-09-17.*--at 2024-09-01", 20),
+        (
+            changed(3, time="2024-08-20"),
+            "1 label.* past the end of the data: to 2024-09-17.*--at 2024-09-01",
+            20,
+        ),
     ],
 )
 def test_a_few_doubtful_labels_get_a_warning(given, message, known):

@@ -17,7 +17,9 @@ def by_hand(tables, rows, reduce, at=END, active=None):
         for customer, joined in tables["customers"][["customer_id", "joined"]].itertuples(index=False):
             own = rows[rows["customer_id"] == customer]
             age = time - own["placed"]
-            if joined > time or (active and not ((age >= pd.Timedelta(0)) & (age < pd.Timedelta(active))).any()):
+            if joined > time or (
+                active and not ((age >= pd.Timedelta(0)) & (age < pd.Timedelta(active))).any()
+            ):
                 continue
             answer = reduce(own[(age < pd.Timedelta(0)) & (age >= -HORIZON)]) if step else None
             if answer == answer:
@@ -66,7 +68,9 @@ def test_rows_after_the_time_to_predict_from_have_no_say():
         other = load(tables | {"orders": changed}, **CHURN, at=at, active="60d").graph
         assert answers(other) == answers(whole)
         assert other.encoding == whole.encoding
-    assert answers(load(tables | {"orders": scrambled}, **CHURN).graph) != answers(load(tables, **CHURN).graph)
+    assert answers(load(tables | {"orders": scrambled}, **CHURN).graph) != answers(
+        load(tables, **CHURN).graph
+    )
 
 
 def test_the_summary_restates_the_question():
@@ -102,28 +106,30 @@ def test_no_labels_are_made_after_the_table_ends():
 def test_a_stray_date_is_not_predicted_from():
     tables = shop()
     tables["orders"].loc[5, "placed"] = pd.Timestamp("2099-01-01")
-    with pytest.raises(InputError, match=r"2099-01-01 in 'orders'.*--at"):
+    with pytest.raises(InputError, match=r"2099-01-01 in .*'orders'.*--at"):
         load(tables, **CHURN)
 
 
-def test_the_examples_are_bounded_whatever_the_order_of_the_rows():
-    rng = np.random.default_rng(1000)
-    edges = pd.DataFrame({"user": np.arange(26_000), "item": 0, "day": 0})
-    edges = pd.concat([edges, pd.DataFrame({"user": rng.integers(0, 26_000, 40), "item": 0, "day": range(40)})])
-    options = {"time_column": "day", "column_types": "day=epoch-days", "horizon": "1d"}
-    graphs = [
-        read(edges={("user", "bought", "item"): frame}, forecast="count(bought)", **options)
-        for frame in (edges, edges[::-1])
-    ]
-    assert np.unique(graphs[0].timeline.examples.time, return_counts=True)[1].tolist() == [25_000] * 8 + [26_000]
-    assert (graphs[0].ids == graphs[1].ids).all()
+def test_the_examples_at_a_date_are_bounded():
+    days = pd.to_datetime(["2024-01-01"] * 26_000 + ["2024-01-03"])
+    edges = {("user", "bought", "item"): pd.DataFrame({"user": range(26_001), "item": 0, "day": days})}
+    edges["user", "bought", "item"].loc[26_000, "user"] = 7
+    graph = read(edges=edges, time_column="day", horizon="1d", forecast="count(bought)")
+    assert np.unique(graph.timeline.examples.time, return_counts=True)[1].tolist() == [25_000, 25_000, 26_000]
+
+
+def test_nodes_without_a_past_are_pointed_out():
+    untimed = SCHEMA | {"customers": {"key": "customer_id", "time": None}}
+    assert says(load(shop(), schema=untimed, **CHURN).reading.notes, "may not have existed", "--active")
 
 
 def test_the_grammar():
     assert read_forecast("""sum("sales.2024".'net (EUR)' via a.b) <> -1.5e2""") == Forecast(
         "sum", "sales.2024", "net (EUR)", ("a", "b"), "!=", -150
     )
-    assert read_forecast("mean(order lines.unit price)") == Forecast("mean", "order lines", "unit price", (), None, 0)
+    assert read_forecast("mean(order lines.unit price)") == Forecast(
+        "mean", "order lines", "unit price", (), None, 0
+    )
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,13 @@ def test_spans():
 
 @pytest.mark.parametrize(
     ("span", "message"),
-    [("28", "units"), ("-1d", "negative"), ("3m", "no fixed length"), ("1y", "365d"), ("9999999w", "100 years")],
+    [
+        ("28", "units"),
+        ("-1d", "negative"),
+        ("3m", "no fixed length"),
+        ("1y", "365d"),
+        ("9999999w", "100 years"),
+    ],
 )
 def test_bad_spans(span, message):
     with pytest.raises(InputError, match=message):

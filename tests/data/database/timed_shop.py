@@ -46,7 +46,9 @@ def shop(seed=1000, customers=30, orders=300):
 
 
 def labels(times=("2024-05-01", "2024-06-01"), customers=10):
-    rows = [(f"c{at}", time, "ab"[(at + step) % 2]) for step, time in enumerate(times) for at in range(customers)]
+    rows = [
+        (f"c{at}", time, "ab"[(at + step) % 2]) for step, time in enumerate(times) for at in range(customers)
+    ]
     return pd.DataFrame(rows, columns=["id", "time", "label"])
 
 
@@ -71,9 +73,11 @@ def read(*source, **options):
 
 def answers(graph):
     """Each example's label, or None, by its node's id and its time."""
-    values = graph.labels if graph.task == "number" else np.array(graph.class_names + [""])[graph.labels]
+    values = graph.labels if graph.task == "number" else np.array([*graph.class_names, ""])[graph.labels]
     keys = zip(graph.timeline.node_ids, map(pd.Timestamp, graph.timeline.examples.time), strict=True)
-    return {key: value if known else None for key, value, known in zip(keys, values, graph.known, strict=True)}
+    return {
+        key: value if known else None for key, value, known in zip(keys, values, graph.known, strict=True)
+    }
 
 
 def says(texts, *parts):
