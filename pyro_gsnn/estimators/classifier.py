@@ -190,7 +190,7 @@ class Classifier(ABC, Generic[OptionsT]):
         inputs = self._inputs(graph)
         self.num_features_ = inputs.num_features
         with torch.enable_grad():
-            self.history_ = self._on_device(lambda: train(inputs), may_move=not parallel)
+            self.history_ = self._on_device(lambda: self._train(train, inputs), may_move=not parallel)
         if self.task_ == "number" and self.held_out_:
             self._calibrate_number(*self.held_out_, graph)
         self.fit_seconds_ = time.perf_counter() - started
@@ -209,6 +209,17 @@ class Classifier(ABC, Generic[OptionsT]):
         ):  # Stated shares hold as they are.
             self._class_offsets = class_offsets(seen, *self.held_out_)
         return self
+
+    def _train(self, train: Callable[[Graph], History], graph: Graph) -> History:
+        """With times, on the labelled examples alone: any other may read rows later than every label."""
+        if graph.timeline is None:
+            return train(graph)
+        rows = graph.known_split.visible
+        history = train(graph.subgraph(rows).replace(split=graph.known_split.among(rows)))
+        if self.held_out_:
+            self.held_out_ = rows[self.held_out_[0]], self.held_out_[1]
+        self.findings_ += self._inputs.history.findings() if self._inputs.history else []
+        return history
 
     def _on_device(self, work: Callable[[], T], may_move: bool = True) -> T:
         """Do it under the seed. A model that outgrows a GPU which ``auto`` chose moves to the CPU."""

@@ -69,6 +69,11 @@ class Split:
         """The nodes whose labels a fit may see."""
         return np.union1d(self.train, self.val)
 
+    def among(self, rows: np.ndarray) -> "Split":
+        """The split of the subgraph on these rows."""
+        parts = self.parts() | {"chosen": self.chosen}
+        return Split(**{role: np.isin(rows, part) for role, part in parts.items()})
+
     def roles(self, num_nodes: int) -> np.ndarray:
         """Each node's role as text; empty for a node that has none."""
         roles = np.full(num_nodes, "", dtype=object)
