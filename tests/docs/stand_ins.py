@@ -9,6 +9,7 @@ import torch
 from torch_geometric.data import Data, HeteroData
 
 from pyro_gsnn import write_npz
+from tests.data.database import timed_shop
 from tests.docs.pages import DOCS
 from tests.graphs import planted_graph
 
@@ -49,6 +50,11 @@ def write_files(folder):
     shutil.copy(DOCS / "examples/my_parts.py", folder)
     for name, table in _TABLES.items():
         table.to_csv(folder / f"{name}.csv", index=False)
+    shop = timed_shop.shop()
+    timed_shop.write(folder / "shop", shop)
+    timed_shop.labels().to_csv(folder / "outcomes.csv", index=False)
+    purchases = shop["lines"].merge(shop["orders"])[["customer_id", "product_id", "placed", "amount"]]
+    purchases.to_csv(folder / "purchases.csv", index=False)
     for name in ("graph", "mine"):
         write_npz(NAMED, folder / f"{name}.npz")
     friends = nx.from_pandas_edgelist(_EDGES)

@@ -123,10 +123,8 @@ def find_label_roles(
     free = [each for each in table.columns if each not in (*ids, time, *split, *flags.ignored, *flags.kept)]
     if options.label_column:
         labels = _named_labels(table, options, required)
-    elif source.labels:
-        labels = find_label_columns(table, free, options.task or "class", required or bool(free))
     else:
-        labels = find_label_columns(table, free, options.task or "class", required=False)
+        labels = find_label_columns(table, free, options.task or "class", required and bool(source.labels))
     if source.labels and time is None and (rest := [each for each in free if each not in labels]):
         raise InputError(
             f"It isn't clear whether {rest[0].name!r} in {table.source} holds the labels' times. If so, give "

@@ -107,7 +107,7 @@ class _ExampleMaker:
         if made.at_own_times:
             if options.active:
                 given = asking.among(given, asking.nodes_to_ask(self.population, self.time_to_predict_from()))
-        elif options.at is not None or not given.asked.any():
+        elif options.at is not None or options.active or not given.asked.any():
             at = self.time_to_predict_from()
             given = given.asking(asking.nodes_to_ask(self.population, at), at)
         if not (given.visible.any() if self.fitted is None else len(given.examples)):
@@ -158,6 +158,9 @@ def load_timed(
         account.warn_of_the_end(given, latest, reading)
     if encoding is None:
         standing = standing_options(options) | {"label_kind": source.kind, "task": given.task}
+        standing["label_column"] = (
+            "|".join(each.name for each, use in made.uses.items() if use == "label") or None
+        )
         classes = list(given.classes) if given.task == "multi-label" else []
         remembered = Remembered(standing, types, classes, made.at_own_times, made.label_times, files)
         positive = CLASSES[1] if question and given.task == "class" else None

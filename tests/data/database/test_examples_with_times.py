@@ -47,6 +47,14 @@ def test_a_label_trains_only_once_its_horizon_has_ended(at, trained):
     assert to_predict(graph) == everyone(pd.Timestamp(at))
 
 
+def test_later_requests_need_no_column_of_labels():
+    given = labels().rename(columns={"label": "left"})
+    encoding = load(shop(), labels=given, **ASKED).graph.encoding
+    assert load(shop(), encoding, labels=given).graph.known.sum() == 20
+    requests = given.rename(columns={"left": "remark"})
+    assert len(to_predict(load(shop(), encoding, labels=requests).graph)) == 20
+
+
 def test_active_nodes():
     tables = shop()
     recent = tables["orders"].query("placed > '2024-08-25'")["customer_id"]
