@@ -1,7 +1,9 @@
 """The nodes of a request, in the columns that the fit read."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +11,7 @@ import scipy.sparse as sp
 
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables.assembly import build_kind
-from pyro_gsnn.data.tables.cells import listed, texts
+from pyro_gsnn.data.tables.cells import listed, name_key, texts
 from pyro_gsnn.data.tables.edges.links import linked_values
 from pyro_gsnn.data.tables.features.parts import saved_columns
 from pyro_gsnn.data.tables.files.matrices import as_matrix
@@ -18,15 +20,17 @@ from pyro_gsnn.data.tables.roles import Roles
 from pyro_gsnn.data.tables.schema import Schema
 from pyro_gsnn.data.tables.sources import Sources, as_column
 from pyro_gsnn.data.tables.table import Table
-from pyro_gsnn.data.tables.typed import simplified
+from pyro_gsnn.data.tables.typed import is_absent, simplified
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.graph import Kind
+from pyro_gsnn.graph import Features, Kind
 from pyro_gsnn.graph.growth import Edge
 from pyro_gsnn.serving.records import Record
 
 FEATURES = "features"
 """The key of features that the fit got as an array."""
 _NO_COLUMN = "the row number", "the index", "networkx node"  # what the readers call ids that no column holds
+_LARGEST_EXACT = 2**53  # Arrow makes text of a column that has a larger integer beside a float
+_YEAR_FIRST = re.compile(r"\d{4}-")
 
 
 def _array_row(record: Record, width: int) -> sp.csr_array:
@@ -42,6 +46,26 @@ def _array_row(record: Record, width: int) -> sp.csr_array:
             f"(0 to {width - 1:,}) to the numbers that aren't 0."
         ) from error
     return sp.csr_array(row)
+
+
+def _is_plain(cell: Any, column_type: str) -> bool:
+    """Whether the cell means the same beside any other plain cells of its column."""
+    if is_absent(cell):
+        return True
+    if column_type == "number":
+        return type(cell) in (int, float) and abs(cell) <= _LARGEST_EXACT
+    if column_type.startswith("date"):
+        return isinstance(cell, str) and bool(_YEAR_FIRST.match(cell))
+    return isinstance(cell, str)
+
+
+def _stacked(matrices: list[Any], order: np.ndarray) -> Features | None:
+    """The rows of all ``matrices``, in this order. None for a kind without features."""
+    if matrices[0] is None:
+        return None
+    if isinstance(matrices[0], np.ndarray):
+        return np.vstack(matrices)[order]
+    return sp.vstack(matrices, format="csr")[order]
 
 
 def _example_fields(block: Mapping[str, Any]) -> dict[str, Any]:
@@ -80,20 +104,53 @@ class NodeForm:
         width = sum(block["length"] for block in saved["blocks"] if block["kind"] == "matrix")
         return cls(kind, "id" if id_key in _NO_COLUMN else id_key, saved["blocks"], links, width)
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
-        parts = [*(self.blocks or ()), *self.links]
-        return list(dict.fromkeys(entry["name"] for part in parts for entry in part.get("columns", ())))
+        return list(dict.fromkeys(name for name, _ in self._column_types))
+
+    @cached_property
+    def _column_types(self) -> list[tuple[str, str]]:
+        entries = [entry for part in (*(self.blocks or ()), *self.links) for entry in part.get("columns", ())]
+        return [(entry["name"], entry.get("type", "link")) for entry in entries]
+
+    @cached_property
+    def _feature_keys(self) -> set[str]:
+        names = [*self.columns, FEATURES] if self.array_width else self.columns
+        return {name_key(name) for name in names}
 
     def id_of(self, record: Record) -> str:
         return record.id(self.id_key, *(key for key in ("id", "node") if key not in self.columns))
 
     def describes(self, record: Record) -> bool:
-        """Whether the record says more of its node than the id."""
-        return any(key in record.fields for key in (*self.columns, *[FEATURES] * bool(self.array_width)))
+        """Whether the record says more of its node than the id, even under a key in the wrong case."""
+        given = record.fields.keys() - ({self.id_key, "id", "node"} - set(self.columns))
+        return any(name_key(str(key)) in self._feature_keys for key in given)
 
     def read(self, records: Sequence[Record], ids: Sequence[str]) -> tuple[Kind, list[Edge]]:
-        """The nodes with the fit's features, and an edge for each value of a link column."""
+        """The nodes ``ids`` with the fit's features, and an edge for each value of a link column.
+
+        Each of ``records`` is read, or refused, as it would be alone. A table's readers take a column's type,
+        decimal mark and order of dates from all its cells, so only plain records share a table.
+        """
+        plain, alone = [], []
+        for row, record in enumerate(records):
+            if absent := [name for name in self.columns if name not in record.fields]:
+                raise InputError(
+                    f"{record.place} lacks {listed(absent)}, which the model was fitted on. Add them, null "
+                    f"where unknown. To ask about a node of the graph, check the id {ids[row]!r}."
+                )
+            is_plain = all(_is_plain(record.fields[name], kind) for name, kind in self._column_types)
+            (plain if is_plain else alone).append(row)
+        groups = [rows for rows in (plain, *([row] for row in alone)) if rows]
+        matrices, edges = [], []
+        for rows in groups:
+            kind, linked = self._read_together([records[row] for row in rows], [ids[row] for row in rows])
+            matrices.append(kind.features)
+            edges += linked
+        features = _stacked(matrices, np.argsort(plain + alone))
+        return replace(kind, size=len(ids), features=features, node_ids=np.array(ids, object)), edges
+
+    def _read_together(self, records: Sequence[Record], ids: Sequence[str]) -> tuple[Kind, list[Edge]]:
         table = self._table(records, ids)
         rows = [_array_row(record, self.array_width) for record in records if self.array_width]
         array = sp.vstack(rows, format="csr") if rows else None
@@ -103,15 +160,10 @@ class NodeForm:
         reading, order = Reading(), dict.fromkeys(("nodes", "features"), np.arange(len(ids)))
         nodes, sources = Nodes(table.columns[-1], "add", reading), Sources(nodes=table, matrix=matrix)
         kind, _ = build_kind(self.kind.name, nodes, sources, Roles(), order, self.blocks, reading)
-        return replace(kind, node_ids=np.array(ids, object)), list(self._linked(table, ids))
+        return kind, list(self._linked(table, ids))
 
     def _table(self, records: Sequence[Record], ids: Sequence[str]) -> Table:
         """The fit's columns, and then the ids."""
-        if absent := [name for name in self.columns if not any(name in each.fields for each in records)]:
-            raise InputError(
-                f"{records[0].place} lacks {listed(absent)}, which the model was fitted on. "
-                "Add them, null where unknown."
-            )
         arrays = [as_column(record.fields.get(name) for record in records) for name in self.columns]
         table = Table("nodes", "The request", lambda row: records[row].place, header=True)
         table.fill(map(simplified, [*arrays, texts(ids)])).name_columns([*self.columns, "(id)"])

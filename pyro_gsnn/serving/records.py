@@ -10,6 +10,8 @@ from pyro_gsnn.data.tables.cells import listed
 from pyro_gsnn.data.tables.typed import is_absent
 from pyro_gsnn.errors import InputError
 
+_DEEPEST = 32  # levels; a request needs 4, and readers that recurse fail at a few hundred
+
 
 def as_text(value: Any) -> str:
     """JSON has one type of number, so 7.0 is the id 7."""
@@ -46,8 +48,22 @@ class Record:
         return as_text(value)
 
 
+def _check_depth(given: Any, what: str) -> None:
+    level: list[Any] = [[given]]
+    for _ in range(_DEEPEST + 1):
+        level = [
+            inner
+            for outer in level
+            for inner in (outer.values() if isinstance(outer, dict) else outer)
+            if isinstance(inner, dict | list | tuple)
+        ]
+    if level:
+        raise InputError(f"{what} is nested more than {_DEEPEST} levels deep. Give a list of flat objects.")
+
+
 def read_records(given: Any, what: str) -> Iterator[Record]:
     """From a list of records, or from such lists by name. ``what`` is "nodes" or "edges"."""
+    _check_depth(given, what)
     for group, rows in given.items() if isinstance(given, Mapping) else [(None, given)]:
         place = what if group is None else f"{what}[{group!r}]"
         rows = rows.to_dict("records") if hasattr(rows, "iloc") else () if rows is None else rows

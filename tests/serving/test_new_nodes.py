@@ -5,6 +5,8 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pyro_gsnn import GSNN, Graph, InputError, NewNodePredictor, make_model, read_tables
 from pyro_gsnn.serving.requests import RequestReader
@@ -131,6 +133,88 @@ EDGE = {"caller": "x", "callee": "001", "way": "voice"}
 def test_a_bad_request_names_its_cause(plain, nodes, edges, cause):
     with pytest.raises(InputError, match=cause):
         plain.predict(nodes, edges)
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        {"person": "no such id"},
+        {key.replace("age", "Age"): value for key, value in NODE.items()},
+        {"person": "005", "Age": 90},
+        NODE | {"age": "1,234"},
+    ],
+)
+def test_a_record_that_is_refused_alone_is_refused_beside_a_good_one(plain, bad):
+    good = NODE | {"person": "good", "age": "800,50"}
+    for nodes in ([bad], [bad, good], [good, bad]):
+        with pytest.raises(InputError, match=rf"nodes\[{nodes.index(bad)}\]"):
+            plain.predict(nodes)
+
+
+CELLS = {
+    "age": [None, 41, 40.5, "40.5", "40,50", "1.040", "1.040,5", "$41", "NA", True, 2**60],
+    "town": [None, "Aix", " bath", 7, 7.5, True, ["Aix"]],
+    "joined": [None, "2015-03-04", "03/04/2015", "13/04/2015", "04/13/2015", "4 Mar 2015", "04.03.2015"],
+    "phone": [None, "p1", "p1|p2", ["p1", "p3"], 7, 7.5, 1e15],
+}
+
+
+@pytest.fixture(scope="module")
+def linking():
+    return fitted("link columns")
+
+
+@given(
+    st.lists(
+        st.fixed_dictionaries({name: st.sampled_from(each) for name, each in CELLS.items()}),
+        max_size=4,
+        min_size=2,
+    )
+)
+def test_each_record_is_read_as_it_is_alone(linking, rows):
+    def read(nodes):
+        """Each node's features and linked values; None if the request is refused."""
+        try:
+            graph = linking.grown(nodes)
+        except InputError:
+            return None
+        links, values = dense(graph.relations[-1].edges), graph.kinds[-1].ids
+        return [
+            (list(dense(graph.features)[row]), set(values[links[row] > 0]))
+            for row in range(OLD, graph.num_nodes)
+        ]
+
+    nodes = [row | {"person": f"x{at}"} for at, row in enumerate(rows)]
+    alone = [read([node]) for node in nodes]
+    if None in alone:
+        assert read(nodes) is None
+    if accepted := [node for node, found in zip(nodes, alone, strict=True) if found]:
+        assert read(accepted) == [found[0] for found in alone if found]
+
+
+def test_numbers_in_two_styles_are_one_number(plain):
+    styles = [800.5, "800,50", "800.50"]
+    features = dense(
+        plain.grown([NODE | {"person": f"x{at}", "age": age} for at, age in enumerate(styles)]).features
+    )
+    np.testing.assert_array_equal(
+        features[OLD:], dense(plain.grown([NODE | {"age": 800.5}]).features)[[OLD] * 3]
+    )
+
+
+def test_an_answer_ignores_records_that_no_edge_joins_to_it():
+    predictor = fitted("plain", GSNN(epochs=2, samples=2))
+    others = [NODE | {"person": f"other {at}", "age": 1e4, "town": "Bath"} for at in range(50)]
+    alone, among = (predictor.predict([NODE, *more], [EDGE])["p_red"][0] for more in ([], others))
+    assert among == pytest.approx(alone, abs=1e-6)
+
+
+def test_deep_nesting_is_refused(plain):
+    deep = []
+    for _ in range(5000):
+        deep = [deep]
+    with pytest.raises(InputError, match="nested"):
+        plain.predict([NODE | {"town": deep}])
 
 
 def test_a_fit_with_knn_links_a_new_node_to_the_nearest():
