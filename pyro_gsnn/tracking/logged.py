@@ -15,20 +15,16 @@ from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.estimators.registry import load_model
 from pyro_gsnn.serving.answers import answers
 from pyro_gsnn.serving.new_nodes import NewNodePredictor
-from pyro_gsnn.tracking.store import import_mlflow
+from pyro_gsnn.tracking.server import guard_scoring_server
 
 _FORM = 'Send {"inputs": {"nodes": [{...}, ...], "edges": [{...}, ...]}}.'
 
 
-def _is_served() -> bool:
-    return os.environ.get("_MLFLOW_IS_IN_SERVING_ENVIRONMENT", "").lower() == "true"
-
-
-def _holds_records(given: Any) -> bool:
-    """As against the paths and DataFrames of a whole graph, and lists or dicts of those."""
-    if isinstance(given, Mapping):
-        return any(map(_holds_records, given.values()))
-    return isinstance(given, list) and all(isinstance(item, Mapping) for item in given)
+def _is_request(given: Any) -> bool:
+    """Whether its nodes are records, or lists of them by kind. A whole graph has paths or DataFrames."""
+    nodes = given.get("nodes") if isinstance(given, Mapping) else None
+    tables = nodes.values() if isinstance(nodes, Mapping) else [nodes]
+    return any(isinstance(rows, list) and all(isinstance(row, Mapping) for row in rows) for rows in tables)
 
 
 class LoggedModel:
@@ -40,21 +36,20 @@ class LoggedModel:
 
     @classmethod
     def load(cls, model: str, graph: str | None = None) -> Self:
+        """From the paths of the saved ``model`` and of its ``graph``, if that was logged."""
+        guard_scoring_server()
         classifier = load_model(model)
         return cls(classifier, NewNodePredictor(classifier, read_npz(graph)) if graph else None)
 
     def predict(self, given: Any) -> pd.DataFrame:
-        """A client of a server may only bring new nodes: it must not name the server's files."""
+        """A row for each node of a request or of a whole graph. It reads the paths in ``given``."""
+        if _is_request(given):
+            return self.answer(given)
         with self._turn:
-            if not _is_served():
-                is_request = isinstance(given, Mapping) and _holds_records(given.get("nodes"))
-                return self._for_new_nodes(given) if is_request else self._for_whole_graph(given)
-            try:
-                return self._for_new_nodes(given)
-            except InputError as error:  # MLflow would hide the cause of any other kind of error
-                raise import_mlflow().MlflowException.invalid_parameter_value(str(error)) from error
+            return self._for_whole_graph(given)
 
-    def _for_new_nodes(self, request: Any) -> pd.DataFrame:
+    def answer(self, request: Any) -> pd.DataFrame:
+        """A row for each node of ``{"nodes": [...], "edges": [...]}``. It never reads a file."""
         if not isinstance(request, Mapping):
             raise InputError(f"The request is of type {type(request).__name__}. {_FORM}")
         if unknown := request.keys() - {"nodes", "edges", "exact"}:
@@ -62,8 +57,9 @@ class LoggedModel:
         if self.new_nodes is None:
             raise InputError("This model was logged without its graph. Fit it again with --log-graph.")
         if not isinstance(exact := request.get("exact", False), bool):
-            raise InputError(f"exact is {exact!r}; give true or false.")
-        return self.new_nodes.predict(request.get("nodes"), request.get("edges"), exact=exact)
+            raise InputError(f"exact is of type {type(exact).__name__}; give true or false.")
+        with self._turn:
+            return self.new_nodes.predict(request.get("nodes"), request.get("edges"), exact=exact)
 
     def _for_whole_graph(self, given: Any) -> pd.DataFrame:
         if isinstance(given, Mapping):

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from pyro_gsnn import __version__
 from pyro_gsnn.core.files import PathLike, scratch_folder
 from pyro_gsnn.data.npz import write_npz
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.serving.answers import answers
 from pyro_gsnn.serving.requests import RequestReader
+from pyro_gsnn.tracking.environment import pinned_requirements, zip_package
 from pyro_gsnn.tracking.store import import_mlflow
 
 _ENTRY = Path(__file__).with_name("pyfunc_entry.py")
@@ -48,11 +48,12 @@ def _save_pyfunc(
     if _is_small(graph) if with_graph is None else with_graph:
         artifacts["graph"] = os.fspath(scratch / "graph.npz")
         write_npz(graph.replace(labels=None, split=None), artifacts["graph"])
+    artifacts["code"] = os.fspath(zip_package(scratch))
     import_mlflow().pyfunc.save_model(
         folder,
         python_model=os.fspath(_ENTRY),
         artifacts=artifacts,
-        pip_requirements=[f"pyro-gsnn=={__version__}"],
+        pip_requirements=pinned_requirements(),
         mlflow_model=description,
         signature=_signature(outcome, example),
         input_example=example,

@@ -1,11 +1,11 @@
 """The logged model, loaded in this process and behind ``mlflow models serve`` on loopback."""
 
 import json
-import os
 import socket
-import sys
 import time
+import tomllib
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +13,13 @@ import pandas as pd
 import psutil
 import pytest
 import requests
+from packaging.requirements import Requirement
 
 from pyro_gsnn import InputError, fit_and_report, load_model, make_model, read_npz, read_tables, write_npz
 from pyro_gsnn.core.options.tracking import TrackingOptions
 from pyro_gsnn.tracking import open_tracker
 from pyro_gsnn.tracking.store import import_mlflow
+from tests.environments import without_the_package
 from tests.stores import new_store, query
 
 TABLES = {name: str(Path(__file__).parents[1] / f"release/saved/{name}.csv") for name in ("nodes", "edges")}
@@ -83,14 +85,38 @@ def test_without_its_graph_it_takes_only_whole_graphs(graph, tmp_path, monkeypat
         pyfunc.predict(pyfunc.input_example)
 
 
+def test_the_entry_for_hosts_reads_no_path(logged, pyfunc):
+    answer = pyfunc.unwrap_python_model().answer
+    assert answer(REQUEST).equals(pyfunc.predict(REQUEST))
+    graph_file = next(logged[0].rglob("graph.npz"))
+    for request in (
+        TABLES,
+        REQUEST | {"edges": TABLES["edges"]},
+        {"nodes": {"node": TABLES["nodes"]}},
+        graph_file,
+        str(graph_file),
+    ):
+        with pytest.raises(InputError, match="is of type"):
+            answer(request)
+
+
+def test_it_requires_the_libraries_of_the_project_and_not_the_project(logged):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    lines = next(logged[0].rglob("requirements.txt")).read_text().split()
+    required = {each.name: each.specifier for each in map(Requirement, lines)}
+    assert required.keys() == {Requirement(line).name for line in project["dependencies"]}
+    assert required["torch"].contains(version("torch")) and "+" not in str(required["torch"])
+
+
 @pytest.fixture
-def post(logged, pyfunc):
+def post(logged, pyfunc, tmp_path):
+    """To a server that has only the model's own copy of pyro_gsnn."""
+    environment = without_the_package(tmp_path)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = f"-m mlflow models serve -m {logged[1]} --env-manager local --host 127.0.0.1 --port {port}"
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     with (
-        psutil.Popen([sys.executable, *command.split()], env=environment, cwd=logged[0]) as server,
+        psutil.Popen(["python", *command.split()], env=environment, cwd=logged[0]) as server,
         requests.Session() as client,
     ):
         client.trust_env, deadline = False, time.monotonic() + 180
@@ -101,7 +127,11 @@ def post(logged, pyfunc):
                     client.get(f"http://127.0.0.1:{port}/ping")
                     break
                 time.sleep(0.2)
-            yield lambda body: client.post(f"http://127.0.0.1:{port}/invocations", json=body)
+            client.headers["Content-Type"] = "application/json"
+            yield lambda body: client.post(
+                f"http://127.0.0.1:{port}/invocations",
+                data=body if isinstance(body, str) else json.dumps(body),
+            )
         finally:
             for process in (*server.children(recursive=True), server):
                 with suppress(psutil.NoSuchProcess):
@@ -116,9 +146,14 @@ def test_a_real_server_labels_new_nodes_and_names_the_cause_of_a_bad_request(log
     for inputs, cause in [
         (REQUEST | {"edges": [{"source": "new", "target": "nobody"}]}, "'nobody', which is neither"),
         ({"nodes": [{"id": "new"}]}, "lacks"),
+        ({"nodes": [NODE, {"id": "nobody"}]}, "nodes[1] lacks"),
         (REQUEST | {"exact": "yes"}, "true or false"),
         (TABLES, "give a list of objects"),  # and the server's files stay unread
         (str(next(logged[0].rglob("graph.npz"))), "Send {"),
     ]:
         refusal = post({"inputs": inputs})
         assert refusal.status_code == 400 and cause in refusal.json()["message"]
+    for depth in (100, 950, 980, 100_000):  # around 1,000, MLflow's own parser and messages give up
+        nested = "[" * depth + "]" * depth
+        refusal = post(json.dumps({"inputs": {"nodes": [NODE | {"about": "@"}]}}).replace('"@"', nested))
+        assert refusal.status_code == 400 and "nested" in refusal.json()["message"]
