@@ -17,13 +17,3 @@ def connect(address: str) -> Any:
         return Client(address, timeout=_PATIENCE, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}. Start it or check the address.") from error
-
-
-def await_a_worker(client: Any) -> None:
-    try:
-        client.wait_for_workers(1, timeout=_PATIENCE)
-    except TimeoutError as error:
-        address = client.scheduler.address
-        raise InputError(
-            f"The scheduler at {address} has no workers. Start some: dask worker {address}."
-        ) from error

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from pyro_gsnn.cluster.connection import await_a_worker, connect
+from pyro_gsnn.cluster.connection import connect
+from pyro_gsnn.cluster.health import Health
 from pyro_gsnn.commands.flags import add_options, given
 from pyro_gsnn.commands.guard import say
 from pyro_gsnn.commands.progress import progress
@@ -41,7 +42,7 @@ def _connected(arguments: argparse.Namespace, out: PathLike, flags: Mapping[str,
         )
     ResultFolder(out).check([PARTS])
     with connect(arguments.scheduler) as client:
-        await_a_worker(client)
+        Health(client).await_readiness()
         yield client
 
 

@@ -4,15 +4,19 @@ from pyro_gsnn.__main__ import main
 from pyro_gsnn.cluster import nodes
 
 
-@pytest.fixture(scope="module")
-def address():
-    """Of two workers in this process, which spares each the import of torch."""
+def cluster_of(n_workers, memory_limit=0):
+    """Its workers are in this process, which spares each the import of torch."""
     distributed = pytest.importorskip("distributed")
     unused = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None, "scheduler_kwargs": unused}
-    with distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, processes=False, memory_limit=0, **loopback
-    ) as cluster:
+    return distributed.LocalCluster(
+        n_workers=n_workers, threads_per_worker=1, processes=False, memory_limit=memory_limit, **loopback
+    )
+
+
+@pytest.fixture(scope="module")
+def address():
+    with cluster_of(2) as cluster:
         yield cluster.scheduler_address
 
 
