@@ -15,6 +15,7 @@ _AFTER_SCHEME = re.compile(
     re.DOTALL,
 )
 _LIKE_A_SECRET = re.compile(r"(?is):.*@|(?:pass|pwd|token|secret)\w*\s*=")
+_QUOTED_URL = re.compile(r"[A-Za-z][\w+]+:/\S*(?:@|\?\w+=)[^\s'\"]*")  # as a path it has one slash
 HIDDEN = "***"
 
 
@@ -66,3 +67,8 @@ def scrubbed(message: str, url: str) -> str:
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         message = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", HIDDEN, message)
     return message
+
+
+def message_without_secrets(message: str) -> str:
+    """A message that may quote a URL, as it does when one is given to a wrong or misspelt flag."""
+    return _QUOTED_URL.sub(lambda url: without_secrets(url[0]), message)

@@ -16,14 +16,16 @@ import pyarrow.compute as pc
 from pyro_gsnn.data.tables.cells import TEXT, is_blank, is_missing, matches, texts, to_numpy, with_nulls
 from pyro_gsnn.data.tables.features.numbers import numeric_cells, read_numbers
 from pyro_gsnn.data.tables.table import Column, Table
-from pyro_gsnn.data.tables.typed import is_absent, is_list
+from pyro_gsnn.data.tables.typed import is_absent, is_list, range_index, simplified, as_arrow, UNNAMED_INDEX
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph.database import TIME
 
 _LARGEST_EXACT = 2**53  # beyond it a float doesn't hold every whole number
+_UNNAMED = ("__index_level_", "__null_dask_index")  # how pandas and Dask store an index without a name
 _UUID_BYTES = 16
 _UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
-_ISO_TIME = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|[-+]\d\d(?::?\d\d)?)?)?"
+_DAY, _CLOCK = r"\d{4}-\d\d-\d\d", r"[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
+_ISO_TIMES = (rf"{_DAY}(?:{_CLOCK})?", rf"{_DAY}{_CLOCK} ?(?:Z|[-+]\d\d(?::?\d\d)?)")
 _WHOLE = r"-?(?:0|[1-9]\d*)"
 _PADDED = r"0\d+"
 _CELLS_FIRST_TRIED = 100  # most text fails a pattern at once, so the whole column is seldom scanned
@@ -71,9 +73,9 @@ def _times(values: pa.Array) -> pd.Series:
 
 
 def _iso_times(cells: pa.Array) -> pd.Series | None:
-    """The times, if every cell is in ISO 8601 or is a word for "missing"."""
+    """The times, if every cell that isn't missing is in ISO 8601, and all or none have a zone."""
     absent = is_missing(cells.fill_null(""))
-    if not _all_match(cells.filter(~absent), _ISO_TIME):
+    if not any(_all_match(cells.filter(~absent), pattern) for pattern in _ISO_TIMES):
         return None
     try:
         times = pd.to_datetime(_strings(with_nulls(cells, absent)), format="ISO8601", utc=True)
@@ -104,7 +106,8 @@ def _cell_text(cell: Any) -> str:
 def from_arrow(values: pa.Array | pa.ChunkedArray) -> pd.Series:
     """An Arrow column as ``Int64``, ``float64``, ``boolean``, ``string``, ``TIME`` or Python lists."""
     if pa.types.is_dictionary(values.type):
-        values = values.cast(values.type.value_type)
+        is_view = pa.types.is_string_view(values.type.value_type)
+        values = simplified(values) if is_view else values.cast(values.type.value_type)
     values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
     kind = values.type
     if values.null_count == len(values) and not pa.types.is_temporal(kind):
@@ -177,19 +180,18 @@ def as_frame(columns: Iterable[tuple[Any, pd.Series]], source: str) -> pd.DataFr
 
 def from_arrow_table(table: pa.Table, source: str) -> pd.DataFrame:
     """An Arrow table as a frame. ``source`` names it in a refusal."""
-    # pandas keeps a named index that only counts in the metadata alone, and an unnamed one as a column.
-    columns = dict(zip(table.column_names, table.columns, strict=True))
-    for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
-        if isinstance(index, dict) and index["name"] is not None:
-            counted = range(index["start"], index["stop"], index["step"])
-            if len(counted) == len(table):
-                columns = {index["name"]: pa.array(counted)} | columns
-    named = (name for name in columns if not str(name).startswith(("__index_level_", "__null_dask_index")))
-    return as_frame(((name, from_arrow(columns[name])) for name in named), source)
+    index_name, index = range_index(table.schema)
+    if index is not None and index_name != UNNAMED_INDEX and len(index) == len(table):
+        table = table.add_column(0, index_name, pa.array(index))
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
+    columns = zip(table.column_names, table.columns, strict=True)
+    named = ((name, from_arrow(values)) for name, values in columns if not name.startswith(_UNNAMED))
+    return as_frame(named, source)
 
 
 def as_column(values: pd.Series, source: str) -> Column:
-    """A ``string`` column as the readers of numbers and dates take it. ``source`` names it in a refusal."""
+    """A column as the readers of numbers and dates take it. ``source`` names it in a refusal."""
     table = Table("nodes", source, lambda row: f"row {row + 1}")
-    table.fill([pa.array(values.fillna("").to_numpy(dtype=object), TEXT)]).name_columns([str(values.name)])
+    table.fill([simplified(as_arrow(values))]).name_columns([str(values.name)])
     return table.columns[0]

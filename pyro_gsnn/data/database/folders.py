@@ -14,6 +14,7 @@ import pyarrow as pa
 from pyro_gsnn.data.database import column_values
 from pyro_gsnn.data.database.schema import Selection, SourceTables
 from pyro_gsnn.data.tables.files.decoding import read_bytes
+from pyro_gsnn.data.tables.files.folders import is_parquet, parts_in
 from pyro_gsnn.data.tables.files.formats import Format
 from pyro_gsnn.data.tables.files.header import drop_titles, drop_totals, settle_header
 from pyro_gsnn.data.tables.files.layout import drop_blanks
@@ -58,15 +59,19 @@ def _read_cells(path: Path, form: Format, notes: list[str]) -> pd.DataFrame:
 
 def _holds_parts(folder: Path) -> bool:
     """Whether it is one table in parts, and not a folder of results, say."""
-    files = [path for path in folder.rglob("*") if path.is_file() and not path.name.startswith((".", "_"))]
-    return bool(files) and all(path.suffix == ".parquet" for path in files if "_delta_log" not in path.parts)
+    names = parts_in(folder)
+    return bool(names) and all(name.suffix == ".parquet" or name.name.startswith("part") for name in names)
+
+
+def _is_parquet(path: Path) -> bool:
+    return is_parquet(path / parts_in(path)[0] if path.is_dir() else path)
 
 
 def _table_files(folder: Path, leave_out: Collection[Path]) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for path in sorted(folder.iterdir()):
         if path.is_dir() and not path.name.startswith((".", "_")) and _holds_parts(path):
-            name = path.name.removesuffix(".parquet")
+            name = path.name.removesuffix(".parquet").removesuffix(".csv")
         elif path.is_file() and (found := _TABLE_FILE.fullmatch(path.name)):
             name = found[1]
         else:
@@ -82,7 +87,7 @@ def _table_files(folder: Path, leave_out: Collection[Path]) -> dict[str, Path]:
 def read_folder(
     folder: Path, selection: Selection, form: Format, leave_out: Collection[Path] = ()
 ) -> SourceTables:
-    """A table for each Parquet, CSV or xlsx file, and for each folder of Parquet parts.
+    """A table for each Parquet, CSV or xlsx file, and for each folder of parts.
 
     Files of labels are no tables: their rows would give the answers away.
 
@@ -97,8 +102,7 @@ def read_folder(
     for name, path in files.items():
         if not selection.includes(name):
             continue
-        is_parquet = path.is_dir() or path.suffix.lower() in (".parquet", ".pq")
-        frame = _read_parquet(path) if is_parquet else _read_cells(path, form, notes)
+        frame = _read_parquet(path) if _is_parquet(path) else _read_cells(path, form, notes)
         if {column.lower() for column in frame.columns} in _LABEL_COLUMNS and not selection.names(name):
             notes.append(f"{path.name} has the columns of a file of labels, so it is not read as a table.")
         else:

@@ -55,8 +55,8 @@ def _starts(column: str, beginnings: tuple[str, ...]) -> bool:
     return any(word.startswith(beginnings) for word in names.words(column))
 
 
-def _holds_times(values: pd.Series) -> bool:
-    """Numbers count only under a time's name, since phone numbers are as large as times."""
+def holds_times(values: pd.Series) -> bool:
+    """Whether a column holds times. Numbers count only under a time's name: phone numbers are as large."""
     if values.isna().all():
         return False
     if values.dtype.kind == "M" or is_dates_as_text(values):
@@ -102,7 +102,7 @@ def _without_time(table: str, frame: pd.DataFrame, dates: list[str], has_links: 
 
 def find_time(table: str, frame: pd.DataFrame, has_links: bool) -> TimeFinding | None:
     """The time column of one table, or a question; None if it has no dates at all."""
-    dates = [column for column in frame if _holds_times(frame[column])]
+    dates = [column for column in frame if holds_times(frame[column])]
     if not dates:
         return None
     own = [column for column in dates if _names_own_event(table, column)]

@@ -59,7 +59,7 @@ def _read(source: Any, selection: Selection, form: Format, label_files: Collecti
     if is_url(text):
         if not is_well_formed(text):
             raise InputError(
-                f"{without_secrets(text)} is not of the form KIND://USER:PASSWORD@HOST:PORT/NAME. "
+                f"{without_secrets(text)} is not a URL with a clear user, password, host, port and name. "
                 "Write an @ in a password or a parameter as %40."
             )
         if (named := _file_in(text)) is None:

@@ -9,16 +9,16 @@ import pandas as pd
 from pyro_gsnn.data.database import inference_times
 from pyro_gsnn.data.database.inference_times import TimeFinding
 from pyro_gsnn.data.database.schema import OpenedDatabase, Statement
-from pyro_gsnn.data.database.time_values import as_times, is_dates_as_text, text_as_times
+from pyro_gsnn.data.database.time_values import as_times, is_dates_as_text
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph.database import NO_ROW
 
 
-def _stated_type(table: str, column: str, column_types: Sequence[str]) -> str:
+def _stated_type(table: str, column: str, column_types: Sequence[str]) -> str | None:
     """What ``--column-types`` says of a column that holds dates, by itself or after its table's name."""
     spellings = {name.casefold() for name in (column, f"{table}.{column}", f"{table}:{column}")}
     items = (item.rpartition("=") for item in column_types)
-    return next((kind.strip().lower() for name, _, kind in items if name.casefold() in spellings), "date")
+    return next((kind.strip().lower() for name, _, kind in items if name.casefold() in spellings), None)
 
 
 def _with_dates(
@@ -29,10 +29,10 @@ def _with_dates(
     for column in frame:
         kind = _stated_type(table, column, column_types)
         if column == time:
-            frame[column] = as_times(table, frame[column], kind if kind.startswith("date") else "date")
-        elif kind.startswith("date") and is_dates_as_text(frame[column]):
+            frame[column] = as_times(table, frame[column], kind)
+        elif (kind or "date").startswith("date") and is_dates_as_text(frame[column]):
             with suppress(InputError):
-                frame[column] = text_as_times(table, frame[column], kind)
+                frame[column] = as_times(table, frame[column], kind)
     return frame
 
 
