@@ -14,6 +14,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 from pyro_gsnn.core.options.base import Options, flag
+from pyro_gsnn.core.secrets import message_without_secrets
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.estimators.registry import MODELS, options_class
 
@@ -71,7 +72,7 @@ class Parser(argparse.ArgumentParser):
             typed = message.split()[2].partition("=")[0]
             if close := difflib.get_close_matches(typed, self._option_string_actions, n=1):
                 cure = f"Did you mean {close[0]}?"
-        self.exit(2, f"error: {message}. {cure}\n")
+        self.exit(2, f"error: {message_without_secrets(message)}. {cure}\n")
 
 
 def _literal(text: str) -> Any:

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from pyro_gsnn.core.secrets import message_without_secrets, without_secrets
 from pyro_gsnn.errors import InputError
 
 BAD_INPUT, INTERRUPTED = 2, 130
@@ -46,12 +47,12 @@ def run_command(command: Callable[[], int | None]) -> int:
             raise
         return stop.code or 0
     except InputError as error:
-        say(f"error: {error}", aside=True)
+        say(f"error: {message_without_secrets(str(error))}", aside=True)
         return BAD_INPUT
     except OSError as error:
         if not error.strerror:
             raise
-        where = f": {error.filename}" if error.filename else ""
+        where = f": {without_secrets(str(error.filename))}" if error.filename else ""
         say(f"error: {error.strerror}{where}. Check the path, its permissions and the disk.", aside=True)
         return BAD_INPUT
     except MemoryError:

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from pyro_gsnn.core.files import atomic_directory
 from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.core.runtime import resolve_device
+from pyro_gsnn.data.database.schema_file import SCHEMA_FILE, fitted_schema
 from pyro_gsnn.data.reading import LoadedGraph
 from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.evaluation.held_out import cross_fit
@@ -203,6 +204,8 @@ def fit_and_report(
     folder.check(fit_entries(seeds))
     resolve_device(classifier.options.device)
     source = as_loaded(graph)
+    if fitted_schema(source.graph.encoding):
+        folder.check([SCHEMA_FILE])
     settings = with_implied_positive(settings, source.graph)
     check_task(source.graph, settings)
     with folder.draft() as draft:

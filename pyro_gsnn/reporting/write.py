@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pyro_gsnn.core.files import atomic_file, write_text
+from pyro_gsnn.data.database.schema_file import SCHEMA_FILE, fitted_schema, write_schema
 from pyro_gsnn.evaluation.measures import Score
 from pyro_gsnn.reporting.folder import FILES, MODEL
 from pyro_gsnn.reporting.outcome import Outcome
@@ -72,6 +73,8 @@ def write_outcome(outcome: Outcome, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     if outcome.seen is not None:
         outcome.classifier.save(folder / MODEL)
+        if schema := fitted_schema(outcome.graph.encoding):
+            write_schema(schema, folder / SCHEMA_FILE)
     csv_file, parquet_file, metrics_file, report_file = (folder / name for name in FILES)
     if not outcome.whole:  # A cluster's workers write their own.
         table = predictions_table(outcome)

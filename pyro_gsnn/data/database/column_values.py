@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from pyro_gsnn.data.tables.cells import TEXT, is_blank, is_missing, matches, texts, to_numpy, with_nulls
 from pyro_gsnn.data.tables.features.numbers import numeric_cells, read_numbers
 from pyro_gsnn.data.tables.table import Column, Table
-from pyro_gsnn.data.tables.typed import is_absent, is_list, range_index, simplified, as_arrow, UNNAMED_INDEX
+from pyro_gsnn.data.tables.typed import UNNAMED_INDEX, as_arrow, is_absent, is_list, range_index, simplified
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph.database import TIME
 

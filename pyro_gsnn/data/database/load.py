@@ -10,6 +10,7 @@ With a horizon the steps are:
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from pyro_gsnn.core.options.base import flag
@@ -19,6 +20,7 @@ from pyro_gsnn.data.database.opening import open_database
 from pyro_gsnn.data.database.remembered import has_times, remembered_in
 from pyro_gsnn.data.database.schema import OpenedDatabase
 from pyro_gsnn.data.database.statements import require_table
+from pyro_gsnn.data.database.static import load_static
 from pyro_gsnn.data.database.tables import DatabaseSource
 from pyro_gsnn.data.database.timed import load_timed
 from pyro_gsnn.data.reading import LoadedGraph, Reading, passed_on
@@ -51,12 +53,27 @@ def _open(options: DatabaseOptions, encoding: Mapping[str, Any] | None) -> Opene
     )
 
 
-def _database_source(options: DatabaseOptions, encoding: Mapping[str, Any] | None) -> DatabaseSource:
-    opened = _open(options, encoding)
+def _label_table(opened: OpenedDatabase, options: DatabaseOptions) -> str:
     names = list(opened.frames)
     if options.label_kind is None and len(names) > 1:
         raise InputError(f"Say which table to label with --label-kind. The tables are {listed(names)}.")
-    kind = require_table(options.label_kind or names[0], opened.frames, "--label-kind")
+    return require_table(options.label_kind or names[0], opened.frames, "--label-kind")
+
+
+def _load_without_times(options: DatabaseOptions, encoding: Mapping[str, Any] | None) -> LoadedGraph:
+    if options.database is None:
+        if encoding is not None and "database" in encoding:
+            raise InputError("The model was fitted on a database. Give --database.")
+        return load_tables(options.for_tables(), encoding)
+    if encoding is not None and options.label_kind is None:
+        options = replace(options, label_kind=encoding.get("kind"))
+    opened = _open(options, encoding)
+    return load_static(opened, _label_table(opened, options), options.for_tables(), encoding)
+
+
+def _database_source(options: DatabaseOptions, encoding: Mapping[str, Any] | None) -> DatabaseSource:
+    opened = _open(options, encoding)
+    kind = _label_table(opened, options)
     if options.labels is None:
         return DatabaseSource(opened, kind)
     sources, _ = open_sources(Specs({kind: None}, []), options, None, None)
@@ -98,9 +115,7 @@ def load_database(options: DatabaseOptions, encoding: Mapping[str, Any] | None =
             raise InputError("The model was fitted on --nodes and --edges, not on a database. Give those.")
         options = fitted.completed(options)
     if not options.has_times:
-        if options.database is None:
-            return load_tables(options.for_tables(), encoding)
-        raise InputError("Give --horizon, with --labels or --forecast.")
+        return _load_without_times(options, encoding)
     _check_times(options, encoding)
     reading = Reading()
     if options.database is not None:

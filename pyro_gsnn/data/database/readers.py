@@ -10,27 +10,27 @@ from pyro_gsnn.core.secrets import is_url, is_well_formed, without_secrets
 from pyro_gsnn.data.database import folders
 from pyro_gsnn.data.database.schema import Selection, SourceTables
 from pyro_gsnn.data.tables.files.formats import Format
+from pyro_gsnn.data.tables.files.signatures import database_format
 from pyro_gsnn.errors import InputError
 
 _SOURCES = (
     "Give a SQLite, DuckDB or xlsx file, a folder with a file for each table, "
     "or a URL such as postgresql://USER@HOST/NAME."
 )
-_SQLITE_START, _ZIP_START = b"SQLite format 3\0", b"PK\x03\x04"
-_DUCKDB_MARK = slice(8, 12)  # after a checksum
+_ZIP_START = b"PK\x03\x04"
 
 
 def _read_file(path: Path, selection: Selection, form: Format) -> SourceTables:
     try:
         with path.open("rb") as file:
-            start = file.read(len(_SQLITE_START))
+            start = file.read(16)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    if start == _SQLITE_START:
+    if database_format(start) == "SQLite":
         from pyro_gsnn.data.database.sql import read_sqlite
 
         return read_sqlite(path, selection)
-    if start[_DUCKDB_MARK] == b"DUCK":
+    if database_format(start) == "DuckDB":
         from pyro_gsnn.data.database.sql_duckdb import read_duckdb
 
         return read_duckdb(path, selection)

@@ -93,3 +93,10 @@ def read_schema(given: PathLike | Mapping[str, Any]) -> dict[str, Statement | No
         str(name): None if entry is None else _statement(entry, f"In {source}, the table {name!r}")
         for name, entry in entries.items()
     }
+
+
+def fitted_schema(encoding: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
+    """The JSON data of the schema in a graph's encoding; None unless the graph came from a database."""
+    if encoding is None or "database" not in encoding or encoding.get("timeline", {}).get("files"):
+        return None
+    return dict(encoding["database"]["schema"])

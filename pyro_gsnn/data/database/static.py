@@ -110,7 +110,7 @@ class _Tables:
             self.edges[table, title(table, link), parent] = self._table(table, "edges", ends)
 
     def _add_relation(self, table: str) -> None:
-        """Its edges go from the link that comes first in the table, as ``sender`` does before ``receiver``."""
+        """Its edges start at the link whose column comes first, as a sender's does before a receiver's."""
         links, order = self.opened.schema[table].links, list(self.opened.frames[table])
         first, second = sorted(links, key=lambda link: [order.index(column) for column in link])
         ends = {_SOURCE: self._parent_ids(table, first), _TARGET: self._parent_ids(table, second)}
@@ -168,8 +168,8 @@ def _check(opened: OpenedDatabase, kind: str, options: TableOptions) -> None:
         )
     if not (any(roles.links for roles in opened.schema.values()) or options.link_columns or options.knn):
         raise InputError(
-            f"No link joins {kind!r} to a table. State its links in --schema, give --link-columns to link rows "
-            "that share a value, or give --knn 10." + "".join(f"\n{each}" for each in opened.warnings)
+            f"No link joins {kind!r} to a table. State its links in --schema, give --link-columns to link "
+            "rows that share a value, or give --knn 10." + "".join(f"\n{each}" for each in opened.warnings)
         )
 
 
@@ -217,10 +217,13 @@ def load_static(
     columns = [pair for pair in loaded.reading.columns if not pair[0].startswith((_SOURCE, _TARGET))]
     reading = replace(
         loaded.reading,
-        columns=_key_uses(opened) + columns,
+        columns=columns + _key_uses(opened),
         notes=notes + loaded.reading.notes,
         warnings=[*opened.warnings, *loaded.reading.warnings],
     )
-    saved = encoding or {**(loaded.graph.encoding or {}), "database": {"schema": _saved_schema(opened, dated)}}
+    saved = encoding or {
+        **(loaded.graph.encoding or {}),
+        "database": {"schema": _saved_schema(opened, dated)},
+    }
     graph = loaded.graph.replace(name=opened.name, encoding=saved)
     return LoadedGraph(graph, reading, loaded.kept, (*opened.warnings, *loaded.reader_warnings))

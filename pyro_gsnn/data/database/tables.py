@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyro_gsnn.core.options.tables import COLUMN_TYPES, TableOptions
 from pyro_gsnn.data.database.key_values import key_text
 from pyro_gsnn.data.database.schema import OpenedDatabase
-from pyro_gsnn.data.database.statements import require_table
+from pyro_gsnn.data.database.statements import find_name, require_table
 from pyro_gsnn.data.database.times import EPOCH_TYPES
 from pyro_gsnn.data.tables.roles import matching
 from pyro_gsnn.data.tables.table import Column, Table
@@ -66,6 +66,11 @@ class DatabaseSource:
     def table_name(self, name: str, flag: str) -> str:
         """The table that a flag means by ``name``."""
         name = name if name in self.opened.frames else self.aliases.get(name, name)
+        if find_name(name, self.opened.unlinked):
+            raise InputError(
+                f"{flag} names the table {name!r}, but no links lead to it from {self.kind!r}. State them in "
+                "--schema." + "".join(f"\n{warning}" for warning in self.opened.warnings)
+            )
         return require_table(name, self.opened.frames, flag)
 
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+import shlex
 import zipfile
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from pyro_gsnn.data.tables.files.folders import is_parquet, joined_text, parts_i
 from pyro_gsnn.data.tables.files.formats import Format
 from pyro_gsnn.data.tables.files.matrices import Matrix, read_matrix
 from pyro_gsnn.data.tables.files.records import read_json
-from pyro_gsnn.data.tables.files.signatures import graph_format, refuse_as_table
+from pyro_gsnn.data.tables.files.signatures import database_format, graph_format, refuse_as_table
 from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.errors import InputError
 
@@ -63,6 +64,11 @@ def _read(content: bytes, path: Path, role: str, form: Format) -> Table | Matrix
     # A Matrix Market file is also a list of edges, and JSON is mostly a table.
     if (graph := graph_format(path, content)) not in (None, "Matrix Market", "node-link JSON"):
         refuse_as_table(source, str(graph), role)
+    if database_format(content):
+        raise InputError(
+            f"{source} is a {database_format(content)} database, not one table. "
+            f"Give it as --database {shlex.quote(source)} --label-kind TABLE, or to read_database in Python."
+        )
     for start, what in _NOT_TABLES.items():
         if content.startswith(start):
             raise InputError(f"{source} is {what}. Save the table as CSV, xlsx or Parquet.")

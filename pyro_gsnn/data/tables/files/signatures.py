@@ -32,3 +32,11 @@ def refuse_as_table(source: str, name: str, role: str) -> NoReturn:
         f"{source} holds a whole graph ({name}), not a table of {role}. "
         f"Give it as --graph {shlex.quote(source)}, or to read_graph in Python."
     )
+
+
+def database_format(start: bytes) -> str | None:
+    """SQLite or DuckDB, if a file that has these first 16 bytes is such a database."""
+    if start.startswith(b"SQLite format 3\0"):
+        return "SQLite"
+    # Its mark follows a checksum, and the zeros of a small version number tell it from text.
+    return "DuckDB" if start[8:12] == b"DUCK" and b"\0" in start[12:16] else None
