@@ -5,8 +5,8 @@ import json
 
 from pyro_gsnn.commands.flags import Parser
 from pyro_gsnn.commands.guard import run_command, say
+from pyro_gsnn.commands.saved_model import add_loading_flags, load_named_model
 from pyro_gsnn.commands.source import add_source_flags, check_source, read_source
-from pyro_gsnn.estimators.registry import load_model
 
 
 def _parser() -> Parser:
@@ -23,14 +23,14 @@ def _parser() -> Parser:
     parser.add_argument(
         "--json", action="store_true", help="Print a JSON list, with an object for each node."
     )
-    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N. [auto]")
+    add_loading_flags(parser)
     add_source_flags(parser, split=False)
     return parser
 
 
 def _explain(arguments: argparse.Namespace) -> None:
     check_source(arguments)
-    classifier = load_model(arguments.model, device=arguments.device)
+    classifier = load_named_model(arguments)
     source = read_source(arguments, classifier.encoding_)
     for warning in source.reading.warnings:
         say(f"Warning: {warning}", aside=True)

@@ -5,10 +5,10 @@ import argparse
 from pyro_gsnn.commands import on_cluster
 from pyro_gsnn.commands.flags import Parser
 from pyro_gsnn.commands.guard import run_command, say
+from pyro_gsnn.commands.saved_model import add_loading_flags, load_named_model
 from pyro_gsnn.commands.source import add_source_flags, check_source, read_source
 from pyro_gsnn.commands.summary import print_summary
 from pyro_gsnn.core.options.run import RunOptions
-from pyro_gsnn.estimators.registry import load_model
 from pyro_gsnn.reporting.folder import ResultFolder
 
 
@@ -18,7 +18,7 @@ def _parser() -> Parser:
     parser = Parser(prog="pyro-gsnn predict", usage=usage, description=__doc__, examples=example)
     parser.add_argument("--model", required=True, metavar="DIR", help="The model/ folder that a fit wrote.")
     parser.add_argument("--out", default="predicted", metavar="DIR", help="Folder for the files. [predicted]")
-    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N. [auto]")
+    add_loading_flags(parser)
     parser.add_argument(
         "--coverage", type=float, metavar="X", help="Level of the prediction sets or intervals. [the fit's]"
     )
@@ -38,7 +38,7 @@ def _predict(arguments: argparse.Namespace) -> None:
         if outcome := on_cluster.predict(arguments):
             print_summary(outcome, arguments.out)
         return
-    classifier = load_model(arguments.model, device=arguments.device)
+    classifier = load_named_model(arguments)
     source = read_source(arguments, classifier.encoding_)
     say("\n".join(source.reading.lines()))
     if not arguments.dry_run:

@@ -48,6 +48,11 @@ class Table:
     def width(self) -> int:
         return self.views[-1].span.stop
 
+    @property
+    def components(self) -> Tensor:
+        """(nodes, up to rank) the principal components of the nodes' own features."""
+        return self.parts[0]
+
     def rows(self, which: Rows) -> Tensor:
         """(rows, width)."""
         return torch.cat([part[which] for part in self.parts], dim=1)
@@ -190,7 +195,7 @@ class TableEncoder:
 
     def relabelled(self, table: Table, aggregator: Aggregator, targets: Tensor, folds: np.ndarray) -> Table:
         """The table with the label features of other training nodes. It shares every other part."""
-        training = self.training_labels(aggregator.graph, targets, folds, table.parts[0])
+        training = self.training_labels(aggregator.graph, targets, folds, table.components)
         parts = [
             self.routes[view.path].labels(aggregator, training) if view.of == "labels" else part
             for part, view in zip(table.parts, table.views, strict=True)

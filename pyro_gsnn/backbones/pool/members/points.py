@@ -67,7 +67,7 @@ class Points:
 
     def __call__(self, table: Table, nodes: int) -> Tensor:
         """For the ``nodes`` of the diffusion's graph. Those of other kinds only pass messages on."""
-        own = table.parts[0]
+        own = table.components
         if self.basis is not None and self.offset is not None:
             own = torch.cat([rows @ self.basis - self.offset for rows in table.chunks()])
         return torch.nn.functional.pad(own, (0, 0, 0, nodes - len(own))).contiguous()
