@@ -29,6 +29,6 @@ def timeline_facts(timeline: Timeline) -> list[tuple[str, str]]:
     nodes = f"{len(np.unique(examples.node)):,} of {examples.kind}"
     return [
         ("Examples", f"{len(examples):,}, about {nodes}, {period(examples.time)}"),
-        ("Horizon", span_words(examples.horizon.item())),
+        ("Horizon", span_words(examples.horizon)),
         *((f"Table {name}", _table_size(table)) for name, table in timeline.database.tables.items()),
     ]

@@ -18,14 +18,19 @@ _SPAN = re.compile(r"(\d{1,12}(?:\.\d*)?|\.\d+) *([a-z]*)")
 _LONGEST = timedelta(days=36_525)  # a century; anything longer is a slip of the unit
 
 
+def _plain(given: Any) -> Any:
+    """numpy's timedelta as Python's, without importing numpy; anything else as it is."""
+    is_numpy = getattr(getattr(given, "dtype", None), "kind", "") == "m"
+    return given.astype("timedelta64[us]").item() if is_numpy else given
+
+
 def read_span(given: Any, flag: str) -> timedelta:
     """The span in text such as "28d", or in a timedelta of Python, pandas or numpy.
 
     Args:
         flag: the option that gave it, for messages.
     """
-    if getattr(getattr(given, "dtype", None), "kind", "") == "m":
-        given = given.astype("timedelta64[us]").item()
+    given = _plain(given)
     text = f"{given.total_seconds():f}s" if isinstance(given, timedelta) else str(given)
     found = _SPAN.fullmatch(text.strip().lower())
     if found and not found[2] and float(found[1]) == 0:
@@ -59,7 +64,7 @@ def span_text(span: timedelta) -> str:
     return count + names[0]
 
 
-def span_words(span: timedelta) -> str:
-    """As a sentence has it, such as "28 days"."""
-    count, names = _in_best_unit(span)
+def span_words(span: Any) -> str:
+    """A timedelta of Python or numpy as a sentence has it, such as "28 days"."""
+    count, names = _in_best_unit(_plain(span))
     return f"{count} {names[-2] if count == '1' else names[-1]}"

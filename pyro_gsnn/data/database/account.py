@@ -19,12 +19,8 @@ _SLIGHT = 0.1  # of a horizon; the last row seldom falls on the very end of the 
 def _question_facts(
     question: Question, population: Population, given: LabelledExamples
 ) -> list[tuple[str, str]]:
-    active = (
-        ""
-        if population.span is None
-        else f" that was active in the last {span_words(population.span.item())}"
-    )
-    asked = question.words(span_words(given.examples.horizon.item()))
+    active = "" if population.span is None else f" that was active in the last {span_words(population.span)}"
+    asked = question.words(span_words(given.examples.horizon))
     facts = [("Question", f"For each of {population.kind}{active}: {asked}")]
     if len(answers := given.labels[given.visible]):
         times = given.examples.time[given.visible]

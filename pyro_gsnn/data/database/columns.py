@@ -12,7 +12,16 @@ import pyarrow.compute as pc
 from pyro_gsnn.data.database.tables import ColumnFlags, DatabaseSource
 from pyro_gsnn.data.database.times import read_times
 from pyro_gsnn.data.reading import Reading
-from pyro_gsnn.data.tables.cells import coded, folded, is_blank, listed, positions, texts, to_numpy
+from pyro_gsnn.data.tables.cells import (
+    coded,
+    folded,
+    is_blank,
+    listed,
+    positions,
+    texts,
+    to_numpy,
+    with_nulls,
+)
 from pyro_gsnn.data.tables.features.guesses import guess_kind
 from pyro_gsnn.data.tables.features.items import read_vectors
 from pyro_gsnn.data.tables.features.numbers import read_numbers
@@ -59,7 +68,7 @@ def _categories(column: Column) -> pd.Categorical:
     return pd.Categorical.from_codes(positions(names, texts(categories))[codes], categories)
 
 
-def numbers_of(column: Column) -> np.ndarray:
+def _numbers(column: Column) -> np.ndarray:
     """(rows,) float64, with NaN for what is missing or infinite."""
     values = read_numbers(
         column, f"Correct or blank it, or fit with --column-types {column.spelling}=category."
@@ -75,10 +84,10 @@ def _read(column: Column, kind: str, declared: str | None) -> tuple[dict[str, ob
     if kind == "vector":
         return {f"{column.name}[{at}]": part for at, part in enumerate(read_vectors(column).T)}, kind
     if kind == "number":
-        return {column.name: numbers_of(column)}, kind
+        return {column.name: _numbers(column)}, kind
     if kind == "category":
         return {column.name: _categories(column)}, kind
-    cells = np.where(is_blank(column.text), None, to_numpy(column.text))
+    cells = to_numpy(with_nulls(column.text, is_blank(column.text)))
     return {column.name: pd.array(cells, dtype="string")}, kind
 
 

@@ -18,8 +18,8 @@ from pyro_gsnn.errors import InputError
 VERSION = 1
 # These make the question, so a prediction can't have others.
 _FIXED = ("label_kind", "task", "horizon", "forecast")
-_USUAL = ("active", "label_column", "split_column", "id_column", "blank_labels", "unknown_nodes")
-_USUAL += ("time_column", "column_types", "keep_columns", *FORMAT_OPTIONS)
+_OF_LABELS = ("label_column", "split_column", "id_column", "blank_labels", "unknown_nodes")
+_USUAL = ("active", "time_column", "column_types", "keep_columns", *_OF_LABELS, *FORMAT_OPTIONS)
 
 
 @dataclass(frozen=True)

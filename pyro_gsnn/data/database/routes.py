@@ -73,6 +73,7 @@ def node_rows(database: Database, table: str, route: Route) -> NodeRows | None:
 
 def activity(database: Database, kind: str, table: str | None) -> list[NodeRows]:
     """The rows that make a node active: those of ``table``, or else its own and any that refer to it."""
+    ways: list[tuple[str, Route]]
     if table is None:
         ways = [(child.name, (column,)) for child, column in database.children(kind)] + [(kind, ())]
     else:
