@@ -45,6 +45,7 @@ def test_a_dry_run_shows_what_was_understood(capsys):
     ("flags", "message"),
     [
         ("--database shop --horizon 28", "one of the units"),
+        ("--database shop --label-kind customers --labels labels.csv", "has times, but without --horizon"),
         ("--database shop --at 2024-06-01", "--at needs --horizon"),
         ("--database shop --edges shop/orders.csv", "--edges and --database belong to different sources"),
         ("--dataset digits --horizon 28d", "--dataset and --horizon belong to different sources"),

@@ -130,7 +130,7 @@ def with_columns(
     fitted: ColumnTypes | None,
     reading: Reading,
 ) -> tuple[Database, ColumnTypes]:
-    """The database with its other columns, and their types.
+    """The database with its other columns, sorted by name so that their order has no say, and their types.
 
     Args:
         uses: the columns that hold labels or a split, and so are no evidence.
@@ -149,7 +149,7 @@ def with_columns(
             kinds = _fitted_types(source, name, fitted[name])
         frame: dict[str, object] = {}
         read: dict[str, str] = {}
-        for column, kind in kinds.items():
+        for column, kind in sorted(kinds.items(), key=lambda pair: pair[0].name):
             if kind not in _LEFT_OUT:
                 declared = flags.types.get(source.tables[name].require(column.name, column.name))
                 columns, read[column.name] = _read(column, kind, declared)

@@ -124,12 +124,14 @@ def _past_dates(
     times, table = question.rows.time[question.rows.time <= at], question.forecast.table
     if not len(times):
         return times
-    skipped = (at - times[-1]) // horizon
-    if skipped:
+    gap, last = at - times[-1], iso_time(times[-1])
+    # After a gap of a whole horizon the table has likely ended, and cut short the horizon that it ended in.
+    skipped = -(-gap // horizon) if gap >= horizon else 0
+    if gap > horizon / 2:
+        outcome = "no labels are made for that gap" if skipped else "the latest labels may be incomplete"
         reading.warnings.append(
-            f"{table!r} has no row from {iso_time(times[-1])} to {iso_time(at)}, the time to predict from, "
-            "so no labels are made for that gap. If the table just ends there, give --at "
-            f"{iso_time(times[-1])}."
+            f"{table!r} has no row from {last} to {iso_time(at)}, the time to predict from, so {outcome}. "
+            f"If the table just ends there, give --at {last}."
         )
     steps = np.arange(skipped + 1, min((at - times[0]) // horizon, skipped + _MOST_DATES) + 1)
     return at - steps * horizon

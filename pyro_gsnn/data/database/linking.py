@@ -33,7 +33,7 @@ def _bare_table(source: DatabaseSource, name: str, reading: Reading) -> Database
     opened = source.opened
     links = {
         ", ".join(columns): Link(parent, opened.parent_rows(name, columns))
-        for columns, parent in opened.schema[name].links.items()
+        for columns, parent in sorted(opened.schema[name].links.items())
     }
     # The ids of millions of events would be large, and nothing asks for them.
     is_named = name == source.kind or any(name in each.links.values() for each in opened.schema.values())

@@ -29,8 +29,10 @@ from pyro_gsnn.data.tables.cells import listed
 from pyro_gsnn.data.tables.files.formats import format_of
 from pyro_gsnn.data.tables.sources import open_sources
 from pyro_gsnn.data.tables.specs import Specs
+from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Graph
+from pyro_gsnn.graph.parts import NODE
 
 
 def _open(options: DatabaseOptions, encoding: Mapping[str, Any] | None) -> OpenedDatabase:
@@ -60,11 +62,21 @@ def _label_table(opened: OpenedDatabase, options: DatabaseOptions) -> str:
     return require_table(options.label_kind or names[0], opened.frames, "--label-kind")
 
 
+def _open_labels(options: DatabaseOptions) -> Table | None:
+    sources, _ = open_sources(Specs({NODE: None}, []), options, None, None)
+    return sources[NODE].labels
+
+
 def _load_without_times(options: DatabaseOptions, encoding: Mapping[str, Any] | None) -> LoadedGraph:
     if options.database is None:
         if encoding is not None and "database" in encoding:
             raise InputError("The model was fitted on a database. Give --database.")
         return load_tables(options.for_tables(), encoding)
+    if encoding is None and (labels := _open_labels(options)) and labels.named("time"):
+        raise InputError(
+            f"{labels.source} has times, but without --horizon the fit would read rows that came after them. "
+            "Give --horizon the span that a label is about, such as 28d, or delete the column."
+        )
     if encoding is not None and options.label_kind is None:
         options = replace(options, label_kind=encoding.get("kind"))
     opened = _open(options, encoding)
@@ -74,10 +86,7 @@ def _load_without_times(options: DatabaseOptions, encoding: Mapping[str, Any] | 
 def _database_source(options: DatabaseOptions, encoding: Mapping[str, Any] | None) -> DatabaseSource:
     opened = _open(options, encoding)
     kind = _label_table(opened, options)
-    if options.labels is None:
-        return DatabaseSource(opened, kind)
-    sources, _ = open_sources(Specs({kind: None}, []), options, None, None)
-    return DatabaseSource(opened, kind, sources[kind].labels)
+    return DatabaseSource(opened, kind, _open_labels(options))
 
 
 def _check_times(options: DatabaseOptions, encoding: Mapping[str, Any] | None) -> None:

@@ -23,8 +23,11 @@ _MICROSECONDS = {
     "epoch-milliseconds": 1e3,
     "epoch-microseconds": 1.0,
     "epoch-nanoseconds": 1e-3,
+    "epoch-spreadsheet": 86_400e6,
 }
 EPOCH_TYPES = tuple(_MICROSECONDS)
+_SPREADSHEET_1970 = 25_569  # spreadsheets count days from the end of 1899
+_SPREADSHEET_2100 = 73_051
 # Counts from 1e8 to 1e11 seconds are the years 1973 to 5138. Each finer unit has the next three digits.
 _FEWEST_SECONDS, _MOST_SECONDS = 1e8, 1e11
 _FURTHEST = 2.6e17  # microseconds from 1970 to just past the year 9999
@@ -67,6 +70,12 @@ def _epoch_type(column: Column, counts: np.ndarray, before: str | None) -> str:
     if largest < _FEWEST_SECONDS:
         if before in EPOCH_TYPES:
             return str(before)
+        if _SPREADSHEET_1970 < np.nanmin(counts) <= largest < _SPREADSHEET_2100:
+            column.refuse(
+                ~np.isnan(counts),
+                "looks like a spreadsheet's number for a date. If it is, give --column-types "
+                f"{column.spelling}=epoch-spreadsheet; for seconds, {column.spelling}=epoch-seconds.",
+            )
         column.refuse(
             ~np.isnan(counts),
             "is too small for seconds since 1970. Write dates, or say what it counts: --column-types "
@@ -93,8 +102,11 @@ def _of_numbers(column: Column, counts: np.ndarray, declared: str | None, before
     unit = _MICROSECONDS[str(declared)]
     if (beyond := np.abs(counts) * unit > _FURTHEST).any():
         column.refuse(beyond, f"is no time in {declared}. Correct or blank it.")
+    if declared == "epoch-spreadsheet":  # whose fractions of a day hold a time to the millisecond
+        milliseconds = np.rint((np.where(absent, 0, counts) - _SPREADSHEET_1970) * unit / 1000)
+        whole = milliseconds.astype(np.int64) * 1000
     # A float rounds a count of nanoseconds, so that two spellings of one time would differ.
-    if unit < 1 and (pa.types.is_integer(column.values.type) or matches(column.text, r"-?\d{0,19}").all()):
+    elif unit < 1 and (pa.types.is_integer(column.values.type) or matches(column.text, r"-?\d{0,19}").all()):
         whole = to_numpy(with_nulls(column.values, absent).cast(pa.int64()).fill_null(0)) // 1000
     else:
         whole = np.rint(np.where(absent, 0, counts) * unit).astype(np.int64)
@@ -169,13 +181,12 @@ def read_times(column: Column, declared: str | None = None, before: str | None =
     return _of_text(column, None if declared in EPOCH_TYPES else declared, before)
 
 
-def read_time(given: Any, flag: str, before: str | None = None) -> np.datetime64:
-    """One time, from text, a count since 1970 or a datetime. ``before`` is the type of the tables' times."""
+def read_time(given: Any, flag: str) -> np.datetime64:
+    """One time, from text, a count since 1970 or a datetime. ``flag`` is the option that gave it."""
     text = given.isoformat() if hasattr(given, "isoformat") else str(given)
     table = Table(flag, flag, str).fill([texts([text])])
-    order = before if before in EPOCH_TYPES else None  # 01/02/2024 is never guessed from another column
     with suppress(InputError):
-        if not np.isnat(time := read_times(table.columns[0], before=order).values[0]):
+        if not np.isnat(time := read_times(table.columns[0]).values[0]):
             return time
     raise InputError(
         f"{flag} is {text!r}, which is no time or could be two. Write it as 2024-03-01 or 2024-03-01T14:30."

@@ -39,6 +39,7 @@ def test_files_give_the_database_of_the_same_tables(tables, files):
         },
     }
     expected = load(tables, schema=schema, label_kind="customers", **SPEND).graph
+    tables["orders"].iloc[::-1, ::-1].to_csv(files["edges"].partition("=")[2], index=False)
     graph = load(None, **files, time_column=["placed", "customers=joined"], **SPEND).graph
     assert (graph.fingerprint(), answers(graph)) == (expected.fingerprint(), answers(expected))
     events = graph.timeline.database.tables["orders"]

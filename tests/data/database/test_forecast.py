@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pyro_gsnn import InputError
+from pyro_gsnn import InputError, make_model
 from pyro_gsnn.core.options.forecast import Forecast, read_forecast
 from tests.data.database.timed_shop import CHURN, END, SCHEMA, answers, load, read, says, shop
 
@@ -73,6 +73,21 @@ def test_rows_after_the_time_to_predict_from_have_no_say():
     )
 
 
+def test_a_fit_on_edges_is_the_same_without_the_later_ones():
+    orders = shop()["orders"].assign(product=lambda frame: frame.index % 7)
+    orders = orders[["customer_id", "product", "placed", "amount", "channel"]]
+
+    def predicted(last):
+        edges = {("customer", "orders", "product"): orders[orders["placed"] <= last]}
+        options = {"time_column": "placed", "at": "2024-07-01", "label_kind": "customer"}
+        graph = read(edges=edges, **CHURN | options)
+        return make_model("trees", epochs=2).fit(graph).predict_proba(graph)
+
+    whole = predicted("2024-12-31")
+    np.testing.assert_array_equal(predicted("2024-07-01"), whole)
+    assert not np.array_equal(predicted("2024-06-28"), whole)
+
+
 def test_the_summary_restates_the_question():
     loaded = load(shop(), **CHURN, active="90d")
     facts, graph = dict(loaded.reading.facts), loaded.graph
@@ -99,7 +114,8 @@ def test_two_links_to_the_nodes_are_a_question():
 
 def test_no_labels_are_made_after_the_table_ends():
     loaded = load(shop(), **CHURN, at="2024-12-01")
-    assert max(time for (_, time), label in answers(loaded.graph).items() if label) < END
+    assert max(time for (_, time), label in answers(loaded.graph).items() if label) <= END - HORIZON
+    assert says(load(shop(), **CHURN, at="2024-09-20").reading.warnings, "may be incomplete")
     assert says(loaded.reading.warnings, "no row from 2024-09-01", "--at 2024-09-01")
 
 
