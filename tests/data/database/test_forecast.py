@@ -81,7 +81,7 @@ def test_a_fit_on_edges_is_the_same_without_the_later_ones():
         edges = {("customer", "orders", "product"): orders[orders["placed"] <= last]}
         options = {"time_column": "placed", "at": "2024-07-01", "label_kind": "customer"}
         graph = read(edges=edges, **CHURN | options)
-        return make_model("trees", epochs=2).fit(graph).predict_proba(graph)
+        return make_model("trees").fit(graph).predict_proba(graph)
 
     whole = predicted("2024-12-31")
     np.testing.assert_array_equal(predicted("2024-07-01"), whole)
