@@ -8,7 +8,6 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
-import scipy.sparse as sp
 import torch
 
 from pyro_gsnn.cluster.inputs import Inputs
@@ -18,6 +17,7 @@ from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables.edges.weights import read_weights
 from pyro_gsnn.data.tables.ids import id_cells, too_many_unknown
 from pyro_gsnn.errors import InputError
+from pyro_gsnn.graph import Events
 from pyro_gsnn.graph.normalise import unit_sum_rows
 
 _SENT = pa.schema(
@@ -67,13 +67,12 @@ def _link(
     known = (rows >= 0) & (columns >= 0)
     lost = numbers[~known & ~back]
     del near, far, numbers
-    # As in one process: repeats add up, and a pair that is linked both ways keeps the larger weight.
     out, into = (
-        sp.csr_array((weights[way], (rows[way], columns[way])), shape=(size, starts[-1]))
+        Events(rows[way], columns[way], (size, starts[-1]), weights[way] if weighted else None).matrix()
         for way in (known & ~back, known & back)
     )
     counts = Counter(duplicates=int((known & ~back).sum()) - out.nnz, unknown=len(lost))
-    links = out.maximum(into) if weighted else (out + into).astype(bool).astype(np.float32)
+    links = out.maximum(into)  # as in one process, a pair that is linked both ways keeps the larger weight
     del rows, columns, out, into
     degrees = np.stack([np.diff(links.indptr), links.sum(axis=1)], axis=1)
     counts.update(ends=links.nnz, isolated=int((degrees[:, 0] == 0).sum()))

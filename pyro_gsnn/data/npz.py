@@ -13,9 +13,11 @@ from pyro_gsnn.data.archive import Archive, open_archive, write_archive
 from pyro_gsnn.data.convert import as_graph
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Features, Graph, Split
+from pyro_gsnn.graph.blocks import Block, blocks_of
+from pyro_gsnn.graph.events import Events
 from pyro_gsnn.graph.labels import Task
 from pyro_gsnn.graph.limits import check_size
-from pyro_gsnn.graph.parts import NODE, Block, Kind, Relation, blocks_of
+from pyro_gsnn.graph.parts import NODE, Kind, Relation
 
 _CSR_PARTS = ("data", "indices", "indptr", "shape")
 _DENSE_FEATURES = "attr_matrix"
@@ -135,6 +137,17 @@ def _read_kind(archive: Archive, prefix: str, saved: dict[str, Any]) -> Kind:
     return Kind(saved["name"], saved["size"], features, _blocks(saved["blocks"], features), ids)
 
 
+def _read_events(archive: Archive, prefix: str, shape: tuple[int, int], saved: list[Any]) -> Events | None:
+    """``saved`` has the blocks of their features."""
+    if not (keys := _csr_keys(archive, f"{prefix}attr")):
+        return None
+    features = _read_csr(archive, keys, "features")
+    _check_numbers(archive, f"{prefix}ends", (2, features.shape[0]), "i")
+    source, target = archive.read(f"{prefix}ends")
+    weight = archive.read(f"{prefix}weight") if f"{prefix}weight" in archive else None
+    return Events(source, target, shape, weight, features, _blocks(saved, features))
+
+
 def _read_structure(archive: Archive, adjacency: sp.csr_array, features: Features | None) -> dict[str, Any]:
     """Graph's relations, kinds and blocks. A sole relation within the kind is the adjacency itself."""
     saved = _PLAIN | (_read_object(archive, "structure") or {})
@@ -143,9 +156,9 @@ def _read_structure(archive: Archive, adjacency: sp.csr_array, features: Feature
         keys = _csr_keys(archive, f"relation{at}")
         if not keys and len(saved["relations"]) > 1:
             raise InputError(f"The edges of the relation {name!r} are missing. Write the graph again.")
-        relations.append(
-            Relation(name, _read_csr(archive, keys, "nodes") if keys else adjacency, source, target)
-        )
+        edges = _read_csr(archive, keys, "nodes") if keys else adjacency
+        events = _read_events(archive, f"events{at}_", edges.shape, saved.get("events", {}).get(name, []))
+        relations.append(Relation(name, edges, source, target, events))
     kinds = [_read_kind(archive, f"kind{at}_", each) for at, each in enumerate(saved["other_kinds"])]
     blocks = _blocks(saved["blocks"], features)
     return {"relations": relations, "kind": saved["kind"], "other_kinds": kinds, "blocks": blocks}
@@ -202,6 +215,12 @@ def _kind_arrays(kind: Kind, prefix: str) -> dict[str, np.ndarray]:
     return arrays if kind.features is None else arrays | {prefix + _DENSE_FEATURES: kind.features}
 
 
+def _events_arrays(events: Events, prefix: str) -> dict[str, np.ndarray]:
+    arrays = {f"{prefix}ends": np.stack([events.source, events.target])}
+    arrays |= {} if events.weight is None else {f"{prefix}weight": events.weight}
+    return arrays if events.features is None else arrays | _csr_arrays(events.features, f"{prefix}attr")
+
+
 def _saved_blocks(kind: Kind) -> list[dict[str, Any]]:
     return [] if kind.blocks == blocks_of(kind.features, ()) else list(map(asdict, kind.blocks))
 
@@ -214,7 +233,7 @@ def _structure_arrays(graph: Graph) -> dict[str, np.ndarray]:
         arrays |= _csr_arrays(relation.edges, f"relation{at}")
     for at, kind in enumerate(graph.other_kinds):
         arrays |= _kind_arrays(kind, f"kind{at}_")
-    structure = {
+    structure: dict[str, Any] = {
         "kind": graph.kind,
         "blocks": _saved_blocks(graph.kinds[0]),
         "other_kinds": [
@@ -223,6 +242,10 @@ def _structure_arrays(graph: Graph) -> dict[str, np.ndarray]:
         ],
         "relations": [[relation.name, relation.source, relation.target] for relation in graph.relations],
     }
+    for at, relation in enumerate(graph.relations):
+        if relation.events is not None:
+            arrays |= _events_arrays(relation.events, f"events{at}_")
+            structure.setdefault("events", {})[relation.name] = list(map(asdict, relation.events.blocks))
     return (
         arrays
         if structure == _PLAIN

@@ -1,7 +1,9 @@
 """PyTorch Geometric's ``Data`` and ``HeteroData``, read through their own attributes."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +13,14 @@ from pyro_gsnn.data.arrays import graph_fields, warn
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tensors import as_array
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.graph import Graph, Kind, Relation, Split
+from pyro_gsnn.graph import Block, Events, Graph, Kind, Relation, Split
+from pyro_gsnn.graph.events import number_features
 from pyro_gsnn.graph.limits import check_size
 from pyro_gsnn.graph.parts import NODE
 
 _MASKS = (("train_mask",), ("val_mask", "valid_mask"), ("test_mask",))
+_LEAST_TIMESTAMP = 1e8  # 1973, in Unix seconds
+_MOST_CODES = 16  # as many categories as a table's edges keep
 
 
 def _split(store: Any, known: np.ndarray) -> Split | None:
@@ -36,41 +41,104 @@ def _split(store: Any, known: np.ndarray) -> Split | None:
     return Split(*parts)
 
 
-def _weights(store: Any) -> np.ndarray | None:
-    """One number an edge is a weight; several are edge features, which no model here reads."""
-    weights = as_array(store.get("edge_weight", store.get("edge_attr")))
-    if weights is not None and weights.size > len(weights):
-        warn(["The edges are unweighted: edge_attr has several columns. Put one of weights in edge_weight."])
+def _named_weights(store: Any, count: int) -> np.ndarray | None:
+    """``from_networkx`` keeps weights in ``weight``, which may also be an attribute of the nodes."""
+    if "edge_weight" in store:
+        return as_array(store["edge_weight"])
+    named = as_array(store.get("weight"))
+    fits = isinstance(named, np.ndarray) and named.shape in ((count,), (count, 1))
+    return named if fits and store.is_edge_attr("weight") and (named >= 0).all() else None
+
+
+def _attributes(store: Any, count: int) -> np.ndarray | None:
+    """``edge_attr`` as (edges, columns)."""
+    if (columns := as_array(store.get("edge_attr"))) is None:
         return None
-    return None if weights is None else weights.ravel()
+    columns = columns.toarray() if sp.issparse(columns) else np.asarray(columns)
+    if len(columns) != count or columns.dtype.kind not in "biuf":
+        raise InputError(
+            f"edge_attr has shape {columns.shape}. Give each of the {count:,} edges its numbers."
+        )
+    return columns.reshape(count, math.prod(columns.shape[1:]))
 
 
-def _edges(store: Any, shape: tuple[int, int], chosen: Any = slice(None)) -> sp.csr_array:
-    """A repeated unweighted edge counts once; repeated weights add up."""
-    check_size("nodes", max(shape))
-    if store.get("edge_index") is None:
-        if (transposed := store.get("adj_t")) is None:
-            raise InputError("The Data object has no edge_index. Add one, or use read_tables with knn.")
-        return sp.csr_array(as_array(transposed).T)
+def _edge_values(store: Any, count: int) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """The (edges,) weights and the (edges, columns) features.
+
+    A sole column of ``edge_attr`` is the weights, unless it is signed or holds codes that include 0.
+    """
+    weights, columns = _named_weights(store, count), _attributes(store, count)
+    if weights is None and columns is not None and columns.shape[1] == 1:
+        could_be_weights = columns >= 0 if columns.dtype.kind == "f" else columns > 0
+        if could_be_weights.all():
+            weights, columns = columns, None
+    if weights is not None and weights.size > len(weights):
+        warn(["The edges are unweighted: edge_weight has several columns. Put those in edge_attr."])
+        return None, columns
+    if weights is not None and (len(weights) != count or (weights < 0).any()):
+        raise InputError("Each edge needs one weight, not negative, in edge_weight. Put others in edge_attr.")
+    return None if weights is None else weights.ravel().astype(np.float32), columns
+
+
+def _features(columns: np.ndarray) -> tuple[sp.csr_array | None, tuple[Block, ...]]:
+    """Unix times are left out. Whole numbers of a few values may be codes, so they are categories too."""
+    parts, blocks, width = [], [], 0
+    for at, column in enumerate(columns.T):
+        name = f"edge_attr[{at}]"
+        if (column > _LEAST_TIMESTAMP).all():
+            warn([f"{name} holds Unix times, and is not used. For times, see docs/time.md."])
+            continue
+        parts.append(number_features(column[:, None]))
+        blocks.append(Block(name, "numbers", width, width := width + 1, (name,)))
+        if columns.dtype.kind in "iu" and len(codes := np.unique(column)) <= _MOST_CODES:
+            parts.append(number_features(column[:, None] == codes))
+            blocks.append(
+                Block(name, "categories", width, width := width + len(codes), tuple(map(str, codes)))
+            )
+    return sp.hstack(parts, format="csr") if parts else None, tuple(blocks)
+
+
+def _events(store: Any, shape: tuple[int, int]) -> Events:
     if (ends := as_array(store["edge_index"])).ndim != 2 or len(ends) != 2:
         raise InputError(f"edge_index has shape {ends.shape}; it must be (2, edges). Transpose it.")
     if ends.size and (ends.dtype.kind not in "iu" or ends.min() < 0 or (ends.max(axis=1) >= shape).any()):
         raise InputError(f"Edge ends must be whole row numbers from 0, below {shape[0]} and {shape[1]}.")
-    if (weights := _weights(store)) is None:
-        ends = ends[:, chosen].astype(np.int32)
-        return sp.csr_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=shape)
-    if len(weights) != ends.shape[1] or (weights < 0).any():
-        raise InputError("Each edge needs one weight, and weights must not be negative. See edge_weight.")
-    return sp.csr_array(
-        (weights[chosen].astype(np.float32), tuple(ends[:, chosen].astype(np.int32))), shape=shape
-    )
+    weights, columns = _edge_values(store, ends.shape[1])
+    if weights is not None and (weightless := int((weights == 0).sum())):
+        warn(
+            [
+                f"Dropped {weightless:,} of {len(weights):,} edges of weight 0. To keep them, put their "
+                "values in edge_attr, and ones in edge_weight."
+            ]
+        )
+    events = Events(ends[0].astype(np.int32), ends[1].astype(np.int32), shape, weights)
+    if columns is None or not columns.size:
+        return events
+    features, blocks = _features(columns)
+    return replace(events, features=features, blocks=blocks)
+
+
+def _relation(
+    name: str, store: Any, shape: tuple[int, int], source: str = NODE, target: str = NODE
+) -> Relation:
+    check_size("nodes", max(shape))
+    if store.get("edge_index") is not None:
+        return Relation.from_events(name, _events(store, shape), source, target)
+    if (transposed := store.get("adj_t")) is None:
+        raise InputError("The Data object has no edge_index. Add one, or use read_tables with knn.")
+    return Relation(name, sp.csr_array(as_array(transposed).T), source, target)
 
 
 def _typed_relations(data: Any) -> list[Relation]:
     shape, types = (data.num_nodes, data.num_nodes), as_array(data.get("edge_type"))
     if not isinstance(types, np.ndarray) or data.edge_index is None or not len(types):
-        return [Relation("edges", _edges(data, shape))]
-    return [Relation(f"type {each}", _edges(data, shape, types == each)) for each in np.unique(types)]
+        return [_relation("edges", data, shape)]
+    check_size("nodes", data.num_nodes)
+    events = _events(data, shape)
+    return [
+        Relation.from_events(f"type {each}", events.take(np.flatnonzero(types == each)))
+        for each in np.unique(types)
+    ]
 
 
 def _hetero_relations(data: Any, sizes: dict[str, int], names: dict[tuple[str, ...], str]) -> list[Relation]:
@@ -79,7 +147,7 @@ def _hetero_relations(data: Any, sizes: dict[str, int], names: dict[tuple[str, .
     for key in sorted(data.edge_types, key=lambda key: (key not in names, key[1].startswith("rev_"))):
         source, name, target = key
         name = names.get(key, name if counts[name] == 1 else "_".join(key))
-        relation = Relation(name, _edges(data[key], (sizes[source], sizes[target])), source, target)
+        relation = _relation(name, data[key], (sizes[source], sizes[target]), source, target)
         opposite = (each.edges for each in relations if (each.target, each.source) == (source, target))
         may_repeat = key not in names and (source != target or key[1].startswith("rev_"))
         if not (may_repeat and any((relation.edges != edges.T).nnz == 0 for edges in opposite)):

@@ -312,6 +312,10 @@ class Classifier(ABC, Generic[OptionsT]):
         """The graph with the features that this model reads: structural ones if it was fitted without any."""
         return self._inputs.with_features(graph)
 
+    def with_edge_columns(self, graph: Graph) -> Graph:
+        """The graph with this model's aggregates of edge columns as features, in place of its events."""
+        return self._inputs.edge_columns.added_to(graph)
+
     def predict_distribution(self, graph: Any, rows: np.ndarray | None = None) -> Any:
         """Probabilities and uncertainty for every node. The graph may have grown, and needs no labels.
 
@@ -322,7 +326,7 @@ class Classifier(ABC, Generic[OptionsT]):
         prediction = prediction.calibrated(self.calibration_) if self.calibration_ else prediction
         if self._class_offsets is not None:
             prediction = with_offsets(prediction, self._class_offsets)
-        if self._base_rates is not None and self._inputs.structural:
+        if self._base_rates is not None and self._inputs.has_only_structure:
             prediction = with_base_rates(
                 prediction, self._with_training_labels(graph), self._base_rates, asked
             )

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from pyro_gsnn.errors import InputError
+from pyro_gsnn.features.edge_columns import EdgeColumnFeatures, with_blocks
 from pyro_gsnn.features.history import History
 from pyro_gsnn.features.structural import StructuralFeatures
 from pyro_gsnn.graph import Graph
@@ -24,23 +25,27 @@ class InputTransform:
     Attributes:
         edge_unit: the fit's mean edge weight; None in a model of format 1, which takes each graph's own.
         history: makes the features of a graph with times. One that has features already keeps them.
+        edge_columns: makes features of the columns of edges.
     """
 
     merges: bool
     edge_unit: float | None
     structural: StructuralFeatures | None
     history: History | None = None
+    edge_columns: EdgeColumnFeatures = dataclasses.field(default_factory=EdgeColumnFeatures)
 
     @classmethod
     def fit(cls, graph: Graph, merges: bool) -> Self:
         if graph.timeline:
             return cls(merges, 1.0, None, History.fit(graph) if graph.features is None else None)
+        edge_columns = EdgeColumnFeatures.fit(graph)
         graph = merged(graph) if merges else graph
         structural = StructuralFeatures.fit(graph) if graph.features is None else None
-        return cls(merges, mean_weight(graph.adjacency), structural)
+        return cls(merges, mean_weight(graph.adjacency), structural, edge_columns=edge_columns)
 
     def __call__(self, graph: Graph) -> Graph:
         """The graph's own nodes stay its first rows."""
+        graph = self.edge_columns.added_to(graph)
         graph = merged(graph) if self.merges else graph
         if (unit := self.edge_unit or mean_weight(graph.adjacency)) != 1:
             scaled = [dataclasses.replace(each, edges=each.edges / unit) for each in graph.relations]
@@ -54,12 +59,21 @@ class InputTransform:
             raise InputError(
                 "The model was fitted without times, and this graph has them. Fit it with times."
             )
-        return self.structural.added_to(graph) if self.structural else graph
+        if not self.structural:
+            return graph
+        own = with_blocks(self.structural.added_to(graph).kinds[0], graph.kinds[0])
+        return graph.replace(features=own.features, blocks=own.blocks)
+
+    @property
+    def has_only_structure(self) -> bool:
+        """Whether neither the nodes nor their edges came with columns."""
+        return bool(self.structural and not self.edge_columns.aggregates)
 
     def state(self) -> dict[str, Tensor]:
         arrays = {f"structural.{k}": v for k, v in vars(self.structural).items()} if self.structural else {}
         arrays |= {"edge_unit": np.array(self.edge_unit)} if self.edge_unit else {}
         arrays |= {f"history.{k}": v for k, v in self.history.state().items()} if self.history else {}
+        arrays |= {"edge_columns": self.edge_columns.state()} if self.edge_columns.aggregates else {}
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
     @classmethod
@@ -67,4 +81,9 @@ class InputTransform:
         structural = arrays_under(state, "structural.")
         unit = float(state["edge_unit"]) if "edge_unit" in state else None
         history = History.from_state(saved) if (saved := arrays_under(state, "history.")) else None
-        return cls(merges, unit, StructuralFeatures(**structural) if structural else None, history)
+        edge_columns = EdgeColumnFeatures()
+        if "edge_columns" in state:
+            edge_columns = EdgeColumnFeatures.from_state(state["edge_columns"].numpy())
+        return cls(
+            merges, unit, StructuralFeatures(**structural) if structural else None, history, edge_columns
+        )

@@ -89,6 +89,10 @@ class Explainer:
     graph: Graph
     effort: Effort = THOROUGH
 
+    def __post_init__(self) -> None:
+        # Aggregates of edge columns are then reasons like any column, and keep their values in a small copy.
+        object.__setattr__(self, "graph", self.classifier.with_edge_columns(self.graph))
+
     @cached_property
     def _columns(self) -> list[Columns]:
         return [Columns(kind) for kind in self.graph.kinds]

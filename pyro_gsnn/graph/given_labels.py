@@ -22,6 +22,9 @@ def _signatures(graph: Graph, rows: np.ndarray, width: int) -> np.ndarray:
     if graph.features is None or not width:
         return np.zeros((len(rows), 0), np.float32)
     angles = np.outer(np.arange(1.0, graph.num_features + 1) ** 1.5, np.sqrt(np.arange(width) + 1.5))
+    for block in graph.blocks:
+        if block.kind == "edges":  # a model adds these, and they change as the graph grows
+            angles[block.start : block.stop] = 0
     return np.asarray(graph.features[rows] @ np.sin(angles), np.float32)
 
 

@@ -11,11 +11,13 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from pyro_gsnn.errors import InputError
+from pyro_gsnn.graph.blocks import Block, blocks_of
+from pyro_gsnn.graph.events import Events
 from pyro_gsnn.graph.keys import id_keys
 from pyro_gsnn.graph.labels import UNKNOWN, Task, checked_labels, known_mask, only_at
 from pyro_gsnn.graph.limits import check_size
 from pyro_gsnn.graph.matrices import Features, checked_features, compact_csr, read_only
-from pyro_gsnn.graph.parts import NODE, Block, Kind, Relation, blocks_of
+from pyro_gsnn.graph.parts import NODE, Kind, Relation
 from pyro_gsnn.graph.split import Split
 from pyro_gsnn.graph.timeline import Timeline
 
@@ -186,10 +188,8 @@ class Graph:
         if (values < 0).any():
             raise InputError(f"An edge has weight {values.min()}; weights must not be negative.")
         rows, columns = (end.astype(np.int32, copy=False) for end in ends)
-        adjacency = sp.csr_array((values, (rows, columns)), shape=(num_nodes, num_nodes))
-        if weights is None:
-            adjacency.data[:] = 1
-        return cls(adjacency, **rest)
+        events = Events(rows, columns, (num_nodes, num_nodes), None if weights is None else values)
+        return cls(events.matrix(), **rest)
 
     @classmethod
     def from_timeline(cls, timeline: Timeline, labels: ArrayLike | None = None, **rest: Any) -> Self:
@@ -233,7 +233,11 @@ class Graph:
         def narrowed(relation: Relation) -> Relation:
             edges = relation.edges[rows] if relation.source == self.kind else relation.edges
             edges = edges[:, rows] if relation.target == self.kind else edges
-            return dataclasses.replace(relation, edges=edges)
+            if relation.events is None:
+                return dataclasses.replace(relation, edges=edges)
+            ends = zip((relation.source, relation.target), relation.edges.shape, strict=True)
+            kept = (np.arange(size)[rows if kind == self.kind else slice(None)] for kind, size in ends)
+            return dataclasses.replace(relation, edges=edges, events=relation.events.among(*kept))
 
         labels = self.labels[rows]
         changes = {
@@ -313,7 +317,9 @@ class Graph:
     def fingerprint(self, directions: bool = False) -> str:
         """A short hash of the edges and features. The direction of a sole relation counts only if asked."""
         digest = hashlib.sha256(self.timeline.fingerprint() if self.timeline else b"")
-        relations = [relation.edges for relation in self.relations if directions or self.is_linked]
+        relations: list[Any] = [relation.edges for relation in self.relations if directions or self.is_linked]
+        for events in (relation.events for relation in self.relations if relation.events):
+            relations += [events.features, np.stack([events.source, events.target])]
         for matrix in (self.adjacency, self.features, *relations, *(k.features for k in self.other_kinds)):
             if matrix is not None:
                 digest.update(repr(matrix.shape).encode())

@@ -1,12 +1,15 @@
-"""What a graph knows beyond one matrix of edges and one of features: relations, kinds and column blocks."""
+"""What a graph knows beyond one matrix of edges and one of features: relations and kinds."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 
+from pyro_gsnn.errors import InputError
+from pyro_gsnn.graph.blocks import Block, blocks_of
+from pyro_gsnn.graph.events import Events
 from pyro_gsnn.graph.keys import id_keys
 from pyro_gsnn.graph.matrices import Features, checked_edges, checked_features, undirected
 
@@ -14,39 +17,31 @@ NODE = "node"
 """The kind of every node of a graph that has one kind."""
 
 
-@dataclass(frozen=True)
-class Block:
-    """Adjacent feature columns with one origin, which a model scales and weighs together.
-
-    Attributes:
-        name: the user's column, or what the block is called when it spans several.
-        kind: a "view" tells of a node's surroundings, in a graph whose edges lie on a cluster.
-        names: the user's own word for each feature: a column's name, a category or a word. None if unnamed.
-    """
-
-    name: str
-    kind: Literal["numbers", "categories", "text", "matrix", "structure", "view"]
-    start: int
-    stop: int
-    names: tuple[str, ...] | None = None
-
-
-def blocks_of(features: Features | None, blocks: tuple[Block, ...]) -> tuple[Block, ...]:
-    """Features that no reader described are one matrix."""
-    return () if features is None else blocks or (Block("features", "matrix", 0, features.shape[1]),)
-
-
 @dataclass(frozen=True, eq=False)
 class Relation:
-    """Edges of one type, as they were given: from the rows (kind ``source``) to the columns (``target``)."""
+    """Edges of one type, as they were given: from the rows (kind ``source``) to the columns (``target``).
+
+    Attributes:
+        events: the rows that the edges were made of, if they have columns of their own.
+    """
 
     name: str
     edges: sp.csr_array
     source: str = NODE
     target: str = NODE
+    events: Events | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "edges", checked_edges(self.edges, self.source == self.target))
+        if self.events is not None and self.events.shape != self.edges.shape:
+            raise InputError(
+                f"The relation {self.name!r} has shape {self.edges.shape}, its events {self.events.shape}."
+            )
+
+    @classmethod
+    def from_events(cls, name: str, events: Events, source: str = NODE, target: str = NODE) -> Self:
+        """The relation of these rows, from the kind ``source`` to ``target``. See ``Events.matrix``."""
+        return cls(name, events.matrix(), source, target, None if events.features is None else events)
 
     @cached_property
     def symmetric(self) -> sp.csr_array:

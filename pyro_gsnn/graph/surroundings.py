@@ -96,16 +96,23 @@ class Surroundings:
         another kind are left as a sample, since those of a hub would drown in the rest.
         """
         edges = relation.edges[sources][:, targets]
+        more = [len(_REST) * (kind == self.graph.kind) for kind in (relation.source, relation.target)]
+        shape = len(sources) + more[0], len(targets) + more[1]
+        # A node keeps all its rows, so that the aggregates of their columns are those of the whole graph.
+        events = (
+            None
+            if relation.events is None
+            else replace(relation.events.around(sources, targets), shape=shape)
+        )
         if relation.name not in self.weights:
-            more = (len(_REST) * (kind == self.graph.kind) for kind in (relation.source, relation.target))
-            edges.resize(tuple(np.add(edges.shape, list(more))))
-            return replace(relation, edges=edges)
+            edges.resize(shape)
+            return replace(relation, edges=edges, events=events)
         out, into = self.weights[relation.name]
         blocks = [
             [edges, _to_the_rest(out[sources], edges.sum(axis=1))],
             [_to_the_rest(into[targets], edges.sum(axis=0)).T, sp.coo_array(out.sum() * (1 - np.eye(2)))],
         ]
-        return replace(relation, edges=sp.block_array(blocks, format="csr"))
+        return replace(relation, edges=sp.block_array(blocks, format="csr"), events=events)
 
 
 def _to_the_rest(whole: np.ndarray, kept: np.ndarray) -> sp.coo_array:

@@ -86,11 +86,12 @@ class NewNodePredictor:
 
     def _predict_around(self, addition: Addition, asked: list[str], count: int) -> Any:
         linked: dict[Node, list[Node]] = defaultdict(list)
-        for edge in addition.edges:
+        for edge in (*addition.edges, *addition.nearest):
             relation = self._reader.relations[edge.relation]
-            source, target = (relation.source, edge.source), (relation.target, edge.target)
-            linked[source].append(target)
-            linked[target].append(source)
+            ends = ((relation.source, edge.source), (relation.target, edge.target))
+            nodes = [(kind, node) for kind, node in ends if node is not None]
+            for node, other in zip(nodes, reversed(nodes), strict=True):
+                linked[node].append(other)
         starts = _reached(linked, [(self.graph.kind, node) for node in asked])
         others = [*linked, *((name, node) for name, kind in addition.nodes.items() for node in kind.ids)]
         part = self._surroundings.around(self._old_rows(starts), self._old_rows(others), count)

@@ -1,6 +1,5 @@
 """From a request's nodes and edges to an addition to the fitted graph."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -57,7 +56,7 @@ class RequestReader:
                 n: each for n, each in by_id.items() if spelling(n) not in old[kind] or form.describes(each)
             }:
                 added[kind], linked = form.read(list(new.values()), list(new))
-                placed += [(edge, new[edge.source].place) for edge in linked]
+                placed += [(edge, new[str(edge.source)].place) for edge in linked]
         for record in read_records(edges, "edges"):
             placed.append((form_of(record, self.edges).read(record, self._mean_weights), record.place))
 
@@ -66,8 +65,10 @@ class RequestReader:
         for kind, ids in new_ids.items():
             if len(ids) > len(records[kind]):  # a kind without features gets its nodes from the edges
                 added[kind] = Kind(kind, len(ids), node_ids=np.array(list(ids.values()), object))
-        found = list(self._as_fitted(found, added.get(self.graph.kind)))
-        return Addition(added, found), list(records[self.graph.kind])
+        own = added.get(self.graph.kind)
+        nearest = list(self._nearest(own)) if self.knn and own else []
+        addition = Addition(added, self._as_fitted(found), nearest, self._undirected)
+        return addition, list(records[self.graph.kind])
 
     @cached_property
     def _mean_weights(self) -> dict[str, float]:
@@ -75,7 +76,19 @@ class RequestReader:
 
     @cached_property
     def _weighted(self) -> set[str]:
-        return {name for name, relation in self.relations.items() if (relation.edges.data != 1).any()}
+        """A table with a column of weights has weights, even if all were 1."""
+        from_tables = self.graph.encoding and self.graph.encoding.get("edges")
+        forms = [form for form in self.edges if form.weight_key and from_tables]
+        return {
+            name
+            for name, relation in self.relations.items()
+            if (relation.edges.data != 1).any() or any(form.holds(relation) for form in forms)
+        }
+
+    @cached_property
+    def _undirected(self) -> set[str]:
+        within = (each for each in self.relations.values() if each.source == each.target)
+        return {each.name for each in within if not each.directed}
 
     def _by_kind(self, records: Iterable[Record], old: Ids) -> dict[str, dict[str, Record]]:
         found: dict[str, dict[str, Record]] = {kind: {} for kind in self.nodes}
@@ -94,8 +107,11 @@ class RequestReader:
         return found
 
     def _resolved(self, edge: Edge, place: str, old: Ids, new: Mapping[str, dict[str, str]]) -> Edge:
-        relation, ends = self.relations[edge.relation], []
+        relation, ends = self.relations[edge.relation], list[str | None]()
         for kind, node in ((relation.source, edge.source), (relation.target, edge.target)):
+            if node is None:
+                ends.append(None)
+                continue
             needs_a_record = kind == self.graph.kind or self.nodes[kind].kind.features is not None
             if (key := spelling(node)) not in old[kind] and key not in new[kind] and needs_a_record:
                 raise InputError(
@@ -103,21 +119,12 @@ class RequestReader:
                     "graph. Add it to the nodes, or correct the id."
                 )
             ends.append(old[kind].get(key) or new[kind].setdefault(key, node))
-        return Edge(edge.relation, ends[0], ends[1], edge.weight)
+        return replace(edge, source=ends[0], target=ends[1])
 
-    def _as_fitted(self, edges: list[Edge], own: Kind | None) -> Iterator[Edge]:
-        """One edge a pair, as in the fit: with repeats added up if weighted, and both ways if undirected."""
-        given: dict[tuple[str, str, str], list[float]] = defaultdict(list)
-        for edge in edges:
-            given[edge.relation, edge.source, edge.target].append(edge.weight)
-        merged = [Edge(*key, (sum if key[0] in self._weighted else max)(each)) for key, each in given.items()]
-        strongest: dict[Edge, float] = {}
-        for edge in [*merged, *(self._nearest(own) if self.knn and own else ())]:
-            relation, pair = self.relations[edge.relation], replace(edge, weight=0)
-            mutual = relation.source == relation.target and not relation.directed
-            for each in [pair, *[replace(pair, source=edge.target, target=edge.source)] * mutual]:
-                strongest[each] = max(edge.weight, strongest.get(each, 0))
-        return (replace(pair, weight=weight) for pair, weight in strongest.items())
+    def _as_fitted(self, edges: list[Edge]) -> list[Edge]:
+        """Without weights in the relations that have none, where a repeated edge counts once."""
+        weighted = self._weighted | {edge.relation for edge in edges if edge.weight != 1}
+        return [edge if edge.relation in weighted else replace(edge, weight=None) for edge in edges]
 
     def _nearest(self, own: Kind) -> Iterator[Edge]:
         """The edges of --knn, to the graph's nodes. They joined the last relation, at its median weight."""
@@ -126,11 +133,7 @@ class RequestReader:
         for node, rows in zip(
             own.ids, nearest_among(self.graph.features, own.features, self.knn), strict=True
         ):
-            for other in ids[rows]:
-                yield from (
-                    Edge(relation.name, node, other, weight),
-                    Edge(relation.name, other, node, weight),
-                )
+            yield from (Edge(relation.name, node, other, weight) for other in ids[rows])
 
     def example(self) -> dict[str, list[dict[str, Any]]]:
         """A request for one made-up node, with an edge to a node of the graph if a list can hold one."""

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pyro_gsnn import Graph, InputError, Split, read_npz, write_npz
-from pyro_gsnn.graph.parts import Block, Kind, Relation
+from pyro_gsnn.graph import Block, Kind, Relation
 
 # The path 0 - 1 - 2, stored one way only.
 PATH_GRAPH = {

@@ -16,16 +16,18 @@ from pyro_gsnn.data.tables.edges.ends import (
     EdgeColumns,
     find_edge_columns,
     flags_for_each,
-    sample,
 )
-from pyro_gsnn.data.tables.edges.links import Link, find_links
+from pyro_gsnn.data.tables.edges.links import Link, find_links, stated_kind
+from pyro_gsnn.data.tables.ids import sample
+from pyro_gsnn.data.tables.keys import JOINER
+from pyro_gsnn.data.tables.references import Keys
 from pyro_gsnn.data.tables.roles import (
     Declared,
     Roles,
     declared_columns,
     find_ids,
     label_roles,
-    matching,
+    matching_keys,
     settle_features,
 )
 from pyro_gsnn.data.tables.schema import Schema
@@ -60,14 +62,16 @@ def _edge_columns(
     tables: Sequence[Table],
     options: TableOptions,
     schema: Schema | None,
-    reading: Reading,
+    keys: Keys,
+    declared: Declared,
 ) -> list[EdgeColumns]:
+    reading, no_weights = keys.reading, {*declared.types, *declared.ignored}
     before = {each["name"]: each for each in schema["edges"]} if schema else {}
     given, found = {name: getattr(options, name) for name in EDGE_FLAGS}, []
     for spec, table, flags in zip(specs, tables, flags_for_each(tables, given), strict=True):
         if then := before.get(spec.name):
             flags = saved.with_saved_edge_flags(flags, table, then)
-        found.append(ends := find_edge_columns(table, spec, flags, reading))
+        found.append(ends := find_edge_columns(table, spec, flags, reading, keys, no_weights))
         if then and then["columns"]["weight_column"] and not (ends.weight or flags["weight_column"]):
             reading.warnings.append(
                 f"The model was fitted on weighted edges, but {table.source} has no weights."
@@ -79,17 +83,24 @@ def _named_ids(kind: str, edges: Sequence[EdgeColumns], links: Sequence[Link]) -
     """A sample of the ids of this kind that edges and links name."""
     columns = [ends.source for ends in edges if ends.spec.source == kind]
     columns += [ends.target for ends in edges if ends.spec.target == kind]
-    columns += [column for link in links if link.target == kind for column in link.columns]
+    columns += [column for link in links if link.target == kind != link.source for column in link.columns]
     return pa.concat_arrays(list(map(sample, columns))).unique() if columns else None
 
 
-def _id_columns(items: Sequence[str], kinds: Sequence[str]) -> dict[str, str]:
-    """An item is KIND=COLUMN, or a column of the kind to label."""
-    pairs = (item.partition("=") for item in items)
-    return dict(
-        (kind, name) if name and kind in kinds else (kinds[0], kind + mark + name)
-        for kind, mark, name in pairs
-    )
+def _stated_keys(
+    items: Sequence[str], sources: Mapping[str, Sources], schema: Schema | None
+) -> dict[str, str]:
+    """An item is KIND=COLUMN, or a column of the kind to label. Several for one kind are a composite key."""
+    given: dict[str, dict[str, None]] = {}
+    for item in items:
+        kind, _, name = item.partition("=")
+        kind, name = (kind, name) if name and kind in sources else (next(iter(sources)), item)
+        given.setdefault(kind, {})[name] = None
+    fitted = {
+        kind: saved.saved_id_column(each, schema["kinds"][kind]) for kind, each in sources.items() if schema
+    }
+    stated = {kind: name for kind, name in fitted.items() if name}
+    return stated | {kind: JOINER.join(names) for kind, names in given.items()}
 
 
 def _check_linked(
@@ -134,26 +145,30 @@ def find_columns(
     sources, edge_tables = open_sources(specs, options, schema, formats)
     kinds = {table: kind for kind, each in sources.items() for table in each.tables}
     reading.notes += [note for table in (*kinds, *edge_tables) for note in table.notes]
+    first_tables = {kind: next(iter(each.tables), None) for kind, each in sources.items()}
+    keys = Keys(first_tables, _stated_keys(options.id_column, sources, schema), reading)
     if schema:
         options = saved.with_saved_columns(options, sources[specs.kind], schema)
         links = saved.saved_links(sources, schema)
     else:
         _check_label_kind(kinds, specs.kind, options)
-        matches = {spec: matching(list(kinds), spec, "--link-columns") for spec in options.link_columns}
-        links = find_links(matches, kinds, [spec.name for spec in specs.edges], reading)
+        matches = {
+            item: matching_keys(list(kinds), stated_kind(item, sources)[0], "--link-columns")
+            for item in options.link_columns
+        }
+        links = find_links(matches, kinds, [spec.name for spec in specs.edges], keys, reading)
         sources |= {link.target: Sources() for link in links if link.target not in sources}
     _check_linked({} if schema else sources, [*specs.edges, *links], options.knn)
     if need_labels and not (options.knn or links or any(map(len, edge_tables))):
         raise InputError(f"{edge_tables[0].source} has no edges. Export it again, or give --knn 10.")
-    edges = _edge_columns(specs.edges, edge_tables, options, schema, reading)
-    declared = declared_columns(list(kinds), sources[specs.kind].tables, options, links)
+    declared = declared_columns([*kinds, *edge_tables], sources[specs.kind].tables, options, links)
+    edges = _edge_columns(specs.edges, edge_tables, options, schema, keys, declared)
 
-    roles, id_columns = {}, _id_columns(options.id_column, list(sources))
+    roles = {}
     for kind, each in sources.items():
-        id_column, known = id_columns.get(kind), _named_ids(kind, edges, links)
+        id_column, known = keys.stated.get(kind), _named_ids(kind, edges, links)
         if schema:
             saved.check_positions(each, schema["kinds"][kind])
-            id_column = id_column or saved.saved_id_column(each, schema["kinds"][kind])
         if kind == specs.kind:
             roles[kind] = label_roles(each.tables, options, declared, id_column, known, need_labels)
         else:

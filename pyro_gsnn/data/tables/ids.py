@@ -13,6 +13,7 @@ from pyro_gsnn.data.tables.cells import (
     coded,
     composed,
     folded,
+    is_among,
     is_blank,
     listed,
     matches,
@@ -20,12 +21,18 @@ from pyro_gsnn.data.tables.cells import (
     shown,
     to_numpy,
 )
+from pyro_gsnn.data.tables.keys import CompositeKey, is_distinct, reads_as_null
 from pyro_gsnn.data.tables.table import Column, Table
 from pyro_gsnn.errors import InputError
 
+DROPPED = -1
+"""The node of an id that the node table lacks."""
+NULL = -2
+"""The node of a null foreign key."""
 _FEW = 0.1
 _SAMPLE = 5000
 _MOST_CANDIDATES = 30
+_NULLS_IN_CODE = ("null", "None", "nan")  # also ordinary words and names, so they are only doubted
 
 
 def too_many_unknown(lost: int, rows: int) -> bool:
@@ -37,9 +44,9 @@ def row_numbers(table: Table) -> Column:
     return Column(table, "the row number", pa.array(np.arange(len(table))), named=False)
 
 
-def id_cells(column: Column) -> pa.Array:
-    """The ids as text; a blank one, or one that floating point has rounded, is refused."""
-    if (blank := is_blank(column.text)).any():
+def id_cells(column: Column, nullable: bool = False) -> pa.Array:
+    """The ids as text. One that floating point has rounded is refused, as are blanks unless ``nullable``."""
+    if (blank := is_blank(column.text)).any() and (blank.all() or not nullable):
         column.refuse(
             blank,
             "is blank, but an id is needed. Fill it in, or delete the row if it holds units or remarks.",
@@ -51,8 +58,10 @@ def id_cells(column: Column) -> pa.Array:
     return column.text
 
 
-def _is_distinct(column: Column) -> bool:
-    return len(pc.unique(column.text)) == len(column.text)
+def sample(column: Column) -> pa.Array:
+    """The distinct cells of rows spread over the whole column."""
+    count = len(column.values)
+    return column.text.take(np.linspace(0, count - 1, min(count, _SAMPLE)).astype(int)).unique()
 
 
 def _candidates(table: Table) -> list[Column]:
@@ -61,7 +70,7 @@ def _candidates(table: Table) -> list[Column]:
     return [column for column in columns if not pa.types.is_nested(column.values.type)] + index
 
 
-def _share_found(wanted: pa.Array, column: Column) -> float:
+def share_found(wanted: pa.Array, column: Column) -> float:
     return float((positions(composed(wanted), composed(column.text)) >= 0).mean()) if len(wanted) else 0.0
 
 
@@ -81,7 +90,7 @@ def find_id_column(table: Table, known: pa.Array | None, taken: Sequence[Column 
     likely = [column for column in candidates if _could_be_ids(column)]
     likely.sort(key=lambda column: (not (column.named and words.names_an_id(column.name)), not column.named))
     if known is not None and likely:
-        counts = [_share_found(known, column) for column in likely]
+        counts = [share_found(known, column) for column in likely]
         if max(counts) > 0:
             return likely[int(np.argmax(counts))]
     if likely and likely[0].named and words.names_an_id(likely[0].name):
@@ -137,22 +146,34 @@ def _loosened(ids: pa.Array) -> pa.Array:
 
 
 class Nodes:
-    """One kind's ids, in input order. Without an id column, the ids of the other tables make it up."""
+    """One kind's ids, in input order. Without an id column, the ids of the other tables make it up.
 
-    def __init__(self, column: Column | None, unknown: str, reading: Reading) -> None:
-        self.column, self.unknown, self.reading = column, unknown, reading
+    Attributes:
+        unknown: the value of --unknown-nodes.
+        null_words: whether a foreign key such as NULL is null. If not, only a blank one is.
+    """
+
+    def __init__(
+        self, column: Column | None, unknown: str, reading: Reading, null_words: bool = False
+    ) -> None:
+        self.column, self.unknown, self.reading, self.null_words = column, unknown, reading, null_words
         self.ids = pa.array([], TEXT) if column is None else column.text
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def rows_of(self, columns: Sequence[Column], what: str, defining: bool = False) -> list[np.ndarray]:
-        """The node of each cell, or -1 for one that is dropped. ``what`` names the table's rows.
+        """The node of each cell, or ``DROPPED``. ``what`` names the table's rows.
 
-        Without a node table, every id of the ``defining`` columns is a node.
+        ``defining`` columns are foreign keys, which may be ``NULL``. Without a node table, every id of theirs
+        is a node.
         """
-        codes, distinct = coded(pa.concat_arrays([id_cells(column) for column in columns]))
+        codes, distinct = coded(pa.concat_arrays([id_cells(column, defining) for column in columns]))
         codes = codes.reshape(len(columns), -1)
+        if defining and (null := self._nulls(distinct, columns[0].table)).any():
+            # Nulls share the code after the last.
+            codes = np.where(null, (~null).sum(), np.cumsum(~null) - 1)[codes]
+            distinct = distinct.filter(~null)
         found = positions(composed(distinct), composed(self.ids))
         if (new := found < 0).any() and defining and self.column is None:
             if len(self) and new.all() and what == "edges":
@@ -162,22 +183,36 @@ class Nodes:
                 )
             found = self._add(distinct, new, codes, None)
         elif new.any():
+            strangers = np.append(new, False)[codes]
             if len(self) and self.unknown == "auto":
-                self._refuse_wrong_ids(columns, what, distinct, new, new[codes])
+                self._refuse_wrong_ids(columns, what, distinct, new, strangers)
             if self.unknown == "add" or (self.column is None and (self.unknown == "auto" or not len(self))):
                 found = self._add(distinct, new, codes, what)
             else:
                 self.reading.warnings.append(
-                    f"Dropped {new[codes].any(axis=0).sum():,} of {codes.shape[1]:,} {what} in "
+                    f"Dropped {strangers.any(axis=0).sum():,} of {codes.shape[1]:,} {what} in "
                     f"{columns[0].table.source} that name {new.sum():,} unknown node(s): "
                     f"{listed(distinct.filter(new)[:3].to_pylist())}. To keep them, give --unknown-nodes add."
                 )
-        return list(found.astype(np.int32)[codes])
+        return list(np.append(found, NULL).astype(np.int32)[codes])
+
+    def _nulls(self, distinct: pa.Array, table: Table) -> np.ndarray:
+        """Which values of a foreign key refer to nothing. A word that the node table has is an id."""
+        blank, worded = is_blank(distinct), reads_as_null(distinct, self.column is not None)
+        if self.column is not None:
+            worded &= positions(distinct, self.ids) < 0
+        null = blank | (worded & self.null_words)
+        if self.column is None and (doubtful := ~null & (worded | is_among(distinct, _NULLS_IN_CODE))).any():
+            self.reading.warnings.append(
+                f"{table.source}: {listed(distinct.filter(doubtful).to_pylist())} is read as a node, which "
+                "links all the rows that name it. If it means that there is none, leave those cells blank."
+            )
+        return null
 
     def _add(self, distinct: pa.Array, new: np.ndarray, codes: np.ndarray, what: str | None) -> np.ndarray:
-        first_seen = np.full(len(distinct), codes.size)
+        first_seen = np.full(len(distinct) + 1, codes.size)
         np.minimum.at(first_seen, codes.T.ravel(), np.arange(codes.size))
-        added = distinct.take(np.flatnonzero(new)[np.argsort(first_seen[new])])
+        added = distinct.take(np.flatnonzero(new)[np.argsort(first_seen[:-1][new])])
         spellings = composed(added)
         added = added.take(positions(pc.unique(spellings), spellings))
         if len(self) and what:
@@ -206,6 +241,8 @@ class Nodes:
             check = (
                 "If this column names another kind of node, give --nodes KIND=FILE --edges KIND:KIND=FILE."
             )
+        if isinstance(self.column, CompositeKey):
+            check = f"Name all the columns of the key here too, in its order, as in {self.column.spelling}."
         columns[int(np.argmax(cells[:, row]))].refuse(
             row,
             f"is not an id in {home}; {lost.sum():,} of {lost.size:,} {what} name an unknown node. "
@@ -217,9 +254,9 @@ class Nodes:
         wanted = pa.concat_arrays([distinct.filter(new)[:_SAMPLE], distinct.filter(~new)[:_SAMPLE]])
         if self.column is None:
             return ""
-        needed = max(0.99, _share_found(wanted, self.column))
+        needed = max(0.99, share_found(wanted, self.column))
         for other in _candidates(self.column.table):
-            if other in other.table.columns and _share_found(wanted, other) > needed and _is_distinct(other):
+            if other in other.table.columns and share_found(wanted, other) > needed and is_distinct(other):
                 kind = f"{other.table.name}=" if other.table.name else ""
                 return f"They match another column: give --id-column {kind}{other.spelling}."
         return ""

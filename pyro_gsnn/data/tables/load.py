@@ -12,10 +12,12 @@ from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.data.reading import LoadedGraph, Reading, described, passed_on
 from pyro_gsnn.data.tables import schema as saved
 from pyro_gsnn.data.tables.assembly import build_kind
-from pyro_gsnn.data.tables.cells import to_numpy
+from pyro_gsnn.data.tables.cells import listed, to_numpy
 from pyro_gsnn.data.tables.columns import Columns, find_columns
+from pyro_gsnn.data.tables.edges.features import fit_blocks, note_dates
 from pyro_gsnn.data.tables.edges.neighbours import nearest_neighbours
-from pyro_gsnn.data.tables.edges.relations import EdgeRows, as_fitted, make_relations
+from pyro_gsnn.data.tables.edges.relations import EdgeRows, as_fitted, make_relations, undirected
+from pyro_gsnn.data.tables.features.blocks import SavedBlock
 from pyro_gsnn.data.tables.ids import Nodes
 from pyro_gsnn.data.tables.labelling import read_labelling
 from pyro_gsnn.data.tables.placing import edge_rows, link_rows, table_rows
@@ -29,24 +31,54 @@ from pyro_gsnn.graph import Graph, Kind, Relation
 _NEAREST = "nearest neighbours"
 
 
+def _edge_blocks(columns: Columns, schema: Schema | None, reading: Reading) -> dict[str, list[SavedBlock]]:
+    """How to read the other columns of each edge table, by its name."""
+    if schema:
+        return {each["name"]: each.get("blocks", []) for each in schema["edges"]}
+    labels = [column.key for column in columns.roles[columns.kind].labels if column.named]
+    # In a file of both nodes and edges, such as staff with their managers, the columns are the nodes'.
+    of_nodes = {(table.source, table.sheet) for each in columns.sources.values() for table in each.tables}
+    return {
+        ends.spec.name: fit_blocks(ends, columns.declared, labels, reading)
+        for ends in columns.edges
+        if (ends.source.table.source, ends.source.table.sheet) not in of_nodes
+    }
+
+
+def _note_unread(columns: Columns, edge_blocks: Mapping[str, list[SavedBlock]], reading: Reading) -> None:
+    for ends in columns.edges:
+        table = ends.source.table
+        read = [table.named(block["name"]) for block in edge_blocks.get(ends.spec.name, [])]
+        if unread := [column.name for column in ends.rest if column not in read]:
+            reading.notes.append(f"{table.source}: not used: {listed(unread)}.")
+
+
+def _nodes(columns: Columns, schema: Schema | None, reading: Reading) -> dict[str, Nodes]:
+    """Without a table, a node to label may well be called NULL, as a word or a surname is."""
+    nodes, reads_words = {}, not schema or schema["version"] >= 3
+    for kind, roles in columns.roles.items():
+        ids = roles.ids.get("nodes")
+        null_words = reads_words and (ids is not None or kind != columns.kind)
+        nodes[kind] = Nodes(ids, columns.options.unknown_nodes, reading, null_words)
+    return nodes
+
+
 def _place(
-    columns: Columns, schema: Schema | None, reading: Reading
+    columns: Columns, edge_blocks: Mapping[str, list[SavedBlock]], schema: Schema | None, reading: Reading
 ) -> tuple[dict[str, Nodes], dict[str, dict[str, np.ndarray]], list[EdgeRows]]:
     """Each kind's nodes, the node of each row of each of its tables, and the edges between them."""
-    options, links = columns.options, columns.declared.links
-    nodes = {
-        kind: Nodes(roles.ids.get("nodes"), options.unknown_nodes, reading)
-        for kind, roles in columns.roles.items()
-    }
+    options, links, nodes = columns.options, columns.declared.links, _nodes(columns, schema, reading)
     several = len(schema["edges"] if schema else columns.edges) + len(links) > 1
-    edges = list(edge_rows(columns.edges, nodes, several, reading))
+    edges: list[EdgeRows] = []
+    for ends in columns.edges:
+        edges += edge_rows(ends, edge_blocks.get(ends.spec.name, []), nodes, several, reading)
     rows = {
         kind: table_rows(columns.sources[kind], columns.roles[kind], nodes[kind], options.feature_rows)
         for kind in nodes
     }
     for link in links:
-        parts = list(link_rows(link, rows[link.source], nodes[link.target], reading))
-        values = np.concatenate([part.targets for part in parts])
+        parts = list(link_rows(link, rows[link.source], nodes, reading))
+        values = np.concatenate([part.events.target for part in parts])
         if not (schema or nodes[link.target].column) and len(np.unique(values)) == len(values):
             reading.warnings.append(f"No two rows share a value of {link.name!r}, so it links nothing.")
         edges += parts
@@ -74,7 +106,11 @@ def _with_nearest(
     name = wanted[0][0]
     edges = next((each.edges for each in relations if each.name == name), sp.csr_array(nearest.shape))
     joined = edges.maximum(nearest * (np.median(edges.data) if edges.nnz else 1))
-    return [Relation(name, joined, own.name, own.name), *(each for each in relations if each.name != name)]
+    events = next((each.events for each in relations if each.name == name), None)
+    return [
+        Relation(name, joined, own.name, own.name, events),
+        *(each for each in relations if each.name != name),
+    ]
 
 
 def _kept(columns: Sequence[Column], rows: Mapping[str, np.ndarray], num_nodes: int) -> dict[str, np.ndarray]:
@@ -106,7 +142,11 @@ def _load(
     schema, reading = encoding and saved.as_schema(encoding), Reading()
     columns = find_columns(options, schema, need_labels, reading)
     options, kind = columns.options, columns.kind
-    nodes, rows, edges = _place(columns if with_edges else replace(columns, edges=[]), schema, reading)
+    read = columns if with_edges else replace(columns, edges=[])
+    edge_blocks = _edge_blocks(read, schema, reading)
+    nodes, rows, edges = _place(read, edge_blocks, schema, reading)
+    if schema or not with_edges:
+        _note_unread(columns, edge_blocks, reading)
     sizes = {name: len(each) for name, each in nodes.items()}
     classes = schema["classes"] if schema else ()
     labelling = read_labelling(
@@ -119,11 +159,13 @@ def _load(
             name, nodes[name], sources, columns.roles[name], rows[name], before, reading
         )
         kinds.append(made)
+        if not schema:
+            note_dates(blocks, reading)
         encodings.append(saved.kind_encoding(name, sources, columns.roles[name], blocks))
 
     relations = make_relations(edges, sizes, reading)
     if not directed:
-        relations = [replace(each, edges=each.symmetric) if each.directed else each for each in relations]
+        relations = list(map(undirected, relations))
     if options.knn:
         relations = _with_nearest(relations, kinds[0], options.knn, schema, reading)
     if schema:
@@ -139,7 +181,9 @@ def _load(
         name=_name(columns) or "tables",
         **labelling,
     )
-    encoding = encoding or saved.make_encoding(graph, options, encodings, columns.edges, columns.declared)
+    encoding = encoding or saved.make_encoding(
+        graph, options, encodings, columns.edges, edge_blocks, columns.declared
+    )
     reading.warnings += idle_options(given, columns, fitted=schema is not None)
     return described(
         graph.replace(encoding=encoding), reading, _kept(columns.declared.kept, rows[kind], sizes[kind])

@@ -21,6 +21,7 @@ from pyro_gsnn.graph import Split
 
 _ID = "networkx node"
 _KEY = "key"
+_DRAWING = ("viz", "graphics", "networkxkey")  # what graph files keep beside an edge's own attributes
 _MOST_USUAL_TYPES = 100  # more are likelier to be names or remarks than relations
 
 
@@ -99,7 +100,7 @@ def _usual_types(edges: list[Any], names: list[str]) -> str | None:
 
 
 def _edge_table(network: Any, flags: Mapping[str, Any]) -> tuple[pa.Table, dict[str, Any], list[str]]:
-    """The table, the flags that name its weights and types, and other attributes that may be weights."""
+    """The table, the flags that name its columns, and other attributes that may be weights."""
     several = network.is_multigraph()
     edges = list(network.edges(keys=True, data=True) if several else network.edges(data=True))
     names = list(dict.fromkeys(key for edge in edges for key in edge[-1] if isinstance(key, str)))
@@ -114,12 +115,11 @@ def _edge_table(network: Any, flags: Mapping[str, Any]) -> tuple[pa.Table, dict[
         columns[types] = as_column(edge[-1].get(types) if types in names else edge[2] for edge in edges)
     elif types:
         raise InputError(f"No edge has the attribute {types!r}. They have {listed(names) or 'none'}.")
+    others = [name for name in names if name not in columns and name_key(name) not in _DRAWING]
+    columns |= {name: as_column(edge[-1].get(name) for edge in edges) for name in others}
     unused = [] if weight else [name for name in names if name_key(name) in words.WEIGHT]
-    return (
-        pa.table(columns),
-        {"edge_type_column": types, "weight_column": weight if weight in names else None},
-        unused,
-    )
+    named = {"source_column": "source", "target_column": "target", "edge_type_column": types}
+    return pa.table(columns), named | {"weight_column": weight if weight in names else "none"}, unused
 
 
 def load_network(
@@ -131,7 +131,7 @@ def load_network(
     name: str | None = None,
     **options: Any,
 ) -> LoadedGraph:
-    """``labels`` and ``features`` name attributes or hold values. By default every node attribute counts.
+    """``labels`` and ``features`` name attributes or hold values. By default every attribute counts.
 
     A multigraph's relations are the values of an attribute such as ``type``, or its keys if they are text.
     """
@@ -156,7 +156,7 @@ def load_network(
     tables = {"edges": edges, "nodes": _node_table(network, features, roles), "id_column": _ID}
     name = name or str(network.name) or "graph"
     loaded = load_objects(encoding, name=name, directed=network.is_directed(), **tables | options | flags)
-    if asked != "none" and not flags["weight_column"]:
+    if asked != "none" and flags["weight_column"] == "none":
         return with_warning(loaded, f"No edge has the attribute {asked!r}, so the edges are unweighted.")
     if unused:
         return with_warning(

@@ -6,47 +6,98 @@ import numpy as np
 import pyarrow as pa
 
 from pyro_gsnn.data.reading import Reading
-from pyro_gsnn.data.tables.cells import TEXT, matches, shown, to_numpy
-from pyro_gsnn.data.tables.edges.ends import EdgeColumns, check_ends, check_guessed_ends, warn_of_two_kinds
+from pyro_gsnn.data.tables.cells import TEXT, is_blank, matches, shown, to_numpy
+from pyro_gsnn.data.tables.edges.ends import (
+    EdgeColumns,
+    check_ends,
+    check_guessed_ends,
+    warn_of_mistaken_keys,
+    warn_of_two_kinds,
+)
+from pyro_gsnn.data.tables.edges.features import read_features
 from pyro_gsnn.data.tables.edges.links import Link, linked_values
 from pyro_gsnn.data.tables.edges.relations import EdgeRows, by_type
 from pyro_gsnn.data.tables.edges.weights import read_weights
-from pyro_gsnn.data.tables.ids import Nodes
+from pyro_gsnn.data.tables.features.blocks import SavedBlock
+from pyro_gsnn.data.tables.ids import DROPPED, NULL, Nodes
+from pyro_gsnn.data.tables.keys import is_stored
 from pyro_gsnn.data.tables.roles import Roles
 from pyro_gsnn.data.tables.sources import Sources
 from pyro_gsnn.errors import InputError
+from pyro_gsnn.graph.events import NO_NODE, Events
+
+
+def _ends(ends: EdgeColumns, starts: Nodes, stops: Nodes, reading: Reading) -> list[np.ndarray]:
+    """The source and the target of each row, as ``Nodes.rows_of`` gives them."""
+    check_ends(ends, starts, stops)
+    for column in () if ends.nullable else (ends.source, ends.target):
+        if (blank := is_blank(column.text)).any():
+            column.refuse(
+                blank,
+                "is blank, but an id is needed. Fill it in, or delete the row if it holds units or remarks. "
+                f"If such a row links nothing, give --source-column {ends.source.spelling}.",
+            )
+    if starts is stops:
+        found = starts.rows_of([ends.source, ends.target], "edges", defining=True)
+        check_guessed_ends(ends, starts.ids, reading)
+        warn_of_two_kinds(ends, reading)
+    else:
+        found = starts.rows_of([ends.source], "edges", defining=True)
+        found += stops.rows_of([ends.target], "edges", defining=True)
+    warn_of_mistaken_keys(ends, starts, stops, reading)
+    for column, rows in zip((ends.source, ends.target), found, strict=True):
+        if (null := rows == NULL).any():
+            first = int(np.argmax(null))
+            reading.notes.append(
+                f"{column.table.source}: {null.sum():,} of {len(rows):,} rows have no {column.name!r} and "
+                f"link nothing, such as {shown(column.cell(first))} on {column.table.place(first)}."
+            )
+    return found
 
 
 def edge_rows(
-    tables: Sequence[EdgeColumns], nodes: Mapping[str, Nodes], several: bool, reading: Reading
+    ends: EdgeColumns,
+    blocks: Sequence[SavedBlock],
+    nodes: Mapping[str, Nodes],
+    several: bool,
+    reading: Reading,
 ) -> Iterator[EdgeRows]:
-    """Among ``several`` tables, a type is named after its table too."""
-    for ends in tables:
-        spec = ends.spec
-        starts, stops = nodes[spec.source], nodes[spec.target]
-        check_ends(ends, starts, stops)
-        if starts is stops:
-            sources, targets = starts.rows_of([ends.source, ends.target], "edges", defining=True)
-            check_guessed_ends(ends, starts.ids, reading)
-            warn_of_two_kinds(ends, reading)
-        else:
-            [sources] = starts.rows_of([ends.source], "edges", defining=True)
-            [targets] = stops.rows_of([ends.target], "edges", defining=True)
-        weights = read_weights(ends.weight) if ends.weight else None
-        rows = EdgeRows(spec.name, spec.source, spec.target, sources, targets, weights)
-        yield from (
-            by_type(rows, ends.type, f"{spec.name}/" if several else "", reading) if ends.type else [rows]
-        )
+    """The rows of each relation in one edge table, less those that name an unknown node.
+
+    Args:
+        blocks: how to read its other columns.
+        several: whether there are other tables or links. A type of edge is then named after its table too.
+    """
+    spec = ends.spec
+    starts, stops = nodes[spec.source], nodes[spec.target]
+    sources, targets = _ends(ends, starts, stops, reading)
+    kept = (sources != DROPPED) & (targets != DROPPED)
+    events = Events(
+        np.maximum(sources, NO_NODE),
+        np.maximum(targets, NO_NODE),
+        (len(starts), len(stops)),
+        read_weights(ends.weight) if ends.weight else None,
+        *read_features(ends.source.table, blocks, reading),
+    )
+    if ends.type:
+        prefix = f"{spec.name}/" if several else ""
+        for name, rows in by_type(ends.type, reading):
+            yield EdgeRows(prefix + name, spec.source, spec.target, events.take(rows[kept[rows]]))
+    else:
+        events = events if kept.all() else events.take(np.flatnonzero(kept))
+        yield EdgeRows(spec.name, spec.source, spec.target, events)
 
 
 def link_rows(
-    link: Link, rows: Mapping[str, np.ndarray], values: Nodes, reading: Reading
+    link: Link, rows: Mapping[str, np.ndarray], nodes: Mapping[str, Nodes], reading: Reading
 ) -> Iterator[EdgeRows]:
     """``rows`` gives the node of each row of each table of the link's source kind."""
     for column in link.columns:
         cells, named = linked_values(column, reading)
-        [targets] = values.rows_of([named], "links", defining=True)
-        yield EdgeRows(link.name, link.source, link.target, rows[column.table.role][cells], targets)
+        [targets] = nodes[link.target].rows_of([named], "links", defining=True)
+        shape = len(nodes[link.source]), len(nodes[link.target])
+        events = Events(rows[column.table.role][cells], np.maximum(targets, NO_NODE), shape)
+        yield EdgeRows(link.name, link.source, link.target, events)
 
 
 def _counting(count: int) -> pa.Array:
@@ -88,7 +139,7 @@ def table_rows(sources: Sources, roles: Roles, nodes: Nodes, how: str) -> dict[s
     for role, what in (("features", "feature rows"), ("labels", "labels")):
         if column := roles.ids.get(role):
             table = column.table
-            without_ids = column not in table.columns and table.index is None
+            without_ids = not is_stored(column) and table.index is None
             counted = nodes.column is None or nodes.ids.equals(_counting(len(nodes)))
             if without_ids and (role == "features" or not counted):
                 rows[role] = _rows_without_ids(table.source, len(table), nodes, how)

@@ -12,6 +12,7 @@ from pyro_gsnn.data.tables import words
 from pyro_gsnn.data.tables.cells import listed, name_key
 from pyro_gsnn.data.tables.edges.links import Link
 from pyro_gsnn.data.tables.ids import find_id_column, require_distinct, row_numbers
+from pyro_gsnn.data.tables.keys import find_key, is_stored, parts_of, require_key
 from pyro_gsnn.data.tables.labels.chosen import find_chosen_column
 from pyro_gsnn.data.tables.labels.readers import find_label_columns
 from pyro_gsnn.data.tables.labels.splits import find_split_columns, split_columns
@@ -30,7 +31,7 @@ class Declared:
 
     @property
     def linking(self) -> dict[Column, str]:
-        return {column: link.target for link in self.links for column in link.columns}
+        return {column: link.target for link in self.links for column in parts_of(*link.columns)}
 
 
 @dataclass
@@ -69,10 +70,19 @@ def _all_matching(tables: Sequence[Table], specs: Sequence[str], flag: str) -> l
     return list(dict.fromkeys(column for spec in specs for column in matching(tables, spec, flag)))
 
 
+def matching_keys(tables: Sequence[Table], spec: str, flag: str) -> list[Column]:
+    """As ``matching``, but names that are joined by "|" are a composite key."""
+    keys = [key for table in tables if "|" in spec and (key := find_key(table, spec))]
+    return keys or matching(tables, spec, flag)
+
+
 def declared_columns(
     tables: Sequence[Table], own: Sequence[Table], options: TableOptions, links: list[Link]
 ) -> Declared:
-    """``own`` are the tables of the kind to label, whose columns alone can be copied to the output."""
+    """``tables`` are those of nodes and then those of edges.
+
+    ``own`` are the tables of the kind to label, whose columns alone can be copied to the output.
+    """
     types: dict[Column, str] = {}
     for item in options.column_types:
         spec, _, kind = item.rpartition("=")
@@ -93,13 +103,16 @@ def find_ids(
     for table in tables:
         main = next(iter(ids.values()), None)
         if main is None and spec:
-            column = row_numbers(table) if spec.lower() == "none" else table.require(spec, "--id-column")
+            column = row_numbers(table) if spec.lower() == "none" else require_key(table, spec, "--id-column")
         else:
-            same_name = table.named(main.name) if main and main.named else None
+            same_name = find_key(table, main.name) if main and main.named else None
             column = same_name or find_id_column(table, known, taken)
         if table.role != "labels":
             flag = f"--id-column {table.name}=COLUMN" if table.name else "--id-column"
-            require_distinct(column, f"Give each node one row, or name the ids with {flag}.")
+            require_distinct(
+                column,
+                f"Give each node one row, or name the ids with {flag}, once for each of their columns.",
+            )
         if main is None and (table.role == "nodes" or known is None):
             known = column.text
         ids[table.role] = column
@@ -163,7 +176,7 @@ def label_roles(
         tables, id_column, known, [*roles.labels, *roles.split, *roles.chosen, *declared.linking]
     )
     for column in roles.labels:
-        if column in roles.ids.values() or column in declared.linking:
+        if column in parts_of(*roles.ids.values()) or column in declared.linking:
             use, flag = (
                 ("a link", "--link-columns") if column in declared.linking else ("the id", "--id-column")
             )
@@ -172,7 +185,7 @@ def label_roles(
                 f"Give {flag} and --label-column different columns."
             )
     if tables and not roles.labels:
-        spoken_for |= {*roles.ids.values(), *roles.split, *roles.unused_split, *roles.chosen}
+        spoken_for |= {*parts_of(*roles.ids.values()), *roles.split, *roles.unused_split, *roles.chosen}
         free = [column for column in first[0].columns if column not in spoken_for]
         free = [column for column in free if column not in declared.kept or column.key in words.LABEL]
         roles.labels = find_label_columns(first[0], free, options.task or "class", required or apart)
@@ -195,13 +208,16 @@ def settle_features(
     uses |= {column: f"links to {kind!r}" for column, kind in declared.linking.items()}
     uses |= dict.fromkeys(roles.split, "split") | dict.fromkeys(roles.chosen, "how the label was chosen")
     uses |= dict.fromkeys(roles.second_labels, "left out: the labels come from --labels")
+    uses |= {
+        part: "part of the node id" for part in parts_of(*roles.ids.values()) if part not in declared.types
+    }
     uses |= dict.fromkeys(roles.labels, "label") | dict.fromkeys(roles.ids.values(), "node id")
     for column in [] if fitted else _labels_again(tables, roles.labels):
         if column not in uses and column not in declared.types:
             uses[column] = f"left out: the labels come from {roles.labels[0].table.source}"
             roles.second_labels.append(column)
     for table in tables:
-        if roles.ids[table.role] not in table.columns:
+        if not is_stored(roles.ids[table.role]):
             reading.columns.append((roles.ids[table.role].title, "node id"))
         for column in table.columns:
             if column in uses or table.role == "labels":

@@ -2,7 +2,8 @@
 
 The encoding is JSON data. Saved models hold it, so a change of meaning needs a new version. Its top level
 describes the kind to label; version 2 added the task, other kinds, several edge tables and link columns.
-From version 3, decimals lose the zeros that pad them.
+From version 3, decimals lose the zeros that pad them, an edge table has ``blocks`` for its other columns,
+a foreign key such as NULL is null, and a table takes the sheet of its name.
 """
 
 import dataclasses
@@ -16,6 +17,7 @@ from pyro_gsnn.data.tables.features.blocks import SavedBlock
 from pyro_gsnn.data.tables.features.items import ITEM_READERS
 from pyro_gsnn.data.tables.features.parts import saved_columns
 from pyro_gsnn.data.tables.files.formats import FORMAT_OPTIONS
+from pyro_gsnn.data.tables.keys import find_key
 from pyro_gsnn.data.tables.roles import Declared, Roles
 from pyro_gsnn.data.tables.sources import Sources
 from pyro_gsnn.data.tables.specs import SOLE_RELATION
@@ -58,6 +60,7 @@ def make_encoding(
     options: TableOptions,
     kinds: Sequence[dict[str, Any]],
     edges: Sequence[EdgeColumns],
+    edge_blocks: Mapping[str, list[SavedBlock]],
     declared: Declared,
 ) -> dict[str, Any]:
     settings = {name: getattr(options, name) for name in (*_STANDING, *FORMAT_OPTIONS)}
@@ -73,6 +76,7 @@ def make_encoding(
             {"name": ends.spec.name, "source": ends.spec.source, "target": ends.spec.target}
             | {"table": _layout(ends.source.table)}
             | {"columns": {name: column and column.name for name, column in ends.by_flag.items()}}
+            | {"blocks": edge_blocks.get(ends.spec.name, [])}
             for ends in edges
         ],
         "links": [vars(link) | {"columns": list(map(_place, link.columns))} for link in declared.links],
@@ -142,10 +146,15 @@ def check_positions(sources: Sources, kind: Schema) -> None:
             )
 
 
+def _has(table: Table, name: str) -> bool:
+    """The column of this name, or all that it joins by "|"."""
+    return bool(table.named(name)) or all(map(table.named, name.split("|")))
+
+
 def _still_there(sources: Sources, place: Mapping[str, str] | None) -> Table | None:
     if place is None or (table := getattr(sources, place["table"])) is None:
         return None
-    return table if table.named(place["name"]) or all(map(table.named, place["name"].split("|"))) else None
+    return table if _has(table, place["name"]) else None
 
 
 def saved_id_column(sources: Sources, kind: Schema) -> str | None:
@@ -185,14 +194,21 @@ def with_saved_edge_flags(
             f"{table.source} lacks the column {types!r}, from which the model took the types of its edges. "
             f"Add it, or give --edge-type-column. {table.choices()}"
         )
-    kept = {flag: name for flag, name in names.items() if name and table.named(name)}
+    kept = {flag: name for flag, name in names.items() if name and _has(table, name)}
     kept |= {} if names["weight_column"] else {"weight_column": "none"}
     return {flag: spec or kept.get(flag) for flag, spec in flags.items()}
+
+
+def saved_link_columns(link: Mapping[str, Any], tables: list[Table]) -> list[Column]:
+    """The columns of one of the fit's links, in later tables."""
+    places = link["columns"]
+    composite = [find_key(table, places[0]["name"]) for table in tables if "|" in places[0]["name"]]
+    return [key for key in composite if key][:1] or saved_columns(places, tables)
 
 
 def saved_links(sources: Mapping[str, Sources], schema: Schema) -> list[Link]:
     """The fit's link columns, in later tables."""
     return [
-        Link(**link | {"columns": saved_columns(link["columns"], sources[link["source"]].tables)})
+        Link(**link | {"columns": saved_link_columns(link, sources[link["source"]].tables)})
         for link in schema["links"]
     ]

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import os
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -119,10 +120,11 @@ def _check_sheets(tables: Sequence[Table], options: TableOptions) -> None:
             apart = first.role == second.role
         same = (first.source, first.sheet) == (second.source, second.sheet)
         if apart and same and (sheets := first.sheets or second.sheets):
-            one, other = first.name or first.role, second.name or second.role
+            names = [each.name or each.role for each in tables if each.source == first.source and each.sheets]
             raise InputError(
-                f"{first.source} has the sheets {listed(sheets)}, and it isn't clear which holds the {one} "
-                f"and which the {other}. Give --sheet {one}=NAME {other}=NAME."
+                f"{first.source} has the sheets {listed(sheets)}, and it isn't clear which holds the "
+                f"{' and which the '.join(names)}. "
+                f"Give --sheet {' '.join(shlex.quote(f'{name}=NAME') for name in names)}."
             )
 
 
@@ -196,6 +198,8 @@ def open_sources(
         form = _format(request, names, options)
         form = replace(form, fitted=_format(request, names, fitted) if fitted else None)
         form = replace(form, several_labels=request.role == "labels" and task == "multi-label")
+        if not schema or schema["version"] >= 3:
+            form = replace(form, name=request.name)
         opened = _open(request.given, request.role, form, task)
         if isinstance(opened, Matrix):
             if request.role != "features":

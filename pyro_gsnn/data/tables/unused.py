@@ -8,6 +8,7 @@ from pyro_gsnn.data.tables.cells import listed
 from pyro_gsnn.data.tables.columns import Columns
 from pyro_gsnn.data.tables.edges.ends import EDGE_FLAGS
 from pyro_gsnn.data.tables.files.formats import FORMAT_OPTIONS
+from pyro_gsnn.data.tables.keys import is_stored
 from pyro_gsnn.data.tables.labelling import unmatched_blanks
 from pyro_gsnn.data.tables.table import Table
 
@@ -38,12 +39,13 @@ def _idle(options: TableOptions, columns: Columns, fitted: bool) -> Iterator[tup
         yield from ((flag(name), "there are no --edges") for name in EDGE_FLAGS if getattr(options, name))
     if options.id_column and len(columns.tables) == len(columns.edges):
         yield "--id-column", "there is no table of nodes"
-    without_ids = [c for c in roles.ids.values() if c not in c.table.columns and c.table is not own.nodes]
+    without_ids = [c for c in roles.ids.values() if not is_stored(c) and c.table is not own.nodes]
     if options.feature_rows != "auto" and not (own.matrix or without_ids):
         yield "--feature-rows", "there are no --features without ids"
     if not fitted and (blanks := unmatched_blanks(roles, options.blank_labels)):
         yield f"--blank-labels {listed(blanks)}", "no label is written so"
-    if declared.types and not any(declared.types.keys() & each.features for each in columns.roles.values()):
+    features = [*(each.features for each in columns.roles.values()), *(ends.rest for ends in columns.edges)]
+    if declared.types and not any(declared.types.keys() & each for each in features):
         yield "--column-types", "none of its columns is a feature"
     if fitted and options.link_columns and not declared.links:
         yield "--link-columns", "the model was fitted without them"

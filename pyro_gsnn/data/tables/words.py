@@ -26,6 +26,11 @@ ENDS = (
     ("head", "tail"),
     ("citing", "cited"),
 )
+# In a column's name, these say that it holds ids of its own table.
+OWN_KIND = frozenset(
+    {"parent", "manager", "mgr", "boss", "supervisor", "reports", "mentor", "referrer", "referred", "invited"}
+    | {"inviter", "spouse", "father", "mother", "friend", "reply", "previous", "predecessor", "successor"}
+)
 # Words of one letter are left out: they are as likely to be ids or labels.
 HEADER = frozenset(
     {word for word in (*ID, *LABEL, *WEIGHT[:3], *(end for pair in ENDS for end in pair)) if len(word) > 1}
@@ -37,6 +42,15 @@ _SERIAL_LIKE = re.compile(r"(?:^|[\s_.-])(?:no\.?|nr|num|number|index|idx|serial
 _CODE_LIKE = re.compile(
     r"(?:^|[\s_.-]|(?<=[a-z])(?=[A-Z]))(?i:(?:zip|post|postal)code|zip|postal|plz|fips|code)[\s_]?\d?$"
 )
+_TIME_LIKE = re.compile(
+    r"(?:^|[\s_.-])(?i:date|datetime|timestamp|timestep|year|ts|at|epoch)$|^(?i:date|timestamp)[\s_.-]"
+    r"|[a-z](?:Date|At|Timestamp)$|^(?i:t|time|time[\s_.-]step|step|day|week|month|when|since|created)$"
+)
+
+
+def names_a_time(name: str) -> bool:
+    """Whether even plain numbers under this name say when, and not how long or how much."""
+    return bool(_TIME_LIKE.search(name))
 
 
 def names_an_id(name: str) -> bool:

@@ -38,7 +38,7 @@ def test_advice_on_unknown_labels(command, mark):
 )
 def test_advice_on_weights(command, edges):
     first = command(FLAGS, edges=edges, nodes=PEOPLE)
-    graph = command(f"{FLAGS} {advice(first.reading.warnings, '--weight-column')}").graph
+    graph = command(f"{FLAGS} {advice(first.reading.notes, '--weight-column')}").graph
     assert sum(edges_by_id(graph).values()) == 24
 
 

@@ -1,7 +1,7 @@
 """The columns of an edge table: its ends, weights and types, and signs that they were mistaken."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,23 +10,39 @@ import pyarrow as pa
 from pyro_gsnn.core.options.base import flag
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables import words
-from pyro_gsnn.data.tables.cells import TEXT, is_among, listed, matches, name_key, positions, to_numpy
+from pyro_gsnn.data.tables.cells import TEXT, is_among, is_missing, matches, name_key, positions, to_numpy
 from pyro_gsnn.data.tables.edges.weights import could_be_weights, guess_weight, named_weight
+from pyro_gsnn.data.tables.features.dates import DATE_PATTERN
 from pyro_gsnn.data.tables.features.guesses import is_numeric
-from pyro_gsnn.data.tables.ids import Nodes
+from pyro_gsnn.data.tables.ids import Nodes, sample, share_found
+from pyro_gsnn.data.tables.keys import (
+    find_key,
+    is_distinct,
+    is_stored,
+    names_a_key,
+    parts_of,
+    require_key,
+    same_noun,
+)
+from pyro_gsnn.data.tables.references import Keys
 from pyro_gsnn.data.tables.specs import EdgeSpec
 from pyro_gsnn.data.tables.table import Column, Table
 from pyro_gsnn.errors import InputError
 
 EDGE_FLAGS = ("source_column", "target_column", "weight_column", "edge_type_column")
-_SAMPLE = 5000
 _FEWEST_TO_JUDGE = 20
 _MOST_OTHERS = 12
+_NO_ID = rf"-?\d*[.,]\d+|{DATE_PATTERN}"  # amounts and dates
 
 
 @dataclass(frozen=True)
 class EdgeColumns:
-    """``guessed``: the ends are the first two columns for want of a better sign."""
+    """The columns of one edge table that have a role.
+
+    Attributes:
+        guessed: an end is one of the first columns, for want of a better sign.
+        nullable: the ends are foreign keys, which may be blank. In a plain list of edges a blank is damage.
+    """
 
     spec: EdgeSpec
     source: Column
@@ -34,6 +50,7 @@ class EdgeColumns:
     weight: Column | None
     type: Column | None
     guessed: bool
+    nullable: bool
 
     @property
     def by_flag(self) -> dict[str, Column | None]:
@@ -41,13 +58,8 @@ class EdgeColumns:
 
     @property
     def rest(self) -> list[Column]:
-        return [column for column in self.source.table.columns if column not in self.by_flag.values()]
-
-
-def sample(column: Column) -> pa.Array:
-    """The distinct cells of rows spread over the whole column."""
-    count = len(column.values)
-    return column.text.take(np.linspace(0, count - 1, min(count, _SAMPLE)).astype(int)).unique()
+        used = parts_of(*self.by_flag.values())
+        return [column for column in self.source.table.columns if column not in used]
 
 
 def _named_ends(table: Table, spec: EdgeSpec) -> list[Column]:
@@ -77,65 +89,156 @@ def flags_for_each(tables: Sequence[Table], given: Mapping[str, str | None]) -> 
     flags: list[dict[str, str | None]] = [dict.fromkeys(given) for _ in tables]
     for name, spec in given.items():
         having = [
-            at for at, table in enumerate(tables) if spec and (spec.lower() == "none" or table.find(spec))
+            at
+            for at, table in enumerate(tables)
+            if spec and (spec.lower() == "none" or find_key(table, spec))
         ]
         if spec and tables and not having:
-            tables[0].require(spec, flag(name))
+            require_key(tables[0], spec, flag(name))
         for at in having:
             flags[at][name] = spec
     return flags
 
 
+def _referring_end(table: Table, kind: str, other: str, free: list[Column], keys: Keys) -> Column | None:
+    """The foreign key to one of two kinds, if a name shows it. The shortest name is the plainest."""
+    if composite := keys.composite_in(table, kind):
+        return composite
+    named = [
+        each for each in free if keys.is_named_after(each, kind) and not keys.is_named_after(each, other)
+    ]
+    return min(named, key=lambda each: (not names_a_key(each.name), len(each.key)), default=None)
+
+
+def _known_ends(
+    table: Table, spec: EdgeSpec, taken: list[Column | None], keys: Keys | None
+) -> list[Column | None]:
+    """The source and the target, as far as flags and names show them. ``taken`` goes by EDGE_FLAGS."""
+    ends, kinds = taken[:2], (spec.source, spec.target)
+    named = _named_ends(table, spec)
+    for at in (0, 1):
+        used = parts_of(*ends, *taken)
+        found = next((each for each in named[at:] + named[:at] if each not in used), None)
+        if keys and not named and spec.source != spec.target:
+            free = [column for column in table.columns if column not in used]
+            found = _referring_end(table, kinds[at], kinds[1 - at], free, keys)
+        if ends[at] is None or ends[at] in parts_of(found):  # a flag may name part of a composite key
+            ends[at] = found
+    return ends
+
+
+def _likely_ends(table: Table, spec: EdgeSpec, beside_a_key: bool) -> list[Column]:
+    """The first columns, and last those that number the rows or hold weights."""
+
+    def unlikely(column: Column) -> bool:
+        numbers_rows = table.header and len(table.columns) > 2 and column.key in ("", *words.ROW_NUMBER)
+        if (numbers_rows and column is table.columns[0]) or column is named_weight(table):
+            return True
+        if not beside_a_key:
+            return False
+        is_own_key = same_noun(column.key.removesuffix("id"), spec.name) or (
+            column is table.columns[0] and names_a_key(column.name) and is_distinct(column)
+        )
+        return is_own_key or words.names_a_time(column.name) or matches(sample(column), _NO_ID).mean() > 0.5
+
+    return sorted(table.columns[:8], key=unlikely)
+
+
 def find_edge_columns(
-    table: Table, spec: EdgeSpec, flags: Mapping[str, str | None], reading: Reading
+    table: Table,
+    spec: EdgeSpec,
+    flags: Mapping[str, str | None],
+    reading: Reading,
+    keys: Keys | None = None,
+    no_weights: Collection[Column] = (),
 ) -> EdgeColumns:
-    """Flags first, then the kinds' names or usual ones, then the first two columns."""
+    """Flags first, then usual names or those of the kinds and their ``keys``, then the first two columns.
+
+    Args:
+        flags: the column that each of EDGE_FLAGS names, if any.
+        no_weights: columns that are not to be guessed to be the weights.
+    """
     if len(table.columns) < 2:
         raise InputError(
             f"{table.source} has one column, but an edge needs a source and a target. See --separator."
         )
     specs = (flags[name] or "none" for name in EDGE_FLAGS)
-    source, target, weight, types = taken = [None if s.lower() == "none" else table.find(s) for s in specs]
-    named = _named_ends(table, spec)
-    if not (source or target or named or named_weight(table)) and _is_matrix(table):
+    *_, weight, types = taken = [None if s.lower() == "none" else find_key(table, s) for s in specs]
+    source, target = _known_ends(table, spec, taken, keys)
+    if not (source or target or named_weight(table)) and _is_matrix(table):
         raise InputError(
             f"{table.source} looks like an adjacency matrix. Give one row for each edge, or, if it has "
             "that form, name its columns with --source-column and --target-column."
         )
-
-    def unlikely(column: Column) -> bool:
-        numbers_rows = table.header and len(table.columns) > 2 and column.key in ("", *words.ROW_NUMBER)
-        return bool(numbers_rows and column is table.columns[0]) or column is named_weight(table)
-
-    ranked = dict.fromkeys([*named, *sorted(table.columns[:8], key=unlikely)])
-    free, chosen = [column for column in ranked if column not in taken], list(filter(None, taken))
-    if (source is None) + (target is None) > len(free) or len(set(chosen)) < len(chosen):
+    used, names = (
+        parts_of(source, target, weight, types),
+        [c.name for c in (source, target, weight, types) if c],
+    )
+    guessed = not (source and target)
+    beside_a_key = guessed and bool(source or target) and not (taken[0] or taken[1])
+    free = [column for column in _likely_ends(table, spec, beside_a_key) if column not in used]
+    if (source is None) + (target is None) > len(free) or len(set(names)) < len(names):
         raise InputError(f"The source, target, weight and type must be different columns. {table.choices()}")
-    guessed = not ((source and target) or named)
     source, target = source or free.pop(0), target or free.pop(0)
     if flags["weight_column"] is None:
-        weight = guess_weight(table, [c for c in table.columns if c not in (source, target, types)], reading)
-    ends = EdgeColumns(spec, source, target, weight, types, guessed)
+        used = [*parts_of(source, target, types), *no_weights]
+        weight = guess_weight(table, [column for column in table.columns if column not in used], reading)
+    nullable = bool(spec.has_kinds or taken[0] or taken[1] or (guessed and table.header))
+    ends = EdgeColumns(spec, source, target, weight, types, guessed, nullable)
     for column, use in zip(ends.by_flag.values(), ("source", "target", "weight", "type"), strict=True):
         if column:
             reading.columns.append((column.title, f"edge {use}"))
-    _report_unused(ends, bool(weight or flags["weight_column"]), reading)
+    _advise(ends, bool(weight or flags["weight_column"]), reading)
     return ends
 
 
-def _report_unused(ends: EdgeColumns, weight_settled: bool, reading: Reading) -> None:
-    source, unused = ends.source.table.source, listed([column.name for column in ends.rest])
+def _advise(ends: EdgeColumns, weight_settled: bool, reading: Reading) -> None:
+    source = ends.source.table.source
     if not weight_settled and (weights := next(filter(could_be_weights, ends.rest), None)):
-        reading.warnings.append(
-            f"{source}: the edges are unweighted; not used: {unused}. If one holds weights, "
-            f"give --weight-column {weights.spelling}; if not, --weight-column none."
+        reading.notes.append(
+            f"{source}: the edges are unweighted. If {weights.name!r} says how strong a link is, "
+            f"give --weight-column {weights.spelling}."
         )
-    elif unused:
-        types = [c for c in ends.rest if c.key in words.EDGE_TYPE and not ends.type and len(sample(c)) > 1]
-        advice = (
-            f" To keep types of edge apart, give --edge-type-column {types[0].spelling}." if types else ""
+    types = (column for column in ends.rest if column.key in words.EDGE_TYPE and len(sample(column)) > 1)
+    if not ends.type and (column := next(types, None)):
+        reading.notes.append(
+            f"{source}: to keep types of edge apart, give --edge-type-column {column.spelling}."
         )
-        reading.notes.append(f"{source}: not used: {unused}.{advice}")
+
+
+def warn_of_mistaken_keys(ends: EdgeColumns, starts: Nodes, stops: Nodes, reading: Reading) -> None:
+    """Small numbers match any numbered table, so ends that are wrong may name no unknown node."""
+    table = ends.source.table
+    for end, other, nodes in ((ends.source, ends.target, starts), (ends.target, ends.source, stops)):
+        if nodes.column is None:
+            continue
+        own = nodes.column.table
+        if not is_stored(nodes.column) and end.named and own.named(end.name):
+            reading.warnings.append(
+                f"{table.source}: {end.name!r} is matched to {nodes.column.name} of {own.source}, and not to "
+                "its column of that name. If that is part of the key, name all its columns, as in "
+                f"--id-column 'A|{end.name}', and have them in both tables."
+            )
+        elif (
+            ends.guessed
+            and starts is not stops
+            and _are_the_ids(other, nodes)
+            and not _are_the_ids(end, nodes)
+        ):
+            reading.warnings.append(
+                f"{table.source}: {end.name!r} was taken to hold ids of {own.source}, but {other.name!r} "
+                "holds exactly those. If the two are the other way round, give --source-column "
+                f"{ends.target.spelling} --target-column {ends.source.spelling}."
+            )
+
+
+def _are_the_ids(column: Column, nodes: Nodes) -> bool:
+    cells = column.text.unique()
+    return len(cells) == len(nodes) and bool((positions(cells, nodes.ids) >= 0).all())
+
+
+def _position(key: Column) -> int:
+    return key.table.columns.index(parts_of(key)[0])
 
 
 def check_ends(ends: EdgeColumns, starts: Nodes, stops: Nodes) -> None:
@@ -145,7 +248,8 @@ def check_ends(ends: EdgeColumns, starts: Nodes, stops: Nodes) -> None:
         return
 
     def names(column: Column, nodes: Nodes) -> float:
-        return float((positions(sample(column), nodes.ids) >= 0).mean()) if nodes.column else 1.0
+        cells = sample(column)
+        return share_found(cells.filter(~is_missing(cells)), nodes.column) if nodes.column else 1.0
 
     if min(names(ends.source, starts), names(ends.target, stops)) >= 0.5:
         return
@@ -154,7 +258,7 @@ def check_ends(ends: EdgeColumns, starts: Nodes, stops: Nodes) -> None:
     columns.sort(key=lambda column: -len(sample(column)))
     sources, targets = ([c for c in columns if names(c, nodes) > 0.99] for nodes in (starts, stops))
     for pair in ([source, target] for source in sources for target in targets if source is not target):
-        first, second = sorted(pair, key=table.columns.index) if starts is stops else pair
+        first, second = sorted(pair, key=_position) if starts is stops else pair
         raise InputError(
             f"{table.source}: {ends.source.name!r} and {ends.target.name!r} were taken for the ends of "
             f"an edge, but the ids of the nodes are in {first.name!r} and {second.name!r}. "
@@ -173,7 +277,7 @@ def check_guessed_ends(ends: EdgeColumns, ids: pa.Array, reading: Reading) -> No
         if len(cells) < _FEWEST_TO_JUDGE or (positions(cells, ids) >= 0).mean() < 0.8:
             continue
         if len(cells) > 3 * len(sample(poorer)):
-            first, second = sorted((richer, column), key=table.columns.index)
+            first, second = sorted((richer, column), key=_position)
             raise InputError(
                 f"{table.source}: it isn't clear which columns are the ends of an edge, as {column.name!r} "
                 f"names far more nodes than {poorer.name!r}. Give --source-column {first.spelling} "

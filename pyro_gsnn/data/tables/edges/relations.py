@@ -1,37 +1,38 @@
 """From rows of edges to relations: their types, and what is merged or dropped."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
 
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables.cells import coded, composed, listed, natural_order
+from pyro_gsnn.data.tables.edges.features import TIME_ADVICE
 from pyro_gsnn.data.tables.labels.class_checks import variant_warnings
 from pyro_gsnn.data.tables.table import Column
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.graph import Relation
-from pyro_gsnn.graph.limits import check_size
+from pyro_gsnn.graph import Events, Relation
+from pyro_gsnn.graph.events import NO_NODE
 
 _MOST_TYPES = 1000  # each relation costs memory for every node; knowledge graphs have a few hundred
+_MANY_REPEATS, _FEWEST_REPEATS = 0.1, 10  # of the rows, and in all; fewer are likelier to be slips
 NO_TYPE = "(no type)"
 
 
 @dataclass(frozen=True, eq=False)
 class EdgeRows:
-    """The edges of one table, as rows of two kinds. -1 marks the end of a dropped edge."""
+    """The rows of one table or type of edge, from the kind ``source`` to ``target``."""
 
     name: str
     source: str
     target: str
-    sources: np.ndarray
-    targets: np.ndarray
-    weights: np.ndarray | None = None
+    events: Events
 
 
-def by_type(rows: EdgeRows, types: Column, prefix: str, reading: Reading) -> Iterator[EdgeRows]:
-    """The edges of each type, in the natural order of the types."""
+def by_type(types: Column, reading: Reading) -> Iterator[tuple[str, np.ndarray]]:
+    """Each type of edge with its rows, in the natural order of the types."""
     codes, distinct = coded(composed(types.text))
     names = [name or NO_TYPE for name in distinct.to_pylist()]
     if len(names) > _MOST_TYPES:
@@ -42,47 +43,65 @@ def by_type(rows: EdgeRows, types: Column, prefix: str, reading: Reading) -> Ite
     reading.warnings += variant_warnings(names, "types of edge", "relations")
     groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     for code in sorted(range(len(names)), key=lambda at: natural_order(names[at])):
-        chosen = groups[code]
-        ends = rows.sources[chosen], rows.targets[chosen]
-        weights = None if rows.weights is None else rows.weights[chosen]
-        yield EdgeRows(prefix + names[code], rows.source, rows.target, *ends, weights)
+        yield names[code], groups[code]
 
 
-def _matrix(rows: EdgeRows, shape: tuple[int, int], counts: dict[str, int]) -> sp.csr_array:
-    """Adds to ``counts`` what it merges and drops."""
-    check_size("edges", len(rows.sources))
-    sources, targets, weighted = rows.sources, rows.targets, rows.weights is not None
-    within = rows.source == rows.target
-    known = (sources >= 0) & (targets >= 0)
-    loops = known & (sources == targets) & within
-    values = np.ones(len(sources), np.float32) if rows.weights is None else rows.weights
-    keep = known & ~loops & (values > 0)
-    links = sp.csr_array((values[keep], (sources[keep], targets[keep])), shape=shape)
-    pattern = links.astype(bool)
+def _merges(events: Events, relation: Relation) -> dict[str, int]:
+    """How many rows were merged or dropped, by the sentence that says so."""
+    weighted, within = events.weight is not None, relation.source == relation.target
+    whole = (events.source != NO_NODE) & (events.target != NO_NODE)
+    loops = whole & (events.source == events.target) & within
+    weightless = whole & ~loops & (events.weight is not None and events.weight == 0)
+    pattern = relation.edges.astype(bool)
     duplicates = "Merged {} duplicate edge(s)" + (", adding their weights." if weighted else ".")
     mutual = "Where direction is not used, {} pair(s) linked in both directions count once"
-    for sentence, count in {
-        "Dropped {} self-loop(s).": loops.sum(),
-        "Dropped {} edge(s) of weight 0.": (known & ~loops).sum() - keep.sum(),
-        duplicates: keep.sum() - links.nnz,
-        mutual + (", at the larger weight." if weighted else "."): within
-        and pattern.multiply(pattern.T).nnz // 2,
-    }.items():
-        counts[sentence] = counts.get(sentence, 0) + int(count)
-    return links if weighted else pattern.astype(np.float32)
+    mutual += ", at the larger weight." if weighted else "."
+    return {
+        "Dropped {} self-loop(s).": int(loops.sum()),
+        "Dropped {} edge(s) of weight 0.": int(weightless.sum()),
+        duplicates: int((whole & ~loops & ~weightless).sum()) - pattern.nnz,
+        mutual: pattern.multiply(pattern.T).nnz // 2 if within else 0,
+    }
+
+
+def _note_repeats(events: Events, relation: Relation, repeats: int, reading: Reading) -> None:
+    """Many rows for one pair are a history, of which one edge keeps little."""
+    if repeats >= max(_FEWEST_REPEATS, _MANY_REPEATS * len(events)):
+        advice = TIME_ADVICE.format(flag="--time-column")
+        reading.notes.append(
+            f"{repeats:,} of the {len(events):,} rows of {relation.name!r} repeat a pair of nodes, as events "
+            f"do, and their order is not used. {advice}"
+        )
 
 
 def make_relations(parts: Sequence[EdgeRows], sizes: dict[str, int], reading: Reading) -> list[Relation]:
-    """Parts with one name, as when later edges come in two files, make one relation."""
-    relations: dict[str, Relation] = {}
-    counts: dict[str, int] = {}
+    """Parts with one name, as when later edges come in two files, make one relation.
+
+    Args:
+        sizes: the number of nodes of each kind, once all tables have named theirs.
+    """
+    by_name: dict[str, list[EdgeRows]] = {}
     for rows in parts:
-        edges = _matrix(rows, (sizes[rows.source], sizes[rows.target]), counts)
-        if before := relations.get(rows.name):
-            edges = edges.maximum(before.edges)
-        relations[rows.name] = Relation(rows.name, edges, rows.source, rows.target)
+        by_name.setdefault(rows.name, []).append(rows)
+    relations, counts = [], Counter[str]()
+    for first, *others in by_name.values():
+        events = replace(first.events, shape=(sizes[first.source], sizes[first.target]))
+        events = events.followed_by([each.events for each in others])
+        relations.append(Relation.from_events(first.name, events, first.source, first.target))
+        merges = _merges(events, relations[-1])
+        counts.update(merges)
+        repeats = next(count for sentence, count in merges.items() if sentence.startswith("Merged"))
+        _note_repeats(events, relations[-1], repeats, reading)
     reading.notes += [sentence.format(f"{count:,}") for sentence, count in counts.items() if count]
-    return list(relations.values())
+    return relations
+
+
+def undirected(relation: Relation) -> Relation:
+    """Within a kind, the relation with every edge in both directions."""
+    if relation.source != relation.target:
+        return relation
+    events = None if relation.events is None else relation.events.both_ways()
+    return replace(relation, edges=relation.symmetric, events=events)
 
 
 def as_fitted(

@@ -13,7 +13,10 @@ from pyro_gsnn.data.tables.table import Column, Table
 
 _LEAST_TIMESTAMP = 1e8  # 1973, in Unix seconds
 _SAMPLE = 5000
-_CURE = "Weights must be finite and not negative. Correct it, or give --weight-column none."
+_CURE = (
+    "Weights must be finite and not negative. Correct it, or give --weight-column none, "
+    "which reads signed values as a column of the edges."
+)
 # networkx writes an edge's attributes as a Python dict, which a comma may cut in two.
 _ATTRIBUTE = r"""['"]weight['"]: *(?:np\.\w+\()?(?P<weight>[^,})]*)"""
 
@@ -38,9 +41,19 @@ def could_be_weights(column: Column) -> bool:
     return not (counting or (numbers > _LEAST_TIMESTAMP).all() or (numbers < 0).any())
 
 
+def _is_signed(column: Column) -> bool:
+    return (numbers := plain_numbers(column)) is not None and bool((numbers < 0).any())
+
+
+def is_plain_weight(column: Column, rest: list[Column]) -> bool:
+    """Whether one of the ``rest`` can mean nothing but weights, so that --weight-column none ignores it."""
+    unnamed = not column.table.header and len(rest) == 1 and is_numeric(column)
+    return _holds_attributes(column) or (("weight" in column.key or unnamed) and not _is_signed(column))
+
+
 def guess_weight(table: Table, rest: list[Column], reading: Reading) -> Column | None:
-    """``rest`` are the columns without another use."""
-    if (named := named_weight(table)) in rest:
+    """``rest`` are the columns without another use. A signed score or rating is not a weight."""
+    if (named := named_weight(table)) in rest and ("weight" in named.key or not _is_signed(named)):
         return named
     if attributes := next(filter(_holds_attributes, rest), None):
         return attributes

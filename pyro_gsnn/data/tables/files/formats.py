@@ -28,6 +28,7 @@ class Format:
     skip_rows: int | None = None
     sheet: str | None = None
     fitted: "Format | None" = None
+    name: str = ""  # of the table's kind or relation, which its sheet may share
     several_labels: bool = False  # a line may list any number of labels after its id
 
 

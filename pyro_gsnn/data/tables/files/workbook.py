@@ -12,6 +12,7 @@ from openpyxl.worksheet.cell_range import CellRange
 from pyro_gsnn.data.tables.cells import listed, name_key, shown, texts
 from pyro_gsnn.data.tables.files.formats import Format
 from pyro_gsnn.data.tables.files.layout import HEAD_ROWS, find_top
+from pyro_gsnn.data.tables.keys import same_noun
 from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.errors import InputError
 
@@ -35,7 +36,9 @@ def _rows(sheet: Any, most: int | None = None) -> list[Any]:
 def _likely_sheets(book: Any, table: Table, form: Format) -> list[str]:
     """The sheet to read, followed by the others if it is only a guess. A cover sheet holds no table."""
     by_key = {name_key(sheet.title): sheet.title for sheet in reversed(book.worksheets)}
-    for wanted in [form.sheet] if form.sheet else [form.fitted and form.fitted.sheet, table.role]:
+    namesake = next((title for title in by_key.values() if form.name and same_noun(title, form.name)), None)
+    likely = [form.fitted and form.fitted.sheet, form.name, namesake, table.role]
+    for wanted in [form.sheet] if form.sheet else likely:
         if wanted and name_key(wanted) in by_key:
             return [by_key[name_key(wanted)]]
     if form.sheet:
