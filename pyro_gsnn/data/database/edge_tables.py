@@ -16,10 +16,13 @@ from pyro_gsnn.data.database.tables import DatabaseSource, declared_types
 from pyro_gsnn.data.database.times import Times, read_times
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables.cells import TEXT, is_blank, listed, with_nulls
-from pyro_gsnn.data.tables.edges.ends import EDGE_FLAGS, find_edge_columns, flags_for_each, sample
-from pyro_gsnn.data.tables.edges.links import find_links
-from pyro_gsnn.data.tables.roles import find_ids, matching
-from pyro_gsnn.data.tables.sources import open_sources
+from pyro_gsnn.data.tables.columns import links_of, stated_keys
+from pyro_gsnn.data.tables.edges.ends import EDGE_FLAGS, find_edge_columns, flags_for_each
+from pyro_gsnn.data.tables.ids import sample
+from pyro_gsnn.data.tables.keys import parts_of, require_key
+from pyro_gsnn.data.tables.references import Keys
+from pyro_gsnn.data.tables.roles import find_ids
+from pyro_gsnn.data.tables.sources import Sources, open_sources
 from pyro_gsnn.data.tables.specs import SOLE_RELATION, EdgeSpec, Specs, read_specs, stem, unused_name
 from pyro_gsnn.data.tables.table import Column, Table
 from pyro_gsnn.errors import InputError
@@ -63,10 +66,9 @@ def _time_columns(
 def _find_schema(
     tables: Mapping[str, Table],
     edges: Sequence[EdgeSpec],
-    kind: str,
+    keys: Keys,
     times: Mapping[str, Column],
     options: DatabaseOptions,
-    reading: Reading,
 ) -> SchemaData:
     links: dict[str, dict[Column, str]] = {name: {} for name in tables}
     given = {name: getattr(options, name) for name in EDGE_FLAGS}
@@ -75,23 +77,19 @@ def _find_schema(
         # Weights and types are columns like any other here, and the time is never an end.
         flags |= {"weight_column": "none", "edge_type_column": None}
         rest = replace(table, columns=[each for each in table.columns if each is not times.get(spec.name)])
-        ends = find_edge_columns(rest, spec, flags, Reading())
+        ends = find_edge_columns(rest, spec, flags, Reading(), keys)
         links[spec.name] = {ends.source: spec.source, ends.target: spec.target}
     kinds = {table: name for name, table in tables.items() if table.role == "nodes"}
-    matches = {spec: matching(list(kinds), spec, "--link-columns") for spec in options.link_columns}
-    for link in find_links(matches, kinds, [], reading):
+    for link in links_of(options.link_columns, kinds, [], keys):
         links[link.source] |= dict.fromkeys(link.columns, link.target)
 
     schema: SchemaData = {}
-    id_columns = {
-        name or kind: column for name, _, column in (each.rpartition("=") for each in options.id_column)
-    }
     for name, table in tables.items():
         key, time = None, times.get(name)
         if table in kinds:
             naming = [sample(each) for own in links.values() for each, to in own.items() if to == name]
             known = pa.concat_arrays(naming).unique() if naming else None
-            key = find_ids([table], id_columns.get(name), known, [*links[name], *filter(None, [time])])[
+            key = find_ids([table], keys.stated.get(name), known, [*links[name], *filter(None, [time])])[
                 "nodes"
             ]
         own = {column.name: parent for column, parent in links[name].items()}
@@ -114,7 +112,10 @@ def _frame(table: Table, entry: Mapping[str, Any], times: Times | None) -> pd.Da
     names = {column: column.name for column in table.columns}
     for name in filter(None, (*keys, entry["time"])):
         unlisted = name not in names.values() and name in ("the row number", "the index")
-        names[_index(table, name) if unlisted else table.require(name, "A column of the fit")] = name
+        names[_index(table, name) if unlisted else require_key(table, name, "A column of the fit")] = name
+    # A composite key stands in for its parts.
+    joined = [part for key in names for part in parts_of(key) if part is not key]
+    names = {column: name for column, name in names.items() if column not in joined or name in keys}
     return pd.DataFrame(
         {
             name: times.values if times and name == entry["time"] else _values(column, name in keys)
@@ -193,7 +194,9 @@ def open_edge_tables(
         time_columns = {name: tables[name].require(each, "The fit's time") for name, each in named.items()}
     else:
         time_columns = _time_columns(tables, aliases, options.time_column, labels)
-        schema = _find_schema(tables, edges, specs.kind, time_columns, options, reading)
+        of_nodes = {kind: Sources(each.nodes) for kind, each in sources.items()}
+        keys = Keys(of_nodes, stated_keys(options.id_column, of_nodes, None), reading)
+        schema = _find_schema(tables, edges, keys, time_columns, options)
         files = {
             "kind": specs.kind,
             "kinds": list(specs.nodes),

@@ -87,7 +87,7 @@ def _named_ids(kind: str, edges: Sequence[EdgeColumns], links: Sequence[Link]) -
     return pa.concat_arrays(list(map(sample, columns))).unique() if columns else None
 
 
-def _stated_keys(
+def stated_keys(
     items: Sequence[str], sources: Mapping[str, Sources], schema: Schema | None
 ) -> dict[str, str]:
     """An item is KIND=COLUMN, or a column of the kind to label. Several for one kind are a composite key."""
@@ -101,6 +101,15 @@ def _stated_keys(
     }
     stated = {kind: name for kind, name in fitted.items() if name}
     return stated | {kind: JOINER.join(names) for kind, names in given.items()}
+
+
+def links_of(
+    items: Sequence[str], kinds: Mapping[Table, str], taken: Sequence[str], keys: Keys
+) -> list[Link]:
+    """Those that the items of --link-columns name. The other arguments are as for ``find_links``."""
+    specs = {item: stated_kind(item, keys.tables)[0] for item in items}
+    matches = {item: matching_keys(list(kinds), spec, "--link-columns") for item, spec in specs.items()}
+    return find_links(matches, kinds, taken, keys, keys.reading)
 
 
 def _check_linked(
@@ -145,18 +154,13 @@ def find_columns(
     sources, edge_tables = open_sources(specs, options, schema, formats)
     kinds = {table: kind for kind, each in sources.items() for table in each.tables}
     reading.notes += [note for table in (*kinds, *edge_tables) for note in table.notes]
-    first_tables = {kind: next(iter(each.tables), None) for kind, each in sources.items()}
-    keys = Keys(first_tables, _stated_keys(options.id_column, sources, schema), reading)
+    keys = Keys(sources, stated_keys(options.id_column, sources, schema), reading)
     if schema:
         options = saved.with_saved_columns(options, sources[specs.kind], schema)
         links = saved.saved_links(sources, schema)
     else:
         _check_label_kind(kinds, specs.kind, options)
-        matches = {
-            item: matching_keys(list(kinds), stated_kind(item, sources)[0], "--link-columns")
-            for item in options.link_columns
-        }
-        links = find_links(matches, kinds, [spec.name for spec in specs.edges], keys, reading)
+        links = links_of(options.link_columns, kinds, [spec.name for spec in specs.edges], keys)
         sources |= {link.target: Sources() for link in links if link.target not in sources}
     _check_linked({} if schema else sources, [*specs.edges, *links], options.knn)
     if need_labels and not (options.knn or links or any(map(len, edge_tables))):

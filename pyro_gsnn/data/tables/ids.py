@@ -46,7 +46,7 @@ def row_numbers(table: Table) -> Column:
 
 def id_cells(column: Column, nullable: bool = False) -> pa.Array:
     """The ids as text. One that floating point has rounded is refused, as are blanks unless ``nullable``."""
-    if (blank := is_blank(column.text)).any() and (blank.all() or not nullable):
+    if (blank := is_blank(column.text)).any() and not nullable:
         column.refuse(
             blank,
             "is blank, but an id is needed. Fill it in, or delete the row if it holds units or remarks.",

@@ -9,6 +9,7 @@ from pyro_gsnn.data.tables import words
 from pyro_gsnn.data.tables.cells import is_blank, is_missing, listed, matches
 from pyro_gsnn.data.tables.ids import find_id_column, sample, share_found
 from pyro_gsnn.data.tables.keys import find_key, is_distinct, is_stored, key_of, name_words, names_kind
+from pyro_gsnn.data.tables.sources import Sources
 from pyro_gsnn.data.tables.table import Column, Table
 from pyro_gsnn.errors import InputError
 
@@ -31,8 +32,9 @@ class Keys:
         stated: the keys that flags, a fit or a foreign key name, as --id-column would.
     """
 
-    def __init__(self, tables: Mapping[str, Table | None], stated: dict[str, str], reading: Reading) -> None:
-        self.tables, self.stated, self.reading = tables, stated, reading
+    def __init__(self, sources: Mapping[str, Sources], stated: dict[str, str], reading: Reading) -> None:
+        self.tables = {kind: next(iter(each.tables), None) for kind, each in sources.items()}
+        self.stated, self.reading = stated, reading
         self._likely: dict[str, Column | None] = {}
 
     def likely(self, kind: str) -> Column | None:
