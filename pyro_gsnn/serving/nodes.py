@@ -132,7 +132,8 @@ class NodeForm:
         Each of ``records`` is read, or refused, as it would be alone. A table's readers take a column's type,
         decimal mark and order of dates from all its cells, so only plain records share a table.
         """
-        plain, alone = [], []
+        plain: list[int] = []
+        alone: list[int] = []
         for row, record in enumerate(records):
             if absent := [name for name in self.columns if name not in record.fields]:
                 raise InputError(
