@@ -61,7 +61,7 @@ def refuse_unserved(given: Mapping[str, Any]) -> None:
         if name in _UNSERVED_BUT:
             served, reason = _UNSERVED_BUT[name]
             if odd := [
-                each for each in (value if isinstance(value, tuple) else [value]) if each not in served
+                each for each in (value if isinstance(value, tuple | list) else [value]) if each not in served
             ]:
                 typed, cause = f"{typed} {odd[0]}", reason
         if name in ("nodes", "edges") and isinstance(value, list):
