@@ -1,6 +1,5 @@
 """The nodes of a request, in the columns that the fit read."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,24 +12,20 @@ from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables.assembly import build_kind
 from pyro_gsnn.data.tables.cells import listed, name_key, texts
 from pyro_gsnn.data.tables.edges.links import linked_values
-from pyro_gsnn.data.tables.features.parts import saved_columns
 from pyro_gsnn.data.tables.files.matrices import as_matrix
 from pyro_gsnn.data.tables.ids import Nodes
 from pyro_gsnn.data.tables.roles import Roles
-from pyro_gsnn.data.tables.schema import Schema
-from pyro_gsnn.data.tables.sources import Sources, as_column
+from pyro_gsnn.data.tables.schema import Schema, saved_link_columns
+from pyro_gsnn.data.tables.sources import Sources
 from pyro_gsnn.data.tables.table import Table
-from pyro_gsnn.data.tables.typed import is_absent, simplified
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Features, Kind
 from pyro_gsnn.graph.growth import Edge
-from pyro_gsnn.serving.records import Record
+from pyro_gsnn.serving.records import Record, as_table, is_plain
 
 FEATURES = "features"
 """The key of features that the fit got as an array."""
 _NO_COLUMN = "the row number", "the index", "networkx node"  # what the readers call ids that no column holds
-_LARGEST_EXACT = 2**53  # Arrow makes text of a column that has a larger integer beside a float
-_YEAR_FIRST = re.compile(r"\d{4}-")
 
 
 def _array_row(record: Record, width: int) -> sp.csr_array:
@@ -46,17 +41,6 @@ def _array_row(record: Record, width: int) -> sp.csr_array:
             f"(0 to {width - 1:,}) to the numbers that aren't 0."
         ) from error
     return sp.csr_array(row)
-
-
-def _is_plain(cell: Any, column_type: str) -> bool:
-    """Whether the cell means the same beside any other plain cells of its column."""
-    if is_absent(cell):
-        return True
-    if column_type == "number":
-        return type(cell) in (int, float) and abs(cell) <= _LARGEST_EXACT
-    if column_type.startswith("date"):
-        return isinstance(cell, str) and bool(_YEAR_FIRST.match(cell))
-    return isinstance(cell, str)
 
 
 def _stacked(matrices: list[Any], order: np.ndarray) -> Features | None:
@@ -111,7 +95,11 @@ class NodeForm:
     @cached_property
     def _column_types(self) -> list[tuple[str, str]]:
         entries = [entry for part in (*(self.blocks or ()), *self.links) for entry in part.get("columns", ())]
-        return [(entry["name"], entry.get("type", "link")) for entry in entries]
+        return [
+            (name, entry.get("type", "link"))
+            for entry in entries
+            for name in entry.get("parts", [entry["name"]])
+        ]
 
     @cached_property
     def _feature_keys(self) -> set[str]:
@@ -140,8 +128,8 @@ class NodeForm:
                     f"{record.place} lacks {listed(absent)}, which the model was fitted on. Add them, null "
                     f"where unknown. To ask about a node of the graph, check the id {ids[row]!r}."
                 )
-            is_plain = all(_is_plain(record.fields[name], kind) for name, kind in self._column_types)
-            (plain if is_plain else alone).append(row)
+            shares = all(is_plain(record.fields[name], kind) for name, kind in self._column_types)
+            (plain if shares else alone).append(row)
         groups = [rows for rows in (plain, *([row] for row in alone)) if rows]
         matrices, edges = [], []
         for rows in groups:
@@ -165,14 +153,11 @@ class NodeForm:
 
     def _table(self, records: Sequence[Record], ids: Sequence[str]) -> Table:
         """The fit's columns, and then the ids."""
-        arrays = [as_column(record.fields.get(name) for record in records) for name in self.columns]
-        table = Table("nodes", "The request", lambda row: records[row].place, header=True)
-        table.fill(map(simplified, [*arrays, texts(ids)])).name_columns([*self.columns, "(id)"])
-        return table
+        return as_table(records, "nodes", self.columns, {"(id)": texts(ids)})
 
     def _linked(self, table: Table, ids: Sequence[str]) -> Iterator[Edge]:
         for link in self.links:
-            for column in saved_columns(link["columns"], [table]):
+            for column in saved_link_columns(link, [table]):
                 rows, values = linked_values(column, Reading())
                 for row, value in zip(rows, values.text.to_pylist(), strict=True):
                     yield Edge(link["name"], ids[row], value, 1.0)

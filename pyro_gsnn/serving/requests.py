@@ -1,5 +1,7 @@
 """From a request's nodes and edges to an addition to the fitted graph."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,8 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from pyro_gsnn.data.tables.cells import listed
+from pyro_gsnn.data.tables.cells import listed, texts
 from pyro_gsnn.data.tables.edges.neighbours import nearest_among
+from pyro_gsnn.data.tables.keys import reads_as_null
 from pyro_gsnn.data.tables.schema import as_schema
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Graph, Kind, Relation
@@ -57,8 +60,11 @@ class RequestReader:
             }:
                 added[kind], linked = form.read(list(new.values()), list(new))
                 placed += [(edge, new[str(edge.source)].place) for edge in linked]
+        by_form: dict[EdgeForm, list[Record]] = defaultdict(list)
         for record in read_records(edges, "edges"):
-            placed.append((form_of(record, self.edges).read(record, self._mean_weights), record.place))
+            by_form[form_of(record, self.edges)].append(record)
+        for table, rows in by_form.items():
+            placed += zip(table.read(rows, self._mean_weights), (row.place for row in rows), strict=True)
 
         new_ids = {kind: {spelling(node): node for node in records[kind]} for kind in self.nodes}
         found = [self._resolved(edge, place, old, new_ids) for edge, place in placed]
@@ -109,7 +115,7 @@ class RequestReader:
     def _resolved(self, edge: Edge, place: str, old: Ids, new: Mapping[str, dict[str, str]]) -> Edge:
         relation, ends = self.relations[edge.relation], list[str | None]()
         for kind, node in ((relation.source, edge.source), (relation.target, edge.target)):
-            if node is None:
+            if node is None or self._is_null(node, kind, old[kind], new[kind]):
                 ends.append(None)
                 continue
             needs_a_record = kind == self.graph.kind or self.nodes[kind].kind.features is not None
@@ -120,6 +126,13 @@ class RequestReader:
                 )
             ends.append(old[kind].get(key) or new[kind].setdefault(key, node))
         return replace(edge, source=ends[0], target=ends[1])
+
+    def _is_null(self, node: str, kind: str, old: Mapping[str, str], new: Mapping[str, str]) -> bool:
+        """Whether an id that names no node is a word such as NULL, which links nothing, as in a table."""
+        if spelling(node) in old or spelling(node) in new or not any(form.nullable for form in self.edges):
+            return False
+        has_table = kind == self.graph.kind or self.nodes[kind].kind.features is not None
+        return bool(reads_as_null(texts([node, *itertools.islice(old, 1)]), has_table)[0])
 
     def _as_fitted(self, edges: list[Edge]) -> list[Edge]:
         """Without weights in the relations that have none, where a repeated edge counts once."""

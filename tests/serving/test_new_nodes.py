@@ -5,8 +5,10 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch_geometric.data import Data
 
 from pyro_gsnn import GSNN, Graph, InputError, NewNodePredictor, make_model, read_tables
 from pyro_gsnn.serving.requests import RequestReader
@@ -51,6 +53,7 @@ def tables(case, people, calls, uses, devices):
     return {
         "plain": plain,
         "weighted types": plain | {"edges": calls, "weight_column": "minutes", "edge_type_column": "way"},
+        "edge columns": plain | {"edges": calls},
         "link columns": {"nodes": people, "link_columns": "phone"},
         "kinds": {
             "nodes": {"user": people, "device": devices},
@@ -77,7 +80,7 @@ def dense(matrix):
     return matrix if matrix is None or isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
-@pytest.mark.parametrize("case", ["plain", "weighted types", "link columns", "kinds"])
+@pytest.mark.parametrize("case", ["plain", "weighted types", "edge columns", "link columns", "kinds"])
 def test_a_request_equals_the_longer_tables(case):
     predictor = fitted(case)
     model, grown = predictor.classifier, predictor.grown(*request(case))
@@ -91,6 +94,53 @@ def test_a_request_equals_the_longer_tables(case):
     assert answer["node"].tolist() == ["036", "037", "038", "039"]
     np.testing.assert_allclose(answer[["p_blue", "p_red"]], model.predict_proba(whole)[OLD:], atol=1e-6)
     assert predictor.predict(**RequestReader.of(predictor.graph).example())["node"].tolist() == ["new node"]
+
+
+@pytest.mark.parametrize(("weights", "expected"), [([10, 1, 7], 17), ([1, 1, 1], 2), (None, 1)])
+def test_a_repeated_edge_weighs_what_it_would_in_a_fit(weights, expected):
+    rows = pd.DataFrame(
+        {"source": list("aba"), "target": list("bcb")} | ({"weight": weights} if weights else {})
+    )
+    graph = read_tables(rows[:2], labels={"a": "p", "c": "q"})
+    predictor = NewNodePredictor(make_model("gcn", epochs=1).fit(graph), graph)
+    assert predictor.grown([{"id": "a"}], records(rows[2:])).adjacency[0, 1] == expected
+    assert read_tables(rows, encoding=graph.encoding).adjacency[0, 1] == expected
+
+
+def test_composite_and_null_keys_are_read_as_in_the_tables():
+    people = PEOPLE[["town", "age", "team"]].assign(number=PEOPLE.groupby("town").cumcount())
+    orders = people[["number", "town"]].assign(
+        coupon=np.resize(["c1", None, "c2", "NULL"], ALL), amount=np.arange(ALL) * 1.5
+    )
+
+    def read(rows, **options):
+        return read_tables({("user", "coupon"): orders[:rows]}, {"user": people[:rows]}, **options)
+
+    graph = read(OLD, label_column="team")
+    predictor = NewNodePredictor(make_model("gcn", epochs=3).fit(graph), graph)
+    whole = read(ALL, encoding=graph.encoding)
+    answer = predictor.predict(records(people[OLD:]), records(orders[OLD:]))
+    assert answer["node"].tolist() == whole.ids[OLD:].tolist()
+    expected = predictor.classifier.predict_proba(whole)[OLD:]
+    np.testing.assert_allclose(answer[["p_blue", "p_red"]], expected, atol=1e-6)
+
+
+def test_edge_attr_comes_as_a_list():
+    ends = torch.tensor(PAIRS[:, 0]).long(), torch.tensor(PAIRS.prod(axis=1)).long()
+    values = torch.tensor(np.column_stack([CALLS["minutes"], CALLS["way"] == "voice"])).long()
+
+    def data(nodes):
+        rows = slice(3 * nodes - 3)
+        labels = torch.tensor(group[:nodes])
+        return Data(torch.ones(nodes, 1), torch.stack(ends)[:, rows], values[rows], labels)
+
+    model = make_model("gcn", epochs=3).fit(data(ALL - 1))
+    edges = [
+        {"source": ALL - 1, "target": int(ends[1][at]), "edge_attr": values[at].tolist()}
+        for at in (-3, -2, -1)
+    ]
+    answer = NewNodePredictor(model, data(ALL - 1)).predict([{"id": ALL - 1, "features": [1]}], edges)
+    np.testing.assert_allclose(answer[["p_0", "p_1"]], model.predict_proba(data(ALL))[-1:], atol=1e-6)
 
 
 @pytest.fixture(scope="module")
@@ -256,7 +306,7 @@ def test_a_large_graph_is_seen_only_around_the_request(monkeypatch):
     assert 250 <= sizes[0] <= 700 and sizes[-1] == 3
 
 
-@pytest.mark.parametrize("case", ["weighted types", "link columns", "kinds"])
+@pytest.mark.parametrize("case", ["weighted types", "edge columns", "link columns", "kinds"])
 def test_close_calls_in_linked_tables_get_a_second_look(case, monkeypatch):
     exact = fitted(case)
     monkeypatch.setattr("pyro_gsnn.serving.new_nodes._WHOLE_UP_TO", 0)

@@ -14,6 +14,7 @@ from pyro_gsnn.data.tables.table import Column, Table
 
 JOINER = "|"
 """Stands between the parts of a composite key, in its name and in a node's id, as in a database's."""
+_ESCAPE = r"([\\|])", r"\\\1"  # so that no two keys give one id
 _EXPORTED_NULLS = r"NULL|\\N|NaN|<NA>|#?N/A"  # as databases, pandas and spreadsheets write them
 _KEY_WORDS = ("id", "key", "uuid", "guid", "no", "nr", "num", "number", "code", "ref", "fk", "pk", "sk")
 _SHORTEST_ABBREVIATION = 4  # "cust" and "prod"; three letters would make "car_id" a card
@@ -35,10 +36,15 @@ def key_of(columns: Sequence[Column]) -> Column:
     if len(columns) == 1:
         return columns[0]
     parts = [with_nulls(column.text, is_blank(column.text)) for column in columns]
-    escaped = [pc.replace_substring_regex(part, r"([\\|])", r"\\\1") for part in parts]
+    escaped = [pc.replace_substring_regex(part, *_ESCAPE) for part in parts]
     values = pc.binary_join_element_wise(*escaped, pa.scalar(JOINER, TEXT)).fill_null("")
     name = JOINER.join(column.name for column in columns)
     return CompositeKey(columns[0].table, name, values, parts=tuple(columns))
+
+
+def joined_id(parts: Sequence[str]) -> str:
+    """One value of a composite key, as ``key_of`` writes it."""
+    return JOINER.join(re.sub(*_ESCAPE, part) for part in parts)
 
 
 def parts_of(*keys: Column | None) -> list[Column]:

@@ -17,7 +17,7 @@ from pyro_gsnn.data.tables.features.blocks import SavedBlock
 from pyro_gsnn.data.tables.features.items import ITEM_READERS
 from pyro_gsnn.data.tables.features.parts import saved_columns
 from pyro_gsnn.data.tables.files.formats import FORMAT_OPTIONS
-from pyro_gsnn.data.tables.keys import find_key
+from pyro_gsnn.data.tables.keys import CompositeKey, key_of
 from pyro_gsnn.data.tables.roles import Declared, Roles
 from pyro_gsnn.data.tables.sources import Sources
 from pyro_gsnn.data.tables.specs import SOLE_RELATION
@@ -38,8 +38,11 @@ _BLOCK_KEYS = dict.fromkeys(ITEM_READERS, ("columns", "values")) | {
 }
 
 
-def _place(column: Column | None) -> dict[str, str] | None:
-    return None if column is None else {"table": column.table.role, "name": column.name}
+def _place(column: Column | None) -> dict[str, Any] | None:
+    if column is None:
+        return None
+    parts = {"parts": [part.name for part in column.parts]} if isinstance(column, CompositeKey) else {}
+    return {"table": column.table.role, "name": column.name} | parts
 
 
 def _layout(table: Table) -> dict[str, Any]:
@@ -76,7 +79,7 @@ def make_encoding(
             {"name": ends.spec.name, "source": ends.spec.source, "target": ends.spec.target}
             | {"table": _layout(ends.source.table)}
             | {"columns": {name: column and column.name for name, column in ends.by_flag.items()}}
-            | {"blocks": edge_blocks.get(ends.spec.name, [])}
+            | {"blocks": edge_blocks.get(ends.spec.name, []), "nullable": ends.nullable}
             for ends in edges
         ],
         "links": [vars(link) | {"columns": list(map(_place, link.columns))} for link in declared.links],
@@ -201,9 +204,10 @@ def with_saved_edge_flags(
 
 def saved_link_columns(link: Mapping[str, Any], tables: list[Table]) -> list[Column]:
     """The columns of one of the fit's links, in later tables."""
-    places = link["columns"]
-    composite = [find_key(table, places[0]["name"]) for table in tables if "|" in places[0]["name"]]
-    return [key for key in composite if key][:1] or saved_columns(places, tables)
+    first = link["columns"][0]
+    if "parts" in first:
+        return [key_of(saved_columns([first | {"name": name} for name in first["parts"]], tables))]
+    return saved_columns(link["columns"], tables)
 
 
 def saved_links(sources: Mapping[str, Sources], schema: Schema) -> list[Link]:
