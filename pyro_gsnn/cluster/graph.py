@@ -17,7 +17,7 @@ from pyro_gsnn.errors import InputError
 
 _NONE = np.empty(0, np.int64)
 _OF_THE_GATHERED = ("Nodes", "Edges", "Edge homophily", "Label correlation")
-_UNSERVED_ADVICE = re.compile(r" To keep [^.]*, give --(edge-type-column|unknown-nodes add).*")
+_UNSERVED_ADVICE = re.compile(r" To keep [^.]*, give --unknown-nodes add.*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,5 +81,6 @@ class PartitionedGraph:
             )
         elif nodes.shares[GIVEN] < 1:
             notes.append(f"Of {nodes.sizes[GIVEN]:,} given labels, only those that are gathered are counted.")
+        notes = [note for note in notes if "--edge-type-column" not in note]  # which a cluster refuses
         notes, warnings = ([_UNSERVED_ADVICE.sub("", text) for text in each] for each in (notes, warnings))
         return replace(gathered, reading=replace(reading, facts=facts, notes=notes, warnings=warnings))
