@@ -204,11 +204,15 @@ class Classifier(ABC, Generic[OptionsT]):
                 self._adopt(self._calibration_without_refits(seen))
         except KeyboardInterrupt:
             self.history_ = dataclasses.replace(self.history_, stop_reason="interrupted")
-        if self.held_out_ and not getattr(
-            self.options, "class_prior", None
-        ):  # Stated shares hold as they are.
-            self._class_offsets = class_offsets(seen, *self.held_out_)
+        self._correct_base_rates(seen)
         return self
+
+    def _correct_base_rates(self, graph: Graph) -> None:
+        """For the graph's chosen labels. Shares that the user stated hold as they are."""
+        if self.held_out_ and not getattr(self.options, "class_prior", None):
+            self._class_offsets = class_offsets(graph, *self.held_out_)
+        if self._class_offsets is not None:
+            self.findings_.append("The classes' base rates were then corrected for the chosen labels.")
 
     def _train(self, train: Callable[[Graph], History], graph: Graph) -> History:
         """With times, on the labelled examples alone: any other may read rows later than every label."""

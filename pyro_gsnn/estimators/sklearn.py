@@ -75,7 +75,7 @@ class _NodeEstimator(BaseEstimator, ABC):
         self.model = model
         self.calibrate = calibrate
         self._constructor_options = tuple(options)  # so that fit can refuse a misspelt one
-        vars(self).update(options)
+        self.__dict__.update(options)
 
     @property
     def _options(self) -> dict[str, Any]:
@@ -101,7 +101,7 @@ class _NodeEstimator(BaseEstimator, ABC):
             model = params.get("model", self.model)
             if name not in _option_names(model):
                 raise InputError(f"Invalid parameter {name!r}: the model {model} has no such option.")
-        vars(self).update(options)
+        self.__dict__.update(options)
         return super().set_params(**params)
 
     def __sklearn_clone__(self) -> Self:
