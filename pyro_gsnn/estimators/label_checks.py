@@ -69,6 +69,6 @@ def label_notes(graph: Graph, positive: str | None, model: Learner) -> list[str]
     if positive is not None and not model.cross_fits and lacks_ordinary_negatives(graph, positive):
         return [
             f"The labels that are not {positive!r} are too few, or too like the cases, to stand for the "
-            f"other nodes, and {model!r} learns from labels alone. It may call ordinary nodes cases. {_INSTEAD}"
+            f"other nodes, and {model!r} learns from labels alone. It may call any node a case. {_INSTEAD}"
         ]
     return []
