@@ -123,19 +123,16 @@ def _numbered(values: np.ndarray, classes: Any, as_names: bool) -> dict[str, Any
 
 
 def _named(cells: np.ndarray, classes: Any) -> dict[str, Any]:
-    from pyro_gsnn.data.tables.cells import natural_order
     from pyro_gsnn.data.tables.labels.class_checks import spelling_warnings, task_warnings
+    from pyro_gsnn.data.tables.labels.readers import classes_of_cells
 
     if any(isinstance(cell, list) for cell in cells):
         raise InputError('Some labels are lists. Give a node one class, or task="multi-label".')
     names = ["" if cell is None else str(cell).strip() for cell in cells]
+    labels, found = classes_of_cells(names, classes)
     if classes is None:
-        classes = sorted(set(names) - {""}, key=natural_order)
-        warn([*spelling_warnings(classes), *task_warnings("The graph", classes, sum(map(bool, names)))])
-    numbers = {"": UNKNOWN} | {str(name): at for at, name in enumerate(classes)}
-    if strangers := set(names) - numbers.keys():
-        raise InputError(f"The label {min(strangers)!r} is not among the classes {classes}. Add it to them.")
-    return {"labels": np.array([numbers[name] for name in names]), "classes": list(classes)}
+        warn([*spelling_warnings(found), *task_warnings("The graph", found, sum(map(bool, names)))])
+    return {"labels": labels, "classes": found}
 
 
 def _classes(values: np.ndarray, classes: Any, blanks: list[Any] | None) -> dict[str, Any]:

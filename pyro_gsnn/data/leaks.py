@@ -1,12 +1,14 @@
 """Finds features that give the label away."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import gammaln
 
 from pyro_gsnn.graph import Block, Graph
+from pyro_gsnn.graph.normalise import unit_sum_rows
 
 _MOST_ROWS = 2000
 _FEWEST_MISSES = 5  # of always guessing the commonest class; below that, anything can look perfect
@@ -64,24 +66,45 @@ def _title(block: Block, at: int) -> str:
     return f"Column {block.names[at].removesuffix(' is missing') if whole_columns else block.name!r}"
 
 
+def _features_at(graph: Graph, rows: np.ndarray) -> Iterator[tuple[sp.csc_array, Sequence[Block]]]:
+    """The nodes' own features, and the means of the columns of their edges."""
+    if graph.features is not None:
+        yield sp.csc_array(graph.features[rows]), graph.blocks
+    for relation in graph.relations:
+        if (events := relation.events) is None or events.features is None:
+            continue
+        named = [replace(b, kind="numbers", names=(b.name,) * (b.stop - b.start)) for b in events.blocks]
+        for kind, incidence in zip((relation.source, relation.target), events.incidence, strict=True):
+            if kind == graph.kind:
+                means = sp.csc_array(unit_sum_rows(incidence[rows]) @ events.features)
+                means.data = np.nan_to_num(means.data)
+                yield means, named
+
+
+def _telling(
+    features: sp.csc_array, blocks: Sequence[Block], labels: np.ndarray, misses: int
+) -> Iterator[str]:
+    members = sp.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
+    columns = {*_columns_that_sort(features, labels, misses), *_columns_that_mark_a_class(features, members)}
+    for block in blocks:
+        yield from (
+            _title(block, at - block.start) for at in sorted(columns) if block.start <= at < block.stop
+        )
+        if block.kind == "categories" and _categories_tell(
+            features[:, block.start : block.stop], members, misses
+        ):
+            yield f"Column {block.name!r}"
+
+
 def leak_warnings(graph: Graph) -> list[str]:
     """By all the graph's classes, so the caller leaves it only the labels that a fit may see."""
-    if graph.features is None or graph.task != "class":
+    if graph.task != "class":
         return []
     rows = np.random.default_rng(0).permutation(np.flatnonzero(graph.known))[:_MOST_ROWS]
     labels = graph.labels[rows]
     if (misses := len(rows) - int(np.bincount(labels, minlength=1).max())) < _FEWEST_MISSES:
         return []
-    features = sp.csc_array(graph.features[rows])
-    members = sp.csr_array((np.ones(len(rows)), (labels, np.arange(len(rows)))))
-    columns = {*_columns_that_sort(features, labels, misses), *_columns_that_mark_a_class(features, members)}
-    names = []
-    for block in graph.blocks:
-        names += [_title(block, at - block.start) for at in sorted(columns) if block.start <= at < block.stop]
-        if block.kind == "categories" and _categories_tell(
-            features[:, block.start : block.stop], members, misses
-        ):
-            names.append(f"Column {block.name!r}")
+    names = [name for part in _features_at(graph, rows) for name in _telling(*part, labels, misses)]
     return [
         f"{name} gives the label away: alone, it picks out a class almost without error among {len(rows):,} "
         "labels. If it is made from the label, or isn't known for unlabelled nodes, leave it out"

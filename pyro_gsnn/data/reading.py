@@ -155,7 +155,7 @@ def _add_affinities(graph: Graph, known: np.ndarray, reading: Reading) -> None:
         figure = f"homophily {affinity.observed:.2f}, against {affinity.chance:.2f}"
     if affinity.correlation <= -_SLIGHT:
         reading.notes.append(f"Linked nodes are less alike in their labels than by chance ({figure}).")
-    elif affinity.correlation < _SLIGHT and graph.features is not None:
+    elif affinity.correlation < _SLIGHT and graph.features is not None and not graph.relations[0].events:
         reading.warnings.append(
             f"Linked nodes are about as alike in their labels as by chance ({figure}), so the edges may "
             "not help. Compare the result with the features-only baseline."

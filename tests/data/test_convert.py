@@ -51,6 +51,10 @@ def test_pyg_data_keeps_its_weights_and_masks(name):
     assert graph.split.roles(4).tolist() == ["train", "val", "test", ""]
 
 
+def test_an_accent_is_one_class_however_it_is_stored():
+    assert as_graph(PATH, labels=["caf\u00e9", "bar", "cafe\u0301"]).labels.tolist() == [1, 0, 1]
+
+
 def test_pyg_data_may_be_bare():
     graph = as_graph(Data(edge_index=EDGE_INDEX, num_nodes=3))
     assert graph.features is None and graph.split is None and graph.num_edges == 2

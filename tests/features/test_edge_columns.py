@@ -168,6 +168,18 @@ def test_ids_labels_and_faulty_columns_are_left_out():
     assert "customer_label" in columns_of(stated.graph)
 
 
+def test_a_column_that_gives_the_label_away_gets_a_warning():
+    assert "gives the label away" not in " ".join(shop(ORDERS.drop(columns="amount")).reading.warnings)
+    leaking = shop(ORDERS.assign(state=np.where(BIG[_buyer], "closed", "open")))
+    assert "Column 'state' gives the label away" in " ".join(leaking.reading.warnings)
+
+
+@pytest.mark.parametrize("flags", [{"ignore_columns": "weight"}, {"column_types": "weight=number"}])
+def test_a_flag_for_the_nodes_weight_leaves_that_of_the_edges(flags):
+    graph = shop(ORDERS.assign(weight=2), PEOPLE.assign(weight=PEOPLE["age"] + 70), **flags).graph
+    assert graph.relations[0].edges.sum() == 2 * ORDERS["product"].count()
+
+
 def test_signed_ratings_count_by_direction():
     ratings = pd.DataFrame({"source": list("aabc"), "target": list("bcaa"), "score": [5, -3, -1, 2]})
     ours = unscaled(read_tables(ratings, labels={"a": "p", "b": "q"}))

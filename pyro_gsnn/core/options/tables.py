@@ -21,7 +21,7 @@ class TableOptions(Options):
 
     edges: Any = option(
         None,
-        "Table of edges: source, target and an optional weight. Repeat it for several relations; "
+        "Table of edges: source, target, and perhaps a weight and more. Repeat it for several relations; "
         "KIND:KIND=FILE links two kinds of node.",
     )
     nodes: Any = option(
@@ -35,7 +35,9 @@ class TableOptions(Options):
     )
 
     link_columns: tuple[str, ...] = option(
-        (), "Link the rows that share a value in such a column. 'actor_*' is one relation."
+        (),
+        "Link the rows that share a value in such a column. 'actor_*' is one relation; COLUMN=KIND says "
+        "whose ids the values are.",
     )
     task: str | None = option(
         None,
@@ -45,7 +47,9 @@ class TableOptions(Options):
 
     label_kind: str | None = option(None, "The kind of node to label. [that of the first --nodes]")
     id_column: tuple[str, ...] = option(
-        (), "Column of node ids, or 'none' to number the rows from 0. For another kind, write KIND=COLUMN."
+        (),
+        "Column of node ids, or 'none' to number the rows from 0. Repeat it for a key of several columns. "
+        "For another kind, write KIND=COLUMN.",
     )
     label_column: str | None = option(None, "Column of labels, in --labels if given, else in --nodes.")
     split_column: str | None = option(None, "Column that says train, val, test or calibration, or 'none'.")

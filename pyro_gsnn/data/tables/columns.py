@@ -71,7 +71,9 @@ def _edge_columns(
     for spec, table, flags in zip(specs, tables, flags_for_each(tables, given), strict=True):
         if then := before.get(spec.name):
             flags = saved.with_saved_edge_flags(flags, table, then)
-        found.append(ends := find_edge_columns(table, spec, flags, reading, keys, no_weights))
+        found.append(
+            ends := find_edge_columns(table, spec, flags, reading, None if schema else keys, no_weights)
+        )
         if then and then["columns"]["weight_column"] and not (ends.weight or flags["weight_column"]):
             reading.warnings.append(
                 f"The model was fitted on weighted edges, but {table.source} has no weights."

@@ -14,6 +14,7 @@ from pyro_gsnn.data.tables import schema as saved
 from pyro_gsnn.data.tables.assembly import build_kind
 from pyro_gsnn.data.tables.cells import listed, to_numpy
 from pyro_gsnn.data.tables.columns import Columns, find_columns
+from pyro_gsnn.data.tables.edges.ends import advise_roles
 from pyro_gsnn.data.tables.edges.features import fit_blocks, note_dates
 from pyro_gsnn.data.tables.edges.neighbours import nearest_neighbours
 from pyro_gsnn.data.tables.edges.relations import EdgeRows, as_fitted, make_relations, undirected
@@ -31,26 +32,26 @@ from pyro_gsnn.graph import Graph, Kind, Relation
 _NEAREST = "nearest neighbours"
 
 
-def _edge_blocks(columns: Columns, schema: Schema | None, reading: Reading) -> dict[str, list[SavedBlock]]:
+def _edge_blocks(
+    columns: Columns, schema: Schema | None, with_edges: bool, reading: Reading
+) -> dict[str, list[SavedBlock]]:
     """How to read the other columns of each edge table, by its name."""
-    if schema:
-        return {each["name"]: each.get("blocks", []) for each in schema["edges"]}
+    blocks = {each["name"]: each.get("blocks", []) for each in schema["edges"]} if schema else {}
     labels = [column.key for column in columns.roles[columns.kind].labels if column.named]
-    # In a file of both nodes and edges, such as staff with their managers, the columns are the nodes'.
     of_nodes = {(table.source, table.sheet) for each in columns.sources.values() for table in each.tables}
-    return {
-        ends.spec.name: fit_blocks(ends, columns.declared, labels, reading)
-        for ends in columns.edges
-        if (ends.source.table.source, ends.source.table.sheet) not in of_nodes
-    }
-
-
-def _note_unread(columns: Columns, edge_blocks: Mapping[str, list[SavedBlock]], reading: Reading) -> None:
     for ends in columns.edges:
-        table = ends.source.table
-        read = [table.named(block["name"]) for block in edge_blocks.get(ends.spec.name, [])]
+        table, name = ends.source.table, ends.spec.name
+        if (table.source, table.sheet) in of_nodes:  # as with staff and their managers: the nodes' columns
+            continue
+        if not schema:
+            advise_roles(ends, (columns.options.weight_column or "").lower() == "none", reading)
+        if with_edges and not schema:
+            blocks[name] = fit_blocks(ends, columns.declared, labels, reading)
+            continue
+        read = [table.named(block["name"]) for block in blocks.get(name, [])]
         if unread := [column.name for column in ends.rest if column not in read]:
             reading.notes.append(f"{table.source}: not used: {listed(unread)}.")
+    return blocks
 
 
 def _nodes(columns: Columns, schema: Schema | None, reading: Reading) -> dict[str, Nodes]:
@@ -143,10 +144,8 @@ def _load(
     columns = find_columns(options, schema, need_labels, reading)
     options, kind = columns.options, columns.kind
     read = columns if with_edges else replace(columns, edges=[])
-    edge_blocks = _edge_blocks(read, schema, reading)
+    edge_blocks = _edge_blocks(columns, schema, with_edges, reading)
     nodes, rows, edges = _place(read, edge_blocks, schema, reading)
-    if schema or not with_edges:
-        _note_unread(columns, edge_blocks, reading)
     sizes = {name: len(each) for name, each in nodes.items()}
     classes = schema["classes"] if schema else ()
     labelling = read_labelling(

@@ -89,6 +89,8 @@ class Keys:
             is_named = names_kind(column.name, kind)
             is_open = kind not in self.stated and not (key and key.key in words.ID)
             could_be_key = is_distinct(column) and not is_blank(column.text).any() and not more
+            others = [each for name, named in columns.items() if name != kind for each in named]
+            could_be_key = could_be_key and (is_named or share_of_ids(others, column) >= _NEARLY_ALL)
             if could_be_key and (
                 (key and key.name == column.name) or (is_open and (is_named or self._lacks_a_key(kind)))
             ):

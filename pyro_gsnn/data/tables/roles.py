@@ -11,6 +11,7 @@ from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables import words
 from pyro_gsnn.data.tables.cells import listed, name_key
 from pyro_gsnn.data.tables.edges.links import Link
+from pyro_gsnn.data.tables.edges.weights import named_weight
 from pyro_gsnn.data.tables.ids import find_id_column, require_distinct, row_numbers
 from pyro_gsnn.data.tables.keys import find_key, is_stored, parts_of, require_key
 from pyro_gsnn.data.tables.labels.chosen import find_chosen_column
@@ -76,6 +77,12 @@ def matching_keys(tables: Sequence[Table], spec: str, flag: str) -> list[Column]
     return keys or matching(tables, spec, flag)
 
 
+def _of_nodes_first(tables: Sequence[Table], spec: str, flag: str) -> list[Column]:
+    """A person's weight is not that of an edge, so a name means an edge's column only if no node has one."""
+    columns = matching(tables, spec, flag)
+    return [column for column in columns if column.table.role != "edges"] or columns
+
+
 def declared_columns(
     tables: Sequence[Table], own: Sequence[Table], options: TableOptions, links: list[Link]
 ) -> Declared:
@@ -90,8 +97,12 @@ def declared_columns(
             raise InputError(
                 f"--column-types has {item!r}; write COLUMN=TYPE with one of {', '.join(COLUMN_TYPES)}."
             )
-        types |= dict.fromkeys(matching(tables, spec, "--column-types"), kind.strip().lower())
+        types |= dict.fromkeys(_of_nodes_first(tables, spec, "--column-types"), kind.strip().lower())
     ignored = _all_matching(tables, options.ignore_columns, "--ignore-columns")
+    meant = [
+        each for spec in options.ignore_columns for each in _of_nodes_first(tables, spec, "--ignore-columns")
+    ]
+    ignored = [column for column in ignored if column in meant or column is not named_weight(column.table)]
     return Declared(ignored, _all_matching(own, options.keep_columns, "--keep-columns"), types, links)
 
 

@@ -93,6 +93,15 @@ def test_a_link_column_refers_to_the_table_whose_key_it_is(command, kind, key, l
     assert pairs(command(nodes, loaded.graph.encoding)) == pairs(loaded)
 
 
+def test_a_value_that_two_tables_share_is_no_key(command):
+    files = {
+        "people": people("customer_id,age,city,label", lambda n: f"town{n % 6}"),
+        "stores": "city,store,area\ntown1,s1,5\ntown2,s2,7\n",
+    }
+    graph = command("--nodes customer=people.csv --nodes store=stores.csv --link-columns city", **files).graph
+    assert [(kind.name, kind.size) for kind in graph.other_kinds] == [("store", 2), ("city", 6)]
+
+
 COUPONS = "--nodes customer=people.csv --edges customer:coupon=orders.csv"
 USED = as_text((n, f"c{n % 4}") for n in TWELVE if n % 2 == 0)
 
@@ -191,6 +200,7 @@ def test_a_table_may_refer_to_itself(command, name, prefix, flags):
     loaded = command(f"--nodes staff.csv {flags}", staff=table(f"id,{name},age,label", rows))
     assert pairs(loaded) == set(reports.items()) and not loaded.graph.other_kinds
     assert loaded.graph.relations[0].events is None  # the nodes' own columns are not the edges'
+    assert "--edge-type-column" not in " ".join(loaded.reading.notes)
 
 
 def test_small_numbers_are_not_taken_for_own_ids_without_a_sign(command):

@@ -188,13 +188,13 @@ def find_edge_columns(
     for column, use in zip(ends.by_flag.values(), ("source", "target", "weight", "type"), strict=True):
         if column:
             reading.columns.append((column.title, f"edge {use}"))
-    _advise(ends, bool(weight or flags["weight_column"]), reading)
     return ends
 
 
-def _advise(ends: EdgeColumns, weight_settled: bool, reading: Reading) -> None:
+def advise_roles(ends: EdgeColumns, unweighted: bool, reading: Reading) -> None:
+    """Note the columns that may be weights or types. ``unweighted``: the user said that none is."""
     source = ends.source.table.source
-    if not weight_settled and (weights := next(filter(could_be_weights, ends.rest), None)):
+    if not (ends.weight or unweighted) and (weights := next(filter(could_be_weights, ends.rest), None)):
         reading.notes.append(
             f"{source}: the edges are unweighted. If {weights.name!r} says how strong a link is, "
             f"give --weight-column {weights.spelling}."

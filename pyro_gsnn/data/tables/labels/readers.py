@@ -22,6 +22,7 @@ from pyro_gsnn.data.tables.cells import (
     matches,
     natural_order,
     positions,
+    texts,
     to_numpy,
     with_nulls,
 )
@@ -197,6 +198,18 @@ def with_classes(
     wider = np.where(known[:, None], np.zeros(len(places), np.float32), np.float32("nan"))
     wider[:, [places[name] for name in classes]] = labels
     return wider, list(places)
+
+
+def classes_of_cells(cells: Sequence[str], classes: Sequence[Any] | None) -> tuple[np.ndarray, list[Any]]:
+    """From each node's class by name, blank where unknown. The ``classes`` default to those that occur."""
+    names = texts(cells)
+    if classes is None:
+        codes, distinct = coded(composed(names))
+        return _in_natural_order(np.where(is_blank(names), UNKNOWN, codes), distinct, names)
+    labels = positions(composed(names), composed(texts(map(str, classes))))
+    if strangers := names.filter((labels < 0) & ~is_blank(names)).to_pylist():
+        raise InputError(f"The label {min(strangers)!r} is not among the classes {classes}. Add it to them.")
+    return np.where(is_blank(names), UNKNOWN, labels), list(classes)
 
 
 def sets_of_cells(cells: list[Any], classes: Sequence[str]) -> tuple[np.ndarray, list[str]]:
