@@ -104,9 +104,12 @@ class KeyInference:
         return ()
 
     def _are_links(self, table: str, columns: Columns) -> bool:
-        """Whether each column is named after another table, as those of a many-to-many table are."""
+        """Whether each column is named after another table or a role, as in a many-to-many table."""
         others = [other for other in self.frames if other != table]
-        return all(any(names.names_table(column, other) for other in others) for column in columns)
+        return all(
+            names.ROLES & {*names.subject(column)} or any(names.names_table(column, each) for each in others)
+            for column in columns
+        )
 
     def _links(self, table: str) -> Links:
         stated = self.stated[table].links

@@ -29,8 +29,7 @@ def named_keys(table: str, frame: pd.DataFrame, tables: Collection[str]) -> Iter
     named = [column for column in serials if names.names_table(column, table)]
     yield from sorted(named, key=lambda column: (not names.is_id(column), not names.is_serial(column)))
     own = [column for column in serials if not any(names.names_table(column, other) for other in others)]
-    roles = names.PERSON_ROLES | names.TREE_ROLES | names.END_ROLES
-    own = [column for column in own if not roles & {*names.subject(column)}]
+    own = [column for column in own if not names.ROLES & {*names.subject(column)}]
     yield from (column for column in own if names.hints_at_table(column, table))
     own = [column for column in own if not any(names.hints_at_table(column, other) for other in others)]
     yield from (column for column in own if column == frame.columns[0] and names.is_serial(column))

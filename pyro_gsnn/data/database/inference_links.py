@@ -168,7 +168,7 @@ class LinkFinder:
         subject = {*names.subject(column)}
         is_text = values[column].dtype.kind != "i"
         # Without "id" a role is only a word: ``home_goals`` is a number, though ``reports_to`` is not.
-        roles = names.PERSON_ROLES | names.TREE_ROLES | names.END_ROLES
+        roles = names.ROLES
         is_role = bool(subject & roles) and (names.is_id(column) or subject <= roles or "by" in subject)
         is_other_id = names.is_id(column) and bool(subject) and not subject & names.CODES
         if not (is_text or is_role or is_other_id) or names.names_table(column, table):

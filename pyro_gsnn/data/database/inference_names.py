@@ -37,6 +37,7 @@ END_ROLES = {
     *("home", "away", "winner", "loser", "citing", "cited"),
 }
 """These name a row's part in a relation, and so don't say which table it is in."""
+ROLES = PERSON_ROLES | TREE_ROLES | END_ROLES
 
 
 def _singular(word: str) -> str:
@@ -93,7 +94,7 @@ def hints_at_table(column: str, table: str) -> bool:
     """Whether it names the table in part, as ``billing_address_id`` and ``cust_id`` do."""
     ours, theirs = subject(column), table_words(table)
     if not (ours and theirs and is_serial(column)):
-        return ours[-len(theirs) :] == theirs and bool({*ours} & (END_ROLES | PERSON_ROLES | TREE_ROLES))
+        return ours[-len(theirs) :] == theirs and bool({*ours} & ROLES)
     shortest_abbreviation = 3
     abbreviates = len(ours[-1]) >= shortest_abbreviation and theirs[-1].startswith(ours[-1])
     return (

@@ -5,10 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from pyro_gsnn.data.tables.keys import JOINER
 from pyro_gsnn.graph.database import NO_ROW
-
-KEY_JOINER = "|"
-"""Stands between the parts of a composite key in a node's id."""
 
 
 def as_text(values: pd.Series) -> pd.Series:
@@ -25,8 +23,8 @@ def key_text(frame: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
     parts = [as_text(frame[name]) for name in columns]
     if len(parts) == 1:
         return parts[0].to_numpy(dtype=object)
-    parts = [part.str.replace("\\", "\\\\").str.replace(KEY_JOINER, "\\" + KEY_JOINER) for part in parts]
-    return parts[0].str.cat(parts[1:], sep=KEY_JOINER).to_numpy(dtype=object)
+    parts = [part.str.replace("\\", "\\\\").str.replace(JOINER, "\\" + JOINER) for part in parts]
+    return parts[0].str.cat(parts[1:], sep=JOINER).to_numpy(dtype=object)
 
 
 def is_filled(frame: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:

@@ -18,6 +18,7 @@ from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.data.database.checks import title
 from pyro_gsnn.data.database.inference import linked_tables
 from pyro_gsnn.data.database.inference_times import holds_times
+from pyro_gsnn.data.tables.keys import JOINER
 from pyro_gsnn.data.database.schema import Columns, OpenedDatabase
 from pyro_gsnn.data.database.schema_file import schema_as_json
 from pyro_gsnn.data.reading import LoadedGraph
@@ -70,7 +71,7 @@ class _Tables:
         self.nodes: dict[tuple[str], Table] = {}
         self.edges: dict[tuple[str, str, str], Table] = {}
         self.id_columns: list[str] = []
-        self.digit_columns: list[str] = []
+        self.column_types: list[str] = []
         kinds = [table for table in opened.frames if not _is_relation(opened, table, kind)]
         self.ids = {table: self._ids(table) for table in kinds}
         for table in sorted(opened.frames, key=lambda table: table != kind):
@@ -78,6 +79,14 @@ class _Tables:
                 self._add_kind(table, _named(list(opened.frames[table]), kept) if table == kind else [])
             else:
                 self._add_relation(table)
+
+    def spelt(self, spec: str) -> str:
+        """A flag's TABLE.COLUMN as the reader of tables spells it, where a sole kind has no name."""
+        table = next((table for table in self.opened.frames if spec.startswith(f"{table}.")), None)
+        if table is None:
+            return spec
+        prefix = "nodes" if list(self.ids) == [table] else table
+        return f"{prefix}:{spec.removeprefix(f'{table}.')}"
 
     def _ids(self, table: str) -> pa.Array:
         ids = self.opened.ids(table)
@@ -90,19 +99,20 @@ class _Tables:
     def _other_columns(self, table: str, kept: Collection[str] = ()) -> dict[str, pa.Array]:
         roles, frame = self.opened.schema[table], self.opened.frames[table]
         others = [name for name in frame if name not in (*roles.key, *roles.linking) or name in kept]
-        self.digit_columns += [f"{table}:{name}" for name in others if _is_digits(frame[name])]
+        self.column_types += [f"{table}.{name}=category" for name in others if _is_digits(frame[name])]
         return {name: typed.as_arrow(frame[name]) for name in others}
 
     def _table(self, table: str, role: str, columns: Mapping[str, pa.Array]) -> Table:
         """The rows were sorted, so a message names one by its key."""
         ids = self.opened.ids(table)
-        made = typed.from_arrow(pa.table(columns), role, "The table")
+        is_sole_kind = role == "nodes" and len(self.ids) == 1  # the reader adds the names of the others
+        made = typed.from_arrow(pa.table(columns), role, f"The table {table!r}" if is_sole_kind else "The table")
         made.locate = lambda row: "one of its rows" if ids is None else f"the row {ids[row]!r}"
         return made
 
     def _add_kind(self, table: str, kept: Collection[str]) -> None:
         roles, columns = self.opened.schema[table], self._other_columns(table, kept)
-        id_column = unused_name(", ".join(roles.key) or "row", list(columns))
+        id_column = unused_name(JOINER.join(roles.key) or "row", list(columns))
         self.nodes[table,] = self._table(table, "nodes", {id_column: self.ids[table], **columns})
         self.id_columns.append(f"{table}={id_column}")
         for link, parent in roles.links.items():
@@ -115,6 +125,9 @@ class _Tables:
         first, second = sorted(links, key=lambda link: [order.index(column) for column in link])
         ends = {_SOURCE: self._parent_ids(table, first), _TARGET: self._parent_ids(table, second)}
         columns = ends | self._other_columns(table)
+        # A parcel's weight is a number like any other, unless --weight-column says that it weighs the edge.
+        weights = [name for name in columns if "weight" in name.lower() and typed.is_number(columns[name])]
+        self.column_types += [f"{table}.{name}=number" for name in weights]
         self.edges[links[first], table, links[second]] = self._table(table, "edges", columns)
 
 
@@ -123,12 +136,6 @@ def _is_digits(values: pd.Series) -> bool:
     if not isinstance(values.dtype, pd.StringDtype) or name_key(str(values.name)) in words.LABEL:
         return False
     return bool(values.dropna().str.isdecimal().all())
-
-
-def _for_reader(spec: str, tables: Collection[str]) -> str:
-    """TABLE.COLUMN as the reader of tables spells it."""
-    table = next((table for table in tables if spec.startswith(f"{table}.")), None)
-    return spec if table is None else f"{table}:{spec.removeprefix(f'{table}.')}"
 
 
 def _key_uses(opened: OpenedDatabase) -> list[tuple[str, str]]:
@@ -189,7 +196,7 @@ def load_static(
         opened = _without_label_links(opened, kind, label_column)
         _check(opened, kind, options)
     tables = _Tables(opened, kind, kept or [place["name"] for place in (encoding or {}).get("kept", ())])
-    codes = [] if encoding else [f"{column}=category" for column in tables.digit_columns]
+    known_types = [] if encoding else tables.column_types
     options = replace(
         options,
         nodes=tables.nodes,
@@ -198,9 +205,9 @@ def load_static(
         label_column=label_column,
         keep_columns=tuple(kept),
         id_column=tuple(tables.id_columns),
-        column_types=(*codes, *(_for_reader(item, opened.frames) for item in options.column_types)),
-        ignore_columns=tuple(_for_reader(spec, opened.frames) for spec in options.ignore_columns),
-        link_columns=tuple(_for_reader(spec, opened.frames) for spec in options.link_columns),
+        column_types=tuple(map(tables.spelt, (*known_types, *options.column_types))),
+        ignore_columns=tuple(map(tables.spelt, options.ignore_columns)),
+        link_columns=tuple(map(tables.spelt, options.link_columns)),
     )
     if tables.edges:
         weights = options.weight_column or (None if encoding else "none")

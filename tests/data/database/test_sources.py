@@ -81,7 +81,7 @@ def test_every_source_gives_the_same_frames_and_schema(source):
 
 
 def probabilities(source, schema):
-    questions = [{"label_column": "select"}, {"forecast": "count(orders.buyer) == 0", "horizon": "28d"}]
+    questions = [{"label_column": "select"}, {"forecast": "count(orders via buyer) == 0", "horizon": "28d"}]
     graphs = [read_database(source, schema=schema, label_kind="customers", **each) for each in questions]
     return [np.asarray(GSNN(epochs=2, seed=1000).fit(graph).predict_proba(graph)) for graph in graphs]
 

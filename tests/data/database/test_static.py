@@ -69,12 +69,24 @@ def test_labels_may_come_from_a_file_and_flags_name_a_tables_column():
     assert next(kind for kind in graph.other_kinds if kind.name == "products").features is None
 
 
-def test_a_table_that_nothing_links_to_itself_is_a_graph_too():
+def test_a_table_of_pairs_is_a_relation_whose_columns_describe_it():
     people = pd.DataFrame({"id": range(6), "zip": ["101", "750"] * 3, "label": list("ababab")})
     calls = pd.DataFrame({"sender_id": [0, 1, 2], "receiver_id": [2, 3, 4], "weight": [0, 0, 1]})
     graph = read_database({"people": people, "calls": calls}, label_kind="people")
     assert pairs(graph, "calls") == {("0", "2"), ("1", "3"), ("2", "4")}
     assert [block.kind for block in graph.blocks] == ["categories"]
+    assert graph.relations[0].events.features.toarray().ravel().tolist() == [0, 0, 1]
+    weighted = read_database({"people": people, "calls": calls}, label_kind="people", weight_column="weight")
+    assert pairs(weighted, "calls") == {("2", "4")}
+
+
+def test_labels_name_a_composite_key_by_its_columns_or_joined():
+    labels = pd.DataFrame({"number": declared_shop.FIRST_NUMBER, "shop": [1, 0], "label": ["a", "b"]})
+    joined = pd.DataFrame({"id": [f"{shop}|{declared_shop.FIRST_NUMBER}" for shop in (1, 0)], "label": ["a", "b"]})
+    for each in (labels, joined):
+        graph = read(label_kind="orders", label_column=None, labels=each)
+        assert graph.node_ids[graph.known].tolist() == joined["id"][::-1].tolist()
+        assert graph.labels[graph.known].tolist() == [1, 0]
 
 
 @pytest.mark.parametrize(
