@@ -18,12 +18,12 @@ from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.data.database.checks import title
 from pyro_gsnn.data.database.inference import linked_tables
 from pyro_gsnn.data.database.inference_times import holds_times
-from pyro_gsnn.data.tables.keys import JOINER
 from pyro_gsnn.data.database.schema import Columns, OpenedDatabase
 from pyro_gsnn.data.database.schema_file import schema_as_json
 from pyro_gsnn.data.reading import LoadedGraph
 from pyro_gsnn.data.tables import load_tables, typed, words
 from pyro_gsnn.data.tables.cells import TEXT, listed, name_key
+from pyro_gsnn.data.tables.keys import JOINER
 from pyro_gsnn.data.tables.specs import unused_name
 from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.errors import InputError
@@ -106,7 +106,9 @@ class _Tables:
         """The rows were sorted, so a message names one by its key."""
         ids = self.opened.ids(table)
         is_sole_kind = role == "nodes" and len(self.ids) == 1  # the reader adds the names of the others
-        made = typed.from_arrow(pa.table(columns), role, f"The table {table!r}" if is_sole_kind else "The table")
+        made = typed.from_arrow(
+            pa.table(columns), role, f"The table {table!r}" if is_sole_kind else "The table"
+        )
         made.locate = lambda row: "one of its rows" if ids is None else f"the row {ids[row]!r}"
         return made
 

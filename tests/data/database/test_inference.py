@@ -130,7 +130,7 @@ def test_a_name_alone_or_values_alone_make_no_link_but_a_warning(column, values)
 
 def test_a_key_with_repeats_is_a_question():
     tables = {"customers": table(5, customer_id=[1, 2, 3, 4]), "orders": table(9, customer_id=[1, 2])}
-    with pytest.raises(InputError, match="What is the key of 'customers'.*'1' is in several rows"):
+    with pytest.raises(InputError, match=r"What is the key of 'customers'.*'1' is in several rows"):
         open_database(tables, label_kind="orders")
 
 

@@ -135,7 +135,8 @@ def test_postgresql_is_read_only_and_gives_each_row_once(server):
             CREATE TABLE visits (id int, until timestamp, stay interval, tags text[], extra jsonb)
                 PARTITION BY RANGE (id);
             CREATE TABLE visits_1 PARTITION OF visits DEFAULT;
-            INSERT INTO visits VALUES (1, 'infinity', '1 min', '{a,b}', '{"b": 1}'), (2, '2024-03-01', NULL, '{}', NULL)
+            INSERT INTO visits VALUES (1, 'infinity', '1 min', '{a,b}', '{"b": 1}'),
+                (2, '2024-03-01', NULL, '{}', NULL)
         """)
     url = f"{server}/postgres?options=-csearch_path%3Dother"
     [visits] = open_database(url).frames.values()

@@ -82,7 +82,9 @@ def test_a_table_of_pairs_is_a_relation_whose_columns_describe_it():
 
 def test_labels_name_a_composite_key_by_its_columns_or_joined():
     labels = pd.DataFrame({"number": declared_shop.FIRST_NUMBER, "shop": [1, 0], "label": ["a", "b"]})
-    joined = pd.DataFrame({"id": [f"{shop}|{declared_shop.FIRST_NUMBER}" for shop in (1, 0)], "label": ["a", "b"]})
+    joined = pd.DataFrame(
+        {"id": [f"{shop}|{declared_shop.FIRST_NUMBER}" for shop in (1, 0)], "label": ["a", "b"]}
+    )
     for each in (labels, joined):
         graph = read(label_kind="orders", label_column=None, labels=each)
         assert graph.node_ids[graph.known].tolist() == joined["id"][::-1].tolist()
