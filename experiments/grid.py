@@ -15,6 +15,8 @@ from pyro_gsnn.errors import InputError
 from pyro_gsnn.models import options_class
 
 HOME = Path(__file__).resolve().parent
+REVISION = 3
+"""Of the models. Raise it when a change moves their predictions. 1 is release 0.1.0, and 2 is release 0.2.0."""
 SPLIT_KEYS = tuple(spec.name for spec in fields(SplitOptions))
 _SOURCES = ("dataset", "graph", "tables")
 _DATA_KEYS = (*_SOURCES, "attack_rate", "attack", *SPLIT_KEYS)
@@ -28,7 +30,12 @@ def digest(*content: Any) -> str:
 
 @dataclass(frozen=True)
 class Cell:
-    """One task, on one graph, with one model and seed. ``options`` are the resolved ones, seed included."""
+    """One task, on one graph, with one model and seed.
+
+    Attributes:
+        options: the resolved ones, seed included.
+        stated: those that differ from the model's defaults.
+    """
 
     data_label: str
     model_label: str
@@ -37,19 +44,20 @@ class Cell:
     options: dict[str, Any]
     task: str
     task_args: dict[str, Any]
+    stated: dict[str, Any]
 
     @property
     def seed(self) -> int:
         return self.options["seed"]
 
     def key_with(self, data: Any) -> str:
-        """A hash of the work and of ``data``; labels, the grid and the device play no part."""
-        return digest(self.task, self.task_args, self.model, self.options | {"device": None}, data)
+        """A hash of the work, the revision and ``data``; labels, the grid and the device play no part."""
+        return digest(self.task, self.task_args, self.model, self.options | {"device": None}, data, REVISION)
 
     @cached_property
     def recipe(self) -> str:
-        """The hash with the data as the grid describes it. It needs no graph, so tables can use it."""
-        return self.key_with(self.data)
+        """A hash of what the grid asks for. It needs no graph, and outlasts a change of the defaults."""
+        return digest(self.task, self.task_args, self.model, self.stated | {"device": None}, self.data)
 
     def __str__(self) -> str:
         return f"{self.model_label} on {self.data_label}, seed {self.seed}"
@@ -119,8 +127,10 @@ def _cells(content: dict[str, Any], data_label: str, model_label: str) -> Iterat
     if "seed" in options:
         raise InputError(f"The model entry {model_label!r} sets seed. Use seeds and first_seed.")
     for seed in range(first, first + seeds):
-        resolved = options_class(model).resolve(**options, seed=seed).to_dict()
-        yield Cell(data_label, model_label, data, model, resolved, task, task_args)
+        resolved = options_class(model).resolve(**options, seed=seed)
+        settings = resolved.to_dict()
+        stated = {name: settings[name] for name in resolved.stated()}
+        yield Cell(data_label, model_label, data, model, settings, task, task_args, stated)
 
 
 def read_grid(path: Path) -> Grid:

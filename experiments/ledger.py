@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from experiments.grid import HOME, Cell
+from experiments.grid import HOME, REVISION, Cell
 from experiments.worker import Outcome
 from pyro_gsnn.core.options.tracking import TrackingOptions
 from pyro_gsnn.errors import InputError
@@ -63,7 +63,7 @@ class Ledger:
     def _add_run(self, grid: str, cell: Cell, outcome: Outcome, claim: tuple[str, str]) -> None:
         params = outcome.params | {"task": cell.task, "task_args": cell.task_args}
         tags = {"grid": grid, "data": cell.data_label, "label": cell.model_label, claim[0]: claim[1]}
-        tags |= {"cell": outcome.key, "pair": outcome.pair}
+        tags |= {"cell": outcome.key, "pair": outcome.pair, "revision": str(REVISION)}
         tags |= {"error": outcome.error[-5000:]} if outcome.error else {}
         with self._tracker.run(str(cell), params, tags) as run:
             run.log_metrics(outcome.metrics or {})

@@ -13,12 +13,12 @@ from pyro_gsnn.tracking import RunRecord
 RESULTS = HOME / "results.csv"
 Row = dict[str, str]
 _BUDGET = ("train_labels", "val_labels")
-_LEADING = ("data", "model", "seed", "recipe", "pair", "recorded", *_BUDGET)
+_LEADING = ("data", "model", "revision", "seed", "recipe", "pair", "recorded", *_BUDGET)
 
 
 def row_of(cell: Cell, run: RunRecord, milliseconds: int) -> Row:
     row = {"data": cell.data_label, "model": cell.model_label, "seed": str(cell.seed), "recipe": cell.recipe}
-    row |= {"pair": run.tags["pair"], "recorded": str(milliseconds // 1000)}
+    row |= {"pair": run.tags["pair"], "revision": run.tags["revision"], "recorded": str(milliseconds // 1000)}
     row |= {name: run.params[name] for name in _BUDGET}
     return {name: f"{value:.4g}" for name, value in run.metrics.items()} | row
 

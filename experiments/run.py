@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from experiments.engines import Engine, open_engine
-from experiments.grid import Cell, read_grid, select
+from experiments.grid import REVISION, Cell, read_grid, select
 from experiments.ledger import Ledger, add_store_flags, store_options
 from experiments.rows import RESULTS, read_rows
 from experiments.worker import Outcome, run_cell
@@ -74,7 +74,8 @@ def _chosen_cells(arguments: argparse.Namespace) -> tuple[list[Cell], dict[str, 
             grids.setdefault(cell.recipe, grid.name)
     if not cells:
         raise InputError("No cell is left to run. Check --only and --seeds against the grid.")
-    published = read_rows(RESULTS) if arguments.skip_published else {}
+    rows = read_rows(RESULTS) if arguments.skip_published else {}
+    published = {recipe for recipe, row in rows.items() if int(row["revision"]) == REVISION}
     return sorted((cells[key] for key in cells if key not in published), key=lambda cell: cell.seed), grids
 
 
@@ -125,7 +126,9 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument(
         "--again", action="store_true", help="Repeat finished cells, as after a change of code."
     )
-    parser.add_argument("--skip-published", action="store_true", help="Leave out the cells in results.csv.")
+    parser.add_argument(
+        "--skip-published", action="store_true", help="Leave out this revision's cells in results.csv."
+    )
     add_store_flags(parser)
     arguments = parser.parse_args(argv)
     return run_command(lambda: _run(arguments))

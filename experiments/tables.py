@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from experiments.grid import Grid, matching, refuse_unknown
+from experiments.grid import REVISION, Grid, matching, refuse_unknown
 from experiments.rows import Row
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.evaluation.paired import (
@@ -25,7 +25,7 @@ _MISSING = "–"
 
 
 class Scores:
-    """The rows of the cells that a grid defines now."""
+    """The rows of the cells that a grid defines now. A model's rows on one graph are of its latest revision."""
 
     def __init__(self, grid: Grid, rows: Mapping[str, Row]) -> None:
         self.grid = grid
@@ -33,6 +33,21 @@ class Scores:
         for cell in grid.cells:
             if cell.recipe in rows:
                 self._rows[cell.data_label, cell.model_label].append(rows[cell.recipe])
+        for found in self._rows.values():
+            latest = max(int(row["revision"]) for row in found)
+            found[:] = [row for row in found if int(row["revision"]) == latest]
+
+    def revisions(self, data: list[str], models: list[str]) -> str:
+        """A sentence that says which revision of the code each model's rows come from."""
+        by_revisions: dict[str, list[str]] = defaultdict(list)
+        for model in models:
+            numbers = sorted({int(row["revision"]) for on in data for row in self._rows[on, model]})
+            by_revisions[" and ".join(map(str, numbers))].append(model)
+        if len(by_revisions) == 1:
+            said = f"Revision {next(iter(by_revisions))}."
+        else:
+            said = " ".join(f"Revision {each}: {'; '.join(named)}." for each, named in by_revisions.items())
+        return said if list(by_revisions) == [str(REVISION)] else f"{said} Today's is {REVISION}."
 
     def values(self, data: str, model: str, metric: str) -> dict[tuple[str, str], float]:
         """By what makes a pair: the graph with its labels and split, and the seed."""
@@ -155,5 +170,6 @@ def render_table(scores: Scores, table: dict[str, Any]) -> str:
     layout = (
         _group_means if "groups" in table else _one_metric if len(table["metrics"]) == 1 else _many_metrics
     )
-    note = f"\n\nDifferences are from {table['reference']}." if "reference" in table else ""
-    return markdown_table(list(layout(scores, table, data, models))) + note
+    note = f"Differences are from {table['reference']}. " if "reference" in table else ""
+    rows = list(layout(scores, table, data, models))
+    return f"{markdown_table(rows)}\n\n{note}{scores.revisions(data, models)}"

@@ -8,19 +8,38 @@ from sklearn.metrics import average_precision_score, f1_score, r2_score
 
 from pyro_gsnn import prediction_intervals, set_aside
 from pyro_gsnn.core.metrics import score
+from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.estimators.classifier import Classifier
+from pyro_gsnn.evaluation.measures import Score
 from pyro_gsnn.graph import Graph, Relation, Split
+from pyro_gsnn.job.assess import assess
+from pyro_gsnn.job.inputs import as_loaded
 
 
-def fit(classifier: Classifier[Any], graph: Graph) -> dict[str, float]:
-    """Train once, and score the test and validation nodes."""
+def _estimate_and_test(classifier: Classifier[Any], graph: Graph) -> dict[str, float]:
+    """The verdict's leading estimate less the same score on the test nodes, and whether its interval holds that."""
+    outcome = assess(classifier, as_loaded(graph), RunOptions(positive=classifier.positive_), None, None)
+    if (held_out := outcome.held_out) is None:
+        return {}
+    lead = outcome.task.judging(held_out.labels).lead
+    estimate, tested = (
+        Score.of(lead, held_out.prediction, held_out.labels),
+        outcome.metrics[f"test_{lead.key}"],
+    )
+    assert estimate.interval is not None
+    low, high = estimate.interval
+    return {"estimate_less_test": estimate.value - tested, "interval_holds_test": low <= tested <= high}
+
+
+def fit(classifier: Classifier[Any], graph: Graph, estimate: bool = False) -> dict[str, float]:
+    """Train once, and score the test and validation nodes. ``estimate``: check the verdict's against them."""
     probabilities = classifier.fit(graph).predict_proba(graph)
     metrics = {"epochs": len(classifier.history_.records), "fit_seconds": classifier.fit_seconds_}
     for role, rows in graph.split.parts().items() if graph.split else ():
         if role in ("val", "test"):
             scores = score(probabilities[rows], graph.labels[rows])
             metrics |= {f"{role}_{name}": value for name, value in scores.items()}
-    return metrics | classifier.summary_
+    return metrics | classifier.summary_ | (_estimate_and_test(classifier, graph) if estimate else {})
 
 
 def _changed(graph: Graph, seed: int, random_relation: bool) -> Graph:
@@ -34,9 +53,11 @@ def _changed(graph: Graph, seed: int, random_relation: bool) -> Graph:
     return graph.replace(relations=[*graph.relations, Relation("random", edges, graph.kind, graph.kind)])
 
 
-def linked(classifier: Classifier[Any], graph: Graph, random_relation: bool = False) -> dict[str, float]:
+def linked(
+    classifier: Classifier[Any], graph: Graph, random_relation: bool = False, estimate: bool = False
+) -> dict[str, float]:
     """``fit`` on the training labels alone."""
-    return fit(classifier, _changed(graph, classifier.options.seed, random_relation))
+    return fit(classifier, _changed(graph, classifier.options.seed, random_relation), estimate)
 
 
 def rare(
@@ -45,6 +66,7 @@ def rare(
     positive: str,
     alone: bool = False,
     random_relation: bool = False,
+    estimate: bool = False,
 ) -> dict[str, float]:
     """How well the test nodes of one class are ranked. ``alone``: no other class is labelled."""
     graph = _changed(graph, classifier.options.seed, random_relation)
@@ -54,7 +76,8 @@ def rare(
     )
     classifier.fit(graph.replace(split=Split(train[cases[train]])) if alone else graph, positive=positive)
     scores = classifier.predict_proba(graph)[test, list(map(str, classifier.classes_)).index(positive)]
-    return {
+    checked = _estimate_and_test(classifier, graph) if estimate and not alone else {}
+    return checked | {
         "test_average_precision": average_precision_score(cases[test], scores),
         "cases_in_top_100": cases[test][np.argsort(-scores)[:100]].sum(),
     }

@@ -6,7 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", ROOT / "mlflow/README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "mlflow/README.md", *sorted(DOCS.glob("**/*.md"))]
 
 _FENCED = r"^```(?P<language>\w*)\n(?P<fenced>(?s:.*?))^```"
 _INDENTED = r"(?<=\n\n)(?P<indented>(?: {4}.*\n)+)"

@@ -1,8 +1,10 @@
+import shutil
+
 import numpy as np
 import pytest
 
 from experiments import results, run
-from experiments.grid import HOME, read_grid
+from experiments.grid import HOME, REVISION, read_grid
 from experiments.rows import read_rows, write_rows
 from pyro_gsnn import InputError, write_npz
 from tests.graphs import planted_graph
@@ -29,6 +31,7 @@ def update(folder, *flags, grids=None):
 
 def made_up_rows(grid, accuracy):
     fixed = {"pair": "p", "recorded": "1", "train_labels": "6", "val_labels": "0", "cpu_seconds": "2.5"}
+    fixed["revision"] = str(REVISION)
     lines = [line for figure in grid.figures for line in figure.get("lines", {}).values()]
     fixed |= {metric: "0.5" for line in lines for metric in line}
     return [
@@ -53,6 +56,16 @@ def test_tables_come_from_the_csv_alone_and_leave_the_prose(tmp_path):
     assert update(tmp_path, "--prune") == page
     assert len(read_rows(tmp_path / "results.csv")) == 4
     assert not (tmp_path / "mlflow.db").exists()
+
+
+def test_a_mean_never_mixes_revisions_and_the_table_names_them(tmp_path):
+    (tmp_path / "grid.toml").write_text(GRID)
+    rows = made_up_rows(read_grid(tmp_path / "grid.toml"), lambda cell: 0.2 + cell.seed / 2)
+    older = [row | {"revision": "1"} if row["model"] == "GCN" or row["seed"] == "0" else row for row in rows]
+    write_rows(tmp_path / "results.csv", older)
+    page = update(tmp_path)
+    assert "| GCN | 45.0 ± " in page and "| LP | 70.0" in page
+    assert f"Revision 1: GCN. Revision {REVISION}: LP. Today's is {REVISION}." in page
 
 
 def test_new_runs_are_merged_and_follow_changed_data(study):
@@ -84,11 +97,16 @@ def test_every_table_and_figure_of_the_real_grids_can_be_drawn_and_is_on_the_pag
         tmp_path / "results.csv",
         [row for grid in grids for row in made_up_rows(grid, lambda _: rng.random())],
     )
-    published = (HOME.parent / "docs/results.md").read_text()
-    (tmp_path / "results.md").write_text(published)
-    page = update(tmp_path, grids=HOME / "grids")
-    assert page.count("<!-- end -->") == published.count("<!-- end -->") > 0
-    assert len(list(tmp_path.glob("figures/*.svg"))) == page.count("<!-- figure: ") > 0
+    docs = HOME.parent / "docs"
+    shutil.copy(docs / "results.md", tmp_path)
+    shutil.copytree(docs / "results", tmp_path / "results", ignore=shutil.ignore_patterns("figures"))
+    update(tmp_path, grids=HOME / "grids")
+    published, pages = (
+        "".join(page.read_text() for page in (at / "results.md", *at.glob("results/*.md")))
+        for at in (docs, tmp_path)
+    )
+    assert pages.count("<!-- end -->") == published.count("<!-- end -->") > 0
+    assert len(list(tmp_path.glob("**/figures/*.svg"))) == pages.count("<!-- figure: ") > 0
     assert all({"GSNN default", "GSNN diffusion"} & set(grid.model_labels) for grid in grids)
 
 
@@ -97,4 +115,4 @@ def test_every_table_and_figure_of_the_real_grids_can_be_drawn_and_is_on_the_pag
 )
 def test_a_broken_marker_is_refused_before_it_costs_prose(text):
     with pytest.raises(InputError, match="marker"):
-        results.with_blocks(text, {"table: a": "", "table: b": ""})
+        results.with_blocks({HOME: text}, {"table: a": str, "table: b": str})

@@ -36,7 +36,10 @@ def test_active_learning_fills_its_table_and_figure(tmp_path):
     assert found["label_next_accuracy_2"] > found["label_next_accuracy_0"] == found["random_accuracy_0"]
     grid = read_grid(HOME / "grids/uncertainty.toml")
     cell = next(cell for cell in grid.cells if cell.task.endswith("active_learning"))
-    scores = Scores(grid, {cell.recipe: found | {"pair": "", "seed": 0, "train_labels": 3, "val_labels": 0}})
+    scores = Scores(
+        grid,
+        {cell.recipe: found | {"pair": "", "revision": 1, "seed": 0, "train_labels": 3, "val_labels": 0}},
+    )
     table = render_table(scores, next(table for table in grid.tables if table["name"] == "label-next"))
     assert "Lead over random" in table and f"{100 * found['entropy_accuracy_2']:.1f}" in table
     render_figure(scores, grid.figures[0], tmp_path / "page.md")
