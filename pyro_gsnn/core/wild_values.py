@@ -11,21 +11,26 @@ import numpy as np
 
 _FEWEST_VALUES = 15  # with fewer, nothing can be said of a tail
 _FEW, _FEW_SHARE = 3, 0.02  # more values than both of these are a group of their own, which can be learnt
-_CODE_SHARE = 0.2  # a code such as -9999 may be this common, and still mean nothing
+# The usual codes for "missing" are all nines; but 99 and 999 may well be prices.
+_CODES = [-99, -999, *(sign * (10**digits - 1) for sign in (-1, 1) for digits in range(4, 10))]
+_CODE_SHARE = 0.2  # such a code may be this common, and still mean nothing
 _TAIL = 20  # values that show how the tail thins out
-_CHANCE = 1e-4  # that an exponential tail leaves a gap which counts as wild
-_LINEAR_RANGES = 3  # interquartile ranges; a Normal's values all lie in the scale's linear part
-_LEAST_GAP = 0.75  # on that scale: about three standard deviations, for tails that end abruptly
+_CHANCE = 2e-4  # that an exponential tail leaves a gap which counts as wild
+_LINEAR_DEVIATIONS = 8  # median deviations; a Normal's values all lie in the scale's linear part
+_LEAST_GAP = 0.55  # on that scale: about three standard deviations, for tails that end abruptly
 
 
 def are_wild(values: np.ndarray) -> np.ndarray:
     """A mask of the finite ``values`` (count,) that a gap, which no tail explains, parts from the rest."""
     wild = np.zeros(len(values), bool)
-    if len(values) < _FEWEST_VALUES or not np.ptp(values):
+    if len(values) < _FEWEST_VALUES:
         return wild
-    # Of the distinct values, as most amounts may be 0.
-    unit = _LINEAR_RANGES * np.ptp(np.quantile(np.unique(values), [0.25, 0.75]))
-    bent = np.arcsinh((values - np.median(values)) / unit)
+    deviations = values - np.median(values)
+    telling = (deviations != 0) & ~np.isin(values, _CODES)  # most amounts may be 0
+    if not telling.any():
+        return wild
+    usual = np.median(np.abs(deviations[telling]))
+    bent = np.arcsinh(deviations / (_LINEAR_DEVIATIONS * usual))
     for side in (1, -1):
         order = np.argsort(-side * values)
         count = _count_wild(side * bent[order], _most_wild(values[order]))
@@ -36,9 +41,8 @@ def are_wild(values: np.ndarray) -> np.ndarray:
 def _most_wild(values: np.ndarray) -> int:
     """How many of these values, which are sorted from the outermost, may be wild."""
     few = max(_FEW, int(min(_FEW_SHARE * len(values), math.sqrt(len(values)))))
-    digits = f"{abs(values[0]):.0f}"
     copies = int((values == values[0]).sum())
-    is_code = len(digits) > 1 and set(digits) == {"9"} and copies <= _CODE_SHARE * len(values)
+    is_code = values[0] in _CODES and copies <= _CODE_SHARE * len(values)
     return few + copies if is_code else few
 
 

@@ -12,15 +12,15 @@ from pyro_gsnn.graph import Graph
 _MOST_NAMED = 10  # so that the usual few slips can all be looked up
 
 
-def _wild_rows(graph: Graph) -> np.ndarray:
-    """Among the training and validation nodes; no other label is read."""
+def wild_rows(graph: Graph) -> np.ndarray:
+    """The training and validation nodes whose number is wild. No other label is read."""
     rows = graph.known_split.visible
     return rows[are_wild(graph.labels[rows])] if graph.task == "number" else rows[:0]
 
 
 def without_wild_labels(graph: Graph) -> Graph:
     """The graph in which the nodes with wild labels neither train nor validate."""
-    wild, split = _wild_rows(graph), graph.known_split
+    wild, split = wild_rows(graph), graph.known_split
     if not len(wild):
         return graph
     train, val = (rows[~np.isin(rows, wild)] for rows in (split.train, split.val))
@@ -29,7 +29,7 @@ def without_wild_labels(graph: Graph) -> Graph:
 
 def wild_label_notes(graph: Graph) -> list[str]:
     """A warning that names the labels which ``without_wild_labels`` leaves out, if there are any."""
-    wild = _wild_rows(graph)
+    wild = wild_rows(graph)
     if not len(wild):
         return []
     others = graph.labels[np.setdiff1d(graph.known_split.visible, wild)]

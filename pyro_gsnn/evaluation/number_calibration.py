@@ -24,6 +24,7 @@ _MOST_KNOTS = 8  # enough for a smooth monotone curve
 _FOLDS = 5  # as in the fit
 # The priors' standard deviations, from one knot to the next: a slope may double, a spread grow by a third.
 _LOG_SLOPE_STEP, _LOG_SPREAD_STEP, _SHIFT_STEP = 0.7, 0.3, 0.1
+_LONE_RESIDUAL = 2.0  # times the next largest, at most, so that one label can't move every mean
 _LOG_LIMIT = 5.0  # on log slopes and log spreads, which labels that the centre separates would send off
 
 
@@ -141,6 +142,8 @@ def _shifts(prediction: NumberPrediction, labels: np.ndarray, basis: np.ndarray)
     room, residuals = _room(prediction), labels - prediction.mean
     if not room.any():
         return np.zeros(basis.shape[1])
+    most = _LONE_RESIDUAL * np.sort(np.abs(residuals))[-2]
+    residuals = residuals.clip(-most, most)
     dispersion = residuals @ residuals / room.sum()
     precision = basis.T @ (room[:, None] * basis) + dispersion * _roughness(basis.shape[1], _SHIFT_STEP)
     return np.linalg.lstsq(precision, basis.T @ residuals, rcond=None)[0]

@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.data.reading import LoadedGraph
 from pyro_gsnn.estimators.classifier import Classifier
+from pyro_gsnn.estimators.wild_labels import wild_rows
 from pyro_gsnn.evaluation.held_out import HeldOut, Plan, labelled_test_nodes, out_of_fold, plan_within_fit
 from pyro_gsnn.evaluation.representative import crowds_the_top, selection_signs
 from pyro_gsnn.evaluation.tasks import BaseTask, PositiveTask, PositiveUnlabelledTask
@@ -169,7 +170,9 @@ def assess(
         classifier=classifier,
         task=task,
         prediction=analysis.prediction,
-        given_labels=only_at(graph.labels, np.union1d(roles.visible, roles.calibration)),
+        given_labels=only_at(
+            graph.labels, np.concatenate([roles.visible, roles.calibration, wild_rows(graph)])
+        ),
         roles=roles,
         review=review,
         metrics=metrics,

@@ -78,7 +78,7 @@ def _of_numbers(outcome: Outcome) -> Parts:
     if intervals := outcome.review.intervals:
         columns["low"] = Column("Interval from", "number", intervals.low)
         columns["high"] = Column("Interval to", "number", intervals.high)
-    return columns, _least_certain(outcome, outcome.prediction.spread)
+    return columns, _least_certain(outcome, outcome.prediction.widened_spread)
 
 
 _ANSWERS: dict[str, Callable[[Outcome], Parts]] = {
