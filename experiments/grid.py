@@ -16,7 +16,7 @@ from pyro_gsnn.models import options_class
 
 HOME = Path(__file__).resolve().parent
 REVISION = 3
-"""Of the models. Raise it when a change moves their predictions. 1 is release 0.1.0, and 2 is release 0.2.0."""
+"""Of the models. Raise it when a change moves their predictions. 1 and 2 are the first two releases."""
 SPLIT_KEYS = tuple(spec.name for spec in fields(SplitOptions))
 _SOURCES = ("dataset", "graph", "tables")
 _DATA_KEYS = (*_SOURCES, "attack_rate", "attack", *SPLIT_KEYS)

@@ -25,7 +25,7 @@ _MISSING = "–"
 
 
 class Scores:
-    """The rows of the cells that a grid defines now. A model's rows on one graph are of its latest revision."""
+    """The rows of the cells that a grid defines now; for each model and graph, of the latest revision."""
 
     def __init__(self, grid: Grid, rows: Mapping[str, Row]) -> None:
         self.grid = grid

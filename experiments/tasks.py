@@ -17,7 +17,7 @@ from pyro_gsnn.job.inputs import as_loaded
 
 
 def _estimate_and_test(classifier: Classifier[Any], graph: Graph) -> dict[str, float]:
-    """The verdict's leading estimate less the same score on the test nodes, and whether its interval holds that."""
+    """The verdict's leading estimate less the test score, and whether its interval holds that score."""
     outcome = assess(classifier, as_loaded(graph), RunOptions(positive=classifier.positive_), None, None)
     if (held_out := outcome.held_out) is None:
         return {}
