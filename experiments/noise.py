@@ -25,7 +25,7 @@ from pyro_gsnn.job.assess import assess
 from pyro_gsnn.job.inputs import as_loaded
 
 NODES, LABELS = 600, 400
-FIRST_SEED = 100  # lower ones are the tests'
+FIRST_SEED = 200  # lower ones were used in development
 Shape = Callable[[np.random.Generator], Graph]
 
 
