@@ -76,7 +76,7 @@ class Events:
 
     def followed_by(self, others: Sequence["Events"]) -> Self:
         """These rows and then the others, which have the same columns, in the largest of their shapes."""
-        parts = [self, *others]
+        parts: list[Events] = [self, *others]
         if not others:
             return self
         weights = [np.ones(len(part), np.float32) if part.weight is None else part.weight for part in parts]

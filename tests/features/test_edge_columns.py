@@ -143,7 +143,8 @@ SECONDS = (DAYS - pd.Timestamp(0)) // pd.Timedelta("1s")
         ("placed", SECONDS),
         ("placed", SECONDS * 1000),
         ("placed", DAYS.strftime("%Y%m%d").astype(int)),
-        ("OrderDate", DAYS.dayofyear + 45_000),
+        ("placed", DAYS.dayofyear + 45_000),
+        ("OrderDate", DAYS.dayofyear),
         ("year", 2000 + DAYS.month),
     ],
 )

@@ -46,7 +46,7 @@ def _edge_blocks(
         if not schema:
             advise_roles(ends, (columns.options.weight_column or "").lower() == "none", reading)
         if with_edges and not schema:
-            blocks[name] = fit_blocks(ends, columns.declared, labels, reading)
+            blocks[name] = fit_blocks(ends, columns.declared.types, columns.declared.ignored, labels, reading)
             continue
         read = [table.named(block["name"]) for block in blocks.get(name, [])]
         if unread := [column.name for column in ends.rest if column not in read]:

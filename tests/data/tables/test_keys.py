@@ -58,6 +58,14 @@ def test_the_other_end_is_no_row_number_date_or_amount(command, header):
     assert pairs(command(flags, people=people(), sales=table(header, rows))) == as_text(SALES)
 
 
+def test_a_category_in_the_place_of_an_end_gets_advice(command):
+    rows = (("ws"[at % 2], f"s{sku}", who) for at, (who, sku) in enumerate(SALES))
+    flags = "--nodes customer=people.csv --edges customer:product=sales.csv"
+    first = command(flags, people=people(), sales=table("channel,sku,customer_id", rows))
+    second = command(f"{flags} {advice(first.reader_warnings, '--target-column')}")
+    assert pairs(second) == as_text((who, f"s{sku}") for who, sku in SALES)
+
+
 def test_ends_without_telling_names_get_advice(command):
     flags = "--nodes customer=people.csv --edges customer:product=sales.csv"
     first = command(flags, people=people(), sales=table("u,v", (row[::-1] for row in SALES)))
@@ -172,6 +180,19 @@ def test_part_of_a_composite_key_is_not_taken_for_it(command):
     assert "--id-column 'A|number'" in command(LOGINS, **files).reader_warnings[0]
     with pytest.raises(InputError, match="Name all the columns of the key"):
         command(f"{LOGINS} --id-column 'branch|number'")
+
+
+def test_keys_are_the_same_with_times(command):
+    rows = ((n, "NULL" if at % 4 else "d", b, f"2024-01-{1 + at:02}") for at, (b, n) in enumerate(KEYS))
+    files = BRANCHES | {"logins": table("number,device,branch,day", rows)}
+    flags = f"{LOGINS} --time-column day --forecast 'count(logins)' --horizon 2d"
+    graph = command(flags, **files).graph
+    tables = graph.timeline.database.tables
+    links = tables["logins"].links
+    by_time = np.argsort(tables["logins"].time)
+    assert tables["customer"].ids[links["branch|number"].rows[by_time]].tolist() == IDS
+    assert tables["device"].ids.tolist() == ["d"] and (links["device"].rows >= 0).sum() == 3
+    assert command(LOGINS, graph.encoding).graph.fingerprint() == graph.fingerprint()
 
 
 def test_a_link_may_have_several_columns(command):

@@ -144,6 +144,20 @@ def _likely_ends(table: Table, spec: EdgeSpec, beside_a_key: bool) -> list[Colum
     return sorted(table.columns[:8], key=unlikely)
 
 
+def _warn_of_a_rival(likely: list[Column], name: str, reading: Reading) -> None:
+    """No table of nodes checks an end that is only the first likely column, and may be a mere category."""
+    taken, *others = likely
+    for other in () if names_a_key(taken.name) else others:
+        cells = sample(other)
+        names_things = names_a_key(other.name) or not (is_numeric(other) or matches(cells, _NO_ID).any())
+        if names_things and len(sample(taken)) < len(cells) < len(other.text):
+            reading.warnings.append(
+                f"{taken.table.source}: {taken.name!r} was taken for an end of the edges, but {other.name!r} "
+                f"names more things. If that is the end, give {name} {other.spelling}."
+            )
+            return
+
+
 def find_edge_columns(
     table: Table,
     spec: EdgeSpec,
@@ -179,6 +193,8 @@ def find_edge_columns(
     free = [column for column in _likely_ends(table, spec, beside_a_key) if column not in used]
     if (source is None) + (target is None) > len(free) or len(set(names)) < len(names):
         raise InputError(f"The source, target, weight and type must be different columns. {table.choices()}")
+    if beside_a_key and not (keys and keys.tables.get(spec.target if source else spec.source)):
+        _warn_of_a_rival(free, "--target-column" if source else "--source-column", reading)
     source, target = source or free.pop(0), target or free.pop(0)
     if flags["weight_column"] is None:
         used = [*parts_of(source, target, types), *no_weights]

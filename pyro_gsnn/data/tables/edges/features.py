@@ -1,7 +1,7 @@
 """The other columns of an edge table, such as amounts and categories, as features of its rows."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,6 @@ from pyro_gsnn.data.tables.features.dates import DATE_PATTERN
 from pyro_gsnn.data.tables.features.guesses import guess_kind
 from pyro_gsnn.data.tables.features.items import ITEM_READERS, read_vectors
 from pyro_gsnn.data.tables.ids import sample
-from pyro_gsnn.data.tables.roles import Declared
 from pyro_gsnn.data.tables.table import Column, Table
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Block
@@ -28,6 +27,7 @@ _MOST_VALUES = 16  # each is a dense column for every node, and rarer ones say l
 _LEAST_COVERED = 0.25  # of the cells; if the commonest values fill fewer, the column names things
 _UNIX_TIME = r"[1-9]\d{8,18}(?:\.\d+)?"  # from 1973, in seconds down to nanoseconds
 _COMPACT_DATE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d)?"  # such as 20240131
+_SERIAL_DATE = r"[345]\d{4}(?:\.\d+)?"  # a spreadsheet's days, from 1982 to 2064
 
 
 def holds_times(column: Column) -> bool:
@@ -37,7 +37,8 @@ def holds_times(column: Column) -> bool:
     if not len(cells):
         return False
     dated = matches(cells, DATE_PATTERN).mean() > 0.5
-    return dated or words.names_a_time(column.name) or matches(cells, f"{_UNIX_TIME}|{_COMPACT_DATE}").all()
+    numbered = any(matches(cells, form).all() for form in (_UNIX_TIME, _COMPACT_DATE, _SERIAL_DATE))
+    return bool(dated or numbered or words.names_a_time(column.name))
 
 
 def note_dates(blocks: Sequence[SavedBlock], reading: Reading) -> None:
@@ -90,16 +91,24 @@ def _reason_to_skip(column: Column, ends: EdgeColumns, labels: Sequence[str]) ->
 
 
 def fit_blocks(
-    ends: EdgeColumns, declared: Declared, labels: Sequence[str], reading: Reading
+    ends: EdgeColumns,
+    types: Mapping[Column, str],
+    ignored: Collection[Column],
+    labels: Sequence[str],
+    reading: Reading,
 ) -> list[SavedBlock]:
-    """How to read each column that has no other use. ``labels`` are the keys of the label columns' names.
+    """How to read each column that has no other use.
 
     A column that can't be read is left out with a warning, since the edges serve without it.
+
+    Args:
+        types, ignored: as --column-types and --ignore-columns state them.
+        labels: the names of the label columns, as ``Column.key`` spells them.
     """
     blocks, table = [], ends.source.table
     for column in ends.rest:
-        kind = declared.types.get(column)
-        found: SavedBlock | str | None = "ignored" if column in declared.ignored else None
+        kind = types.get(column)
+        found: SavedBlock | str | None = "ignored" if column in ignored else None
         try:
             found = found or (None if kind else _reason_to_skip(column, ends, labels))
             found = found or _fit_block(column, kind)
