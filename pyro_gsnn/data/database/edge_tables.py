@@ -15,11 +15,11 @@ from pyro_gsnn.data.database.remembered import remembered_in
 from pyro_gsnn.data.database.tables import DatabaseSource, declared_types
 from pyro_gsnn.data.database.times import Times, read_times
 from pyro_gsnn.data.reading import Reading
-from pyro_gsnn.data.tables.cells import TEXT, is_blank, listed, with_nulls
+from pyro_gsnn.data.tables.cells import TEXT, coded, is_blank, listed, positions, with_nulls
 from pyro_gsnn.data.tables.columns import links_of, stated_keys
 from pyro_gsnn.data.tables.edges.ends import EDGE_FLAGS, find_edge_columns, flags_for_each
 from pyro_gsnn.data.tables.ids import sample
-from pyro_gsnn.data.tables.keys import parts_of, require_key
+from pyro_gsnn.data.tables.keys import find_key, parts_of, reads_as_null, require_key
 from pyro_gsnn.data.tables.references import Keys
 from pyro_gsnn.data.tables.roles import find_ids
 from pyro_gsnn.data.tables.sources import Sources, open_sources
@@ -106,8 +106,21 @@ def _values(column: Column, is_key: bool) -> pd.Series:
     return values
 
 
-def _frame(table: Table, entry: Mapping[str, Any], times: Times | None) -> pd.DataFrame:
-    """Its columns under the names that the schema has for them."""
+def _with_blank_nulls(column: Column, parent: Column | None) -> Column:
+    """A foreign key without its words for null. One that the ``parent`` key has is an id."""
+    codes, distinct = coded(column.text)
+    null = reads_as_null(distinct, parent is not None)
+    if parent is not None:
+        null &= positions(distinct, parent.text) < 0
+    return (
+        replace(column, values=with_nulls(column.text, null[codes]).fill_null("")) if null.any() else column
+    )
+
+
+def _frame(
+    table: Table, entry: Mapping[str, Any], times: Times | None, parents: Mapping[str, Column | None]
+) -> pd.DataFrame:
+    """Its columns under the names that the schema has for them. ``parents`` has each table's key."""
     keys = [name for name in (entry["key"], *entry["links"]) if name]
     names = {column: column.name for column in table.columns}
     for name in filter(None, (*keys, entry["time"])):
@@ -116,6 +129,11 @@ def _frame(table: Table, entry: Mapping[str, Any], times: Times | None) -> pd.Da
     # A composite key stands in for its parts.
     joined = [part for key in names for part in parts_of(key) if part is not key]
     names = {column: name for column, name in names.items() if column not in joined or name in keys}
+    links = entry["links"]
+    names = {
+        _with_blank_nulls(column, parents.get(links[name])) if name in links else column: name
+        for column, name in names.items()
+    }
     return pd.DataFrame(
         {
             name: times.values if times and name == entry["time"] else _values(column, name in keys)
@@ -214,7 +232,10 @@ def open_edge_tables(
         for name, column in time_columns.items()
     }
     _warn_of_zones(times, reading)
-    frames = {name: _frame(table, schema[name], times.get(name)) for name, table in tables.items()}
+    parents = {
+        name: find_key(table, schema[name]["key"]) for name, table in tables.items() if schema[name]["key"]
+    }
+    frames = {name: _frame(table, schema[name], times.get(name), parents) for name, table in tables.items()}
     frames |= {name: _implied_frame(name, frames, schema) for name in files["implied"]}
     title = next((stem(table.source) for table in tables.values() if not table.source.startswith("the ")), "")
     opened = replace(open_database(frames, schema, fitted=True), name=title or "tables")
