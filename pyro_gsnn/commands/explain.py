@@ -5,15 +5,17 @@ import json
 
 from pyro_gsnn.commands.flags import Parser
 from pyro_gsnn.commands.guard import run_command, say
+from pyro_gsnn.commands.recall import add_result_argument, recall_for_model
 from pyro_gsnn.commands.saved_model import add_loading_flags, load_named_model
 from pyro_gsnn.commands.source import add_source_flags, check_source, read_source
 
 
 def _parser() -> Parser:
-    usage = "%(prog)s --model DIR/model SOURCE --node ID [ID ...] [--json]"
-    example = "pyro-gsnn explain --model out/model --nodes people.csv --edges links.csv --node ann bo"
+    usage = "%(prog)s OUT --node ID [ID ...]\n       %(prog)s --model DIR/model SOURCE --node ID [ID ...]"
+    example = "pyro-gsnn explain out --node ann bo"
     parser = Parser(prog="pyro-gsnn explain", usage=usage, description=__doc__, examples=example)
-    parser.add_argument("--model", required=True, metavar="DIR", help="The model/ folder that a fit wrote.")
+    add_result_argument(parser, "A result, which remembers its model and its source.")
+    parser.add_argument("--model", metavar="DIR", help="The model/ folder that a fit wrote. [that of OUT]")
     parser.add_argument(
         "--node", required=True, nargs="+", action="extend", metavar="ID", help="The nodes to explain."
     )
@@ -29,6 +31,7 @@ def _parser() -> Parser:
 
 
 def _explain(arguments: argparse.Namespace) -> None:
+    recall_for_model(arguments, later=False)
     check_source(arguments)
     classifier = load_named_model(arguments)
     source = read_source(arguments, classifier.encoding_)

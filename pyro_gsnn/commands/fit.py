@@ -9,6 +9,7 @@ from pyro_gsnn.commands.flags import Parser, add_model_flags, add_options, given
 from pyro_gsnn.commands.guard import INTERRUPTED, current_folder_importable, run_command, say
 from pyro_gsnn.commands.progress import progress
 from pyro_gsnn.commands.ranks import process_group, rank
+from pyro_gsnn.commands.recall import add_result_argument, fit_settings, recall_for_fit, source_flags
 from pyro_gsnn.commands.source import add_source_flags, check_source, read_source
 from pyro_gsnn.commands.summary import print_summary
 from pyro_gsnn.core.options.cluster import ClusterOptions
@@ -19,6 +20,7 @@ from pyro_gsnn.core.secrets import without_secrets
 from pyro_gsnn.errors import FitWarning
 from pyro_gsnn.estimators.registry import make_model, options_class
 from pyro_gsnn.reporting.folder import ResultFolder, fit_entries
+from pyro_gsnn.reporting.origin import Origin
 
 if TYPE_CHECKING:
     from pyro_gsnn.estimators.classifier import Classifier
@@ -41,15 +43,17 @@ _EXAMPLES = """
 
 
 def _parser() -> Parser:
-    usage = "%(prog)s SOURCE [options]"
+    usage = "%(prog)s SOURCE|OUT [options]"
     parser = Parser(prog="pyro-gsnn fit", usage=usage, description=__doc__, examples=_EXAMPLES)
     add_source_flags(parser)
     job = parser.add_argument_group("job")
+    add_result_argument(job, "An earlier result, to fit again with its flags and any that you add.")
     add_options(job, RunOptions)
     job.add_argument("--dry-run", action="store_true", help="Print how the input was read, and stop.")
     add_options(parser.add_argument_group("tracking"), TrackingOptions)
     on_cluster.add_cluster_flags(parser)
     add_model_flags(parser)
+    parser.set_defaults(model=None)  # until it is known whether OUT has one
     return parser
 
 
@@ -65,6 +69,7 @@ def _source_params(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def _fit(arguments: argparse.Namespace) -> int:
     # What needs neither torch nor the data is refused first.
+    earlier = recall_for_fit(arguments)
     settings = given_to_model(arguments)
     options = RunOptions(**given(arguments, RunOptions))
     tracking = TrackingOptions(**given(arguments, TrackingOptions))
@@ -77,7 +82,7 @@ def _fit(arguments: argparse.Namespace) -> int:
         done = on_cluster.fit(arguments, settings, options, tracking, _source_params(arguments))
         return _finish(*done, options) if done else 0
     with process_group(settings) as settings:
-        return _run(make_model(arguments.model, **settings), arguments, options, tracking)
+        return _run(make_model(arguments.model, **settings), arguments, options, tracking, earlier)
 
 
 def _run(
@@ -85,6 +90,7 @@ def _run(
     arguments: argparse.Namespace,
     options: RunOptions,
     tracking: TrackingOptions,
+    earlier: Origin | None,
 ) -> int:
     from pyro_gsnn.core.runtime import keep_freed_memory, resolve_device
     from pyro_gsnn.job.inputs import with_split
@@ -96,6 +102,12 @@ def _run(
     if rank():
         return 0 if arguments.dry_run or assist(classifier, source, options) else INTERRUPTED
     say("\n".join(with_split(source, options, classifier.options.seed, options.coverage).reading.lines()))
+    labels = int(source.graph.known.sum())
+    if earlier and labels < earlier.labels and "forecast" not in arguments:
+        say(
+            f"Warning: {arguments.result} had {earlier.labels:,} labels, and this fit has {labels:,}. "
+            "--labels replaces all others, so its file should hold the earlier ones too."
+        )
     if arguments.dry_run:
         return 0
 
@@ -103,8 +115,15 @@ def _run(
     from pyro_gsnn.tracking import open_tracker
 
     tracker = open_tracker(tracking, _source_params(arguments))
+    origin = Origin.of(options.out, source_flags(arguments), fit_settings(arguments), labels=labels)
     outcome = fit_and_report(
-        classifier, source, tracker=tracker, progress=progress, parallel=rank() is not None, **vars(options)
+        classifier,
+        source,
+        origin=origin,
+        tracker=tracker,
+        progress=progress,
+        parallel=rank() is not None,
+        **vars(options),
     )
     return _finish(outcome, tracker, options)
 

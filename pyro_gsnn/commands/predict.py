@@ -5,18 +5,24 @@ import argparse
 from pyro_gsnn.commands import on_cluster
 from pyro_gsnn.commands.flags import Parser
 from pyro_gsnn.commands.guard import run_command, say
+from pyro_gsnn.commands.recall import add_result_argument, recall_for_model, source_flags
 from pyro_gsnn.commands.saved_model import add_loading_flags, load_named_model
 from pyro_gsnn.commands.source import add_source_flags, check_source, read_source
 from pyro_gsnn.commands.summary import print_summary
 from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.reporting.folder import ResultFolder
+from pyro_gsnn.reporting.origin import Origin
 
 
 def _parser() -> Parser:
-    usage = "%(prog)s --model DIR/model SOURCE [--out DIR2]"
-    example = "pyro-gsnn predict --model out/model --nodes people.csv --edges links.csv"
+    usage = "%(prog)s OUT [--at TIME] [--out DIR2]\n       %(prog)s --model DIR/model SOURCE [--out DIR2]"
+    example = """
+        pyro-gsnn predict out --at 2025-03-01
+        pyro-gsnn predict --model out/model --nodes people.csv --edges links.csv
+    """
     parser = Parser(prog="pyro-gsnn predict", usage=usage, description=__doc__, examples=example)
-    parser.add_argument("--model", required=True, metavar="DIR", help="The model/ folder that a fit wrote.")
+    add_result_argument(parser, "A result, whose model is applied to its source as that is now.")
+    parser.add_argument("--model", metavar="DIR", help="The model/ folder that a fit wrote. [that of OUT]")
     parser.add_argument("--out", default="predicted", metavar="DIR", help="Folder for the files. [predicted]")
     add_loading_flags(parser)
     parser.add_argument(
@@ -30,6 +36,7 @@ def _parser() -> Parser:
 
 
 def _predict(arguments: argparse.Namespace) -> None:
+    recall_for_model(arguments, later=True)
     check_source(arguments)
     RunOptions(coverage=arguments.coverage)
     if not arguments.dry_run:
@@ -44,8 +51,14 @@ def _predict(arguments: argparse.Namespace) -> None:
     if not arguments.dry_run:
         from pyro_gsnn.job.predict import predict_and_report
 
+        origin = Origin.of(arguments.out, source_flags(arguments), model=arguments.model)
         outcome = predict_and_report(
-            classifier, source, out=arguments.out, coverage=arguments.coverage, positive=arguments.positive
+            classifier,
+            source,
+            origin=origin,
+            out=arguments.out,
+            coverage=arguments.coverage,
+            positive=arguments.positive,
         )
         print_summary(outcome, arguments.out)
 

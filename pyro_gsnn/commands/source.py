@@ -56,9 +56,10 @@ def add_source_flags(parser: argparse.ArgumentParser, *, split: bool = True, dat
     group.add_argument(
         "--graph", metavar="FILE", help="GraphML, GML, GEXF, Pajek, node-link JSON, .mat, .mtx or .npz."
     )
-    group.add_argument(
+    first_id: Any = group.add_argument(
         "--first-id", type=int, choices=(0, 1), help="The id of the first row of a .mat or .mtx file. [0]"
     )
+    first_id.advanced = True
     tables = parser.add_argument_group("tables")
     for spec in fields(TableOptions):
         if spec.name in (*TABLES, "id_column"):

@@ -21,6 +21,7 @@ from pyro_gsnn.job.assess import assess
 from pyro_gsnn.job.inputs import as_loaded, check_task, with_implied_positive, with_split
 from pyro_gsnn.job.training import checkpoint_of, fit_arguments, planned, task_arguments
 from pyro_gsnn.reporting.folder import FILES, MODEL, ResultFolder, fit_entries, run_entry
+from pyro_gsnn.reporting.origin import ORIGIN_FILE, Origin
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.write import write_outcome
 from pyro_gsnn.tracking import Run, Tracker, job_params, record_fit
@@ -55,6 +56,7 @@ class Job:
     folder: ResultFolder
     draft: Path
     parallel: bool
+    origin: Origin | None = None
     interrupted: bool = False
 
     def once(self, classifier: Classifier[Any]) -> Outcome:
@@ -160,7 +162,7 @@ class Job:
             return self._write(outcome, folder)
 
     def _publish(self, outcome: Outcome) -> Outcome:
-        outcome = self._write(outcome, self.draft)
+        outcome = self._write(dataclasses.replace(outcome, origin=self.origin), self.draft)
         self.folder.publish(self.draft)
         return outcome
 
@@ -185,6 +187,7 @@ def fit_and_report(
     tracker: Tracker | None = None,
     progress: Progress = _no_progress,
     parallel: bool = False,
+    origin: Origin | None = None,
     **options: Any,
 ) -> Outcome:
     """Do what the fit command does: fit ``classifier``, judge it and write the files.
@@ -196,12 +199,13 @@ def fit_and_report(
         tracker: from ``open_tracker``. Without one, nothing is recorded in MLflow.
         progress: ``progress(description, total)`` gives a context whose value takes ``(completed, note)``.
         parallel: this is the first of torch.distributed's processes, and the others train alongside it.
+        origin: the flags that the folder is to remember.
         options: the fields of RunOptions, such as ``out``, ``runs``, ``coverage`` and ``positive``.
     """
     settings = RunOptions.resolve(**options)
     seeds = settings.seeds(classifier.options)
     folder = ResultFolder(settings.out)
-    folder.check(fit_entries(seeds))
+    folder.check([*fit_entries(seeds), *[ORIGIN_FILE] * bool(origin)])
     resolve_device(classifier.options.device)
     source = as_loaded(graph)
     if fitted_schema(source.graph.encoding):
@@ -209,7 +213,7 @@ def fit_and_report(
     settings = with_implied_positive(settings, source.graph)
     check_task(source.graph, settings)
     with folder.draft() as draft:
-        job = Job(source, settings, tracker or Tracker(), progress, folder, draft, parallel)
+        job = Job(source, settings, tracker or Tracker(), progress, folder, draft, parallel, origin)
         outcome = job.repeat(classifier, seeds) if len(seeds) > 1 else job.once(classifier)
     for seed in () if outcome.interrupted else seeds:
         checkpoint_of(settings, seed).unlink(missing_ok=True)

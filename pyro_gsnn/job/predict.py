@@ -1,6 +1,7 @@
 """The predict job: label a graph with a fitted model and write the files."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from pyro_gsnn.graph import Graph, Split
 from pyro_gsnn.job.assess import held_out_of, metrics_of, out_of_reach, uncertainty_metrics
 from pyro_gsnn.job.inputs import as_loaded, check_coverage
 from pyro_gsnn.reporting.folder import ResultFolder
+from pyro_gsnn.reporting.origin import ORIGIN_FILE, Origin
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.write import write_outcome
 from pyro_gsnn.uncertainty.analysis import Analysis, analyse
@@ -118,18 +120,21 @@ def predict_and_report(
     out: PathLike,
     coverage: float | None = None,
     positive: str | None = None,
+    origin: Origin | None = None,
 ) -> Outcome:
     """Do what the predict command does. The graph's labels change no probability; test labels are scored.
 
     ``coverage`` is the level of the prediction sets or intervals, and ``positive`` the class to rank by.
-    Both are by default the fit's.
+    Both are by default the fit's. ``origin`` has the flags that the folder is to remember.
     """
     task = task_of(classifier, positive)
     coverage = RunOptions(coverage=coverage).coverage or classifier.coverage_
     check_coverage(task.name, coverage)
     folder = ResultFolder(out)
     folder.check_for_prediction()
+    folder.check([ORIGIN_FILE] * bool(origin))
     outcome = predicted(classifier, as_loaded(graph, classifier.encoding_), task, coverage)
+    outcome = replace(outcome, origin=origin)
     with folder.draft() as draft:
         write_outcome(outcome, draft)
         folder.publish(draft)

@@ -13,6 +13,7 @@ from pyro_gsnn.evaluation.tasks import BaseTask
 from pyro_gsnn.evaluation.verdict import Verdict
 from pyro_gsnn.graph import Graph, Split
 from pyro_gsnn.reporting.folder import FILES, PARTS
+from pyro_gsnn.reporting.origin import Origin
 from pyro_gsnn.uncertainty.review import Review
 
 
@@ -45,6 +46,7 @@ class Outcome:
         seeds: of the runs that ``metrics`` covers. All else here is the first run's.
         job: the fit job's own options, such as ``folds`` and ``coverage``.
         whole: on a cluster, the graph of which ``graph`` holds some nodes, without their edges.
+        origin: what the command was given; None from Python, on a cluster, and for one of several runs.
     """
 
     loaded: LoadedGraph
@@ -63,6 +65,7 @@ class Outcome:
     interrupted: bool = False
     job: dict[str, Any] = field(default_factory=dict)
     whole: WholeGraph | None = None
+    origin: Origin | None = None
 
     @property
     def graph(self) -> Graph:

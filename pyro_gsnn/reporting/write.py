@@ -75,6 +75,8 @@ def write_outcome(outcome: Outcome, folder: Path) -> None:
         outcome.classifier.save(folder / MODEL)
         if schema := fitted_schema(outcome.graph.encoding):
             write_schema(schema, folder / SCHEMA_FILE)
+    if outcome.origin:
+        outcome.origin.write(folder)
     csv_file, parquet_file, metrics_file, report_file = (folder / name for name in FILES)
     if not outcome.whole:  # A cluster's workers write their own.
         table = predictions_table(outcome)

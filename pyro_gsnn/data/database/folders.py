@@ -67,7 +67,8 @@ def _is_parquet(path: Path) -> bool:
     return is_parquet(path / parts_in(path)[0] if path.is_dir() else path)
 
 
-def _table_files(folder: Path, leave_out: Collection[Path]) -> dict[str, Path]:
+def table_files(folder: Path, leave_out: Collection[Path]) -> dict[str, Path]:
+    """Each table's file, or folder of parts, by its name. ``leave_out`` holds resolved paths."""
     files: dict[str, Path] = {}
     for path in sorted(folder.iterdir()):
         if path.is_dir() and not path.name.startswith((".", "_")) and _holds_parts(path):
@@ -96,7 +97,7 @@ def read_folder(
         leave_out: resolved paths of files that are not tables.
     """
     frames, notes = {}, list[str]()
-    files = _table_files(folder, leave_out)
+    files = table_files(folder, leave_out)
     if not files:
         raise InputError(f"{folder} holds no Parquet or CSV files. Give a folder with a file for each table.")
     for name, path in files.items():

@@ -40,7 +40,7 @@ def _read_file(path: Path, selection: Selection, form: Format) -> SourceTables:
     raise InputError(f"{path} is {what}. {_SOURCES}")
 
 
-def _file_in(url: str) -> str | None:
+def file_in(url: str) -> str | None:
     """The path in a URL of SQLite or DuckDB, whose drivers would create a file that is missing."""
     scheme, _, rest = url.partition("://")
     if scheme.partition("+")[0] not in ("sqlite", "duckdb"):
@@ -62,7 +62,7 @@ def _read(source: Any, selection: Selection, form: Format, label_files: Collecti
                 f"{without_secrets(text)} is not a URL with a clear user, password, host, port and name. "
                 "Write an @ in a password or a parameter as %40."
             )
-        if (named := _file_in(text)) is None:
+        if (named := file_in(text)) is None:
             from pyro_gsnn.data.database.sql import read_url
 
             return read_url(text, selection)
