@@ -105,10 +105,10 @@ def _cell_text(cell: Any) -> str:
 
 def from_arrow(values: pa.Array | pa.ChunkedArray) -> pd.Series:
     """An Arrow column as ``Int64``, ``float64``, ``boolean``, ``string``, ``TIME`` or Python lists."""
+    values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
     if pa.types.is_dictionary(values.type):
         is_view = pa.types.is_string_view(values.type.value_type)
-        values = simplified(values) if is_view else values.cast(values.type.value_type)
-    values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+        values = simplified(values) if is_view else values.dictionary_decode()
     kind = values.type
     if values.null_count == len(values) and not pa.types.is_temporal(kind):
         return pd.Series(pd.NA, index=range(len(values)), dtype="Int64")
@@ -141,8 +141,11 @@ def from_arrow(values: pa.Array | pa.ChunkedArray) -> pd.Series:
 
 def from_objects(cells: Iterable[Any]) -> pd.Series:
     """A column of Python objects, as a driver hands them over. Those of mixed types become text."""
-    cells = [None if is_absent(cell) else cell for cell in cells]
+    cells = list(cells)
     types = set(map(type, cells)) - {type(None)}
+    if len(types) > 1:  # one may be pandas' NaN, NA or NaT
+        cells = [None if is_absent(cell) else cell for cell in cells]
+        types = set(map(type, cells)) - {type(None)}
     # Arrow would round times to dates, make bytes of text, or fill in the keys that a dict lacks.
     mixed = len(types) > 1 and not types <= {int, float}
     if mixed and types <= {int, float, decimal.Decimal}:

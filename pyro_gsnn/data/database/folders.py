@@ -20,6 +20,7 @@ from pyro_gsnn.data.tables.files.header import drop_titles, drop_totals, settle_
 from pyro_gsnn.data.tables.files.layout import drop_blanks
 from pyro_gsnn.data.tables.files.opening import open_file
 from pyro_gsnn.data.tables.table import Table
+from pyro_gsnn.data.tables.typed import as_arrow
 from pyro_gsnn.errors import InputError
 
 _TABLE_FILE = re.compile(r"(?i)([^.~].*?)\.(parquet|pq|csv|tsv|jsonl|ndjson|xlsx)(?:\.(?:gz|bz2|xz|zip))?")
@@ -143,9 +144,9 @@ def _from_pandas(frame: pd.DataFrame, source: str) -> pd.DataFrame:
         frame = frame.reset_index(levels)
 
     def converted(values: pd.Series) -> pd.Series:
-        if values.dtype == object:
+        if values.dtype == object or isinstance(values.dtype, pd.CategoricalDtype | pd.PeriodDtype):
             return column_values.from_objects(values)
-        return column_values.from_arrow(pa.array(values, from_pandas=True))
+        return column_values.from_arrow(as_arrow(values))
 
     return column_values.as_frame(((name, converted(values)) for name, values in frame.items()), source)
 

@@ -185,7 +185,9 @@ class LinkFinder:
         if is_text:
             is_enough = fitting and (is_role or len(values) >= _FEWEST_TEXTS)
             return Finding(fitting, "such text is in no key by chance") if is_enough else None
-        return _by_range(values[column].to_numpy(np.int64), fitting, is_role and names.is_id(column))
+        # A few numbers under ``source`` are codes, unless the name says that they are ids.
+        is_role = is_role and (names.is_id(column) or len(values) >= _MANY_VALUES)
+        return _by_range(values[column].to_numpy(np.int64), fitting, is_role)
 
     def _repeats_key(self, table: str, column: str) -> bool:
         """Whether the column is a copy of its table's key, which would link each row to itself."""

@@ -62,10 +62,9 @@ def table_words(table: str) -> Words:
 
 
 def subject(column: str) -> Words:
-    """What a column identifies: ``billing_address_id`` and ``id_billing_address`` give the same two words."""
-    return tuple(
-        word for word in words(column) if word not in _ID_WORDS | _SERIAL_WORDS and not word.isdigit()
-    )
+    """What a column identifies: ``user_id``, ``id_user``, ``user_2`` and ``user_b`` all give ("user",)."""
+    beside = _ID_WORDS | _SERIAL_WORDS | {"a", "b"}
+    return tuple(word for word in words(column) if word not in beside and not word.isdigit())
 
 
 def is_id(column: str) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from pyro_gsnn.data.database import inference_names as names
+from pyro_gsnn.data.database.schema import Schema
 from pyro_gsnn.data.database.time_values import is_dates_as_text, numbers_as_times
 
 _TIME_WORDS = {"date", "time", "timestamp", "datetime", "ts", "dt", "day", "at", "on", "utc", "epoch", "unix"}
@@ -14,23 +15,11 @@ _CREATION = (
     *("creat", "insert", "record", "added", "sign", "join", "regist", "enrol", "hire", "since", "open"),
     *("placed", "posted", "purchase", "occur", "event", "logged", "sent", "submit", "publish"),
 )
+_UPKEEP = ("updat", "modif", "edit", "chang", "last", "latest")
 _AFTERWARDS = (
-    *(
-        "updat",
-        "modif",
-        "edit",
-        "chang",
-        "last",
-        "latest",
-        "ship",
-        "deliver",
-        "clos",
-        "end",
-        "finish",
-        "until",
-    ),
-    *("expir", "due", "requir", "cancel", "delet", "churn", "return", "refund", "paid", "approv", "complet"),
-    *("resolv", "estimat", "expect", "schedul", "next", "death", "died", "terminat", "renew"),
+    *("ship", "deliver", "clos", "end", "finish", "until", "expir", "due", "requir", "cancel", "delet"),
+    *("churn", "return", "refund", "paid", "approv", "complet", "resolv", "estimat", "expect", "schedul"),
+    *("next", "death", "died", "terminat", "renew", *_UPKEEP),
 )
 _VERBS = {"payment": "paid", "sale": "sold"}  # where a table's own event doesn't begin as its name does
 _SHARED_LETTERS = 4  # ship-ments and ship-ped
@@ -88,10 +77,12 @@ def _question(table: str, columns: list[str], why: str) -> TimeFinding:
     return TimeFinding(None, f"When did a row of {table!r} become known? {why} Give {cure}.", is_doubt=True)
 
 
-def _without_time(table: str, frame: pd.DataFrame, dates: list[str], has_links: bool) -> TimeFinding:
+def _without_time(table: str, frame: pd.DataFrame, dates: list[str], schema: Schema) -> TimeFinding:
     """Rows that refer to others are likely to be events, which without a time would show the future."""
-    filled = [each for each in dates if not _starts(each, _BIRTH) and frame[each].notna().mean() >= _MOSTLY]
-    if has_links and filled:
+    is_parent = any(table in roles.links.values() for roles in schema.values())
+    harmless = _BIRTH + _UPKEEP if is_parent else _BIRTH  # as a product's ``updated_at`` is
+    filled = [each for each in dates if not _starts(each, harmless) and frame[each].notna().mean() >= _MOSTLY]
+    if schema[table].links and filled:
         return _question(table, filled, f"By its name, {filled[0]!r} is set after the row was made.")
     sentence = (
         f"{table} has no time: by name, {', '.join(dates)} is a birthday or a later event, not when a row "
@@ -100,15 +91,15 @@ def _without_time(table: str, frame: pd.DataFrame, dates: list[str], has_links: 
     return TimeFinding(None, sentence)
 
 
-def find_time(table: str, frame: pd.DataFrame, has_links: bool) -> TimeFinding | None:
-    """The time column of one table, or a question; None if it has no dates at all."""
+def find_time(table: str, frame: pd.DataFrame, schema: Schema) -> TimeFinding | None:
+    """The time column of one table, or a question; None if it has no dates. ``schema`` has the links."""
     dates = [column for column in frame if holds_times(frame[column])]
     if not dates:
         return None
     own = [column for column in dates if _names_own_event(table, column)]
     possible = [column for column in dates if column in own or not _starts(column, _BIRTH + _AFTERWARDS)]
     if not possible:
-        return _without_time(table, frame, dates, has_links)
+        return _without_time(table, frame, dates, schema)
     named = [column for column in possible if column in own or _starts(column, _CREATION)]
     likely = named or possible
     if len(likely) > 1:
@@ -133,10 +124,13 @@ def says_creation(table: str, column: str) -> bool:
     return _names_own_event(table, column) or _starts(column, _CREATION)
 
 
-def referred_to_early(table: str, column: str, child: str, share: float) -> TimeFinding | None:
-    """A question, if ``share`` of the child's rows are older than the row of ``table`` that they refer to."""
+def referred_to_early(
+    table: str, column: str, child: str, share: float, schema: Schema
+) -> TimeFinding | None:
+    """What follows if ``share`` of the child's rows are older than their parent in ``table``."""
     if share <= 1 - _MOSTLY:
         return None
-    return _question(
-        table, [column], f"{share:.0%} of the rows of {child!r} refer to one before its {column!r}."
-    )
+    why = f"{share:.0%} of the rows of {child!r} refer to one before its {column!r}."
+    if schema[table].links:
+        return _question(table, [column], why)
+    return TimeFinding(None, f"{table} has no time: {why} To use that, give {time_cure(table, [column])}.")

@@ -46,29 +46,36 @@ def _contradiction(opened: OpenedDatabase, table: str, column: str) -> TimeFindi
             # By the day, since one table may have dates where the other has times.
             days = times[rows[linked]].astype("datetime64[D]")
             early = opened.frames[child][roles.time].to_numpy()[linked] < days
-            if linked.any() and (
-                doubt := inference_times.referred_to_early(table, column, child, early.mean())
-            ):
-                return doubt
+            share = early.mean() if linked.any() else 0.0
+            if finding := inference_times.referred_to_early(table, column, child, share, opened.schema):
+                return finding
     return None
+
+
+def _with_time_columns(opened: OpenedDatabase, times: Mapping[str, str | None]) -> OpenedDatabase:
+    schema = {table: replace(roles, time=times[table]) for table, roles in opened.schema.items()}
+    return replace(opened, schema=schema)
 
 
 def with_times(
     opened: OpenedDatabase, stated: Mapping[str, Statement], column_types: Sequence[str], infer: bool
 ) -> tuple[OpenedDatabase, list[str]]:
     """The database with its times, and the questions that are left. Only with ``infer`` is any inferred."""
-    frames, schema, findings = {}, {}, {}
-    for table, roles in opened.schema.items():
-        frame, time = opened.frames[table], next(iter(stated[table].time or ()), None)
-        is_open = infer and stated[table].time is None
-        if is_open and (finding := inference_times.find_time(table, frame, bool(roles.links))):
-            findings[table], time = finding, finding.column
-        frames[table] = _with_dates(table, frame, time, column_types)
-        schema[table] = replace(roles, time=time)
-    opened = replace(opened, frames=frames, schema=schema)
+    findings = {
+        table: finding
+        for table, frame in opened.frames.items()
+        if infer and stated[table].time is None
+        if (finding := inference_times.find_time(table, frame, opened.schema))
+    }
+    times = {table: next(iter(stated[table].time or ()), None) for table in opened.frames}
+    times |= {table: finding.column for table, finding in findings.items()}
+    frames = {table: _with_dates(table, opened.frames[table], times[table], column_types) for table in times}
+    opened = _with_time_columns(replace(opened, frames=frames), times)
     for table, finding in findings.items():
         if finding.column and not inference_times.says_creation(table, finding.column):
             findings[table] = _contradiction(opened, table, finding.column) or finding
+            times[table] = findings[table].column
+    opened = _with_time_columns(opened, times)
     notes = (finding.sentence for finding in findings.values() if not finding.is_doubt)
     questions = [finding.sentence for finding in findings.values() if finding.is_doubt]
     return replace(opened, notes=(*opened.notes, *notes)), questions

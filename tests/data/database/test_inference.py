@@ -75,6 +75,7 @@ def test_an_ordinary_shop_needs_no_answer():
         ("customers", "id", "customer"),
         ("people", "id", "sender_id"),
         ("users", "id", "created_by"),
+        ("users", "id", "user_b"),
         ("olist_sellers_dataset", "seller_id", "seller_id"),
         ("kunden", "kunden_nr", "kunden_nr"),
         ("客户", "id", "客户_id"),
@@ -103,6 +104,12 @@ def test_text_keys_unique_columns_and_composite_keys():
     }
     assert schema["seats"]["links"] == {"carrier, flight_no": "flights"}
     assert schema["employees"]["links"] == {"manager_id": "employees", "reports_to": "employees"}
+
+
+def test_the_ends_of_an_edge_refer_to_the_one_table_that_they_span():
+    tables = {"pages": table(30, id=None), "words": table(900, id=None)}
+    tables["hits"] = table(30, src=None, dst=range(30, 0, -1), source=[1, 2])
+    assert inferred(tables)["hits"]["links"] == {"dst": "pages", "src": "pages"}
 
 
 def test_two_plausible_parents_are_a_question_whose_cure_works():
@@ -153,12 +160,17 @@ def test_a_doubtful_time_is_a_question_whose_cure_works(columns, choices):
     assert inferred(tables, timed=False)["orders"]["time"] is None
 
 
-def test_a_birthday_is_no_time_and_a_date_after_the_references_is_a_question():
-    orders = table(50, user_id=range(1, 6), date=DAYS)
-    opened = open_database({"users": table(5, id=None, dob=DAYS), "orders": orders})
-    assert opened.schema["users"].time is None and "--time-column users=dob" in str(opened.notes)
+def test_a_birthday_or_a_date_after_the_references_is_no_time():
+    tables = {"orders": table(50, user_id=range(1, 6), date=DAYS), "teams": table(2, id=None)}
+    for column, days, links in [
+        ("dob", DAYS, {}),
+        ("checkup", DAYS[100:], {}),
+        ("updated_at", DAYS, {"team_id": [1]}),
+    ]:
+        opened = open_database(tables | {"users": table(5, id=None, **{column: days}, **links)})
+        assert opened.schema["users"].time is None and f"--time-column users={column}" in str(opened.notes)
     with pytest.raises(InputError, match="rows of 'orders' refer to one before its 'checkup'"):
-        open_database({"users": table(5, id=None, checkup=DAYS[100:]), "orders": orders})
+        open_database(tables | {"users": table(5, id=None, team_id=[1], checkup=DAYS[100:])})
 
 
 @pytest.mark.parametrize(
