@@ -52,7 +52,9 @@ def recipe_features(graph: Graph) -> np.ndarray:
             specs += [FeatureSpec(path, None, "age", window) for window in (Window(), Window(rows=1))]
         for window in windows if path.joins else ():
             specs.append(FeatureSpec(path, None, "count", window))
-            specs += [FeatureSpec(path, value, how, window) for value in values[path.end] for how in ("sum", "mean")]
+            specs += [
+                FeatureSpec(path, value, how, window) for value in values[path.end] for how in ("sum", "mean")
+            ]
     table = np.empty((graph.num_nodes, len(specs)), np.float32)
     for at, column in aggregate(timeline, specs):
         table[:, at] = column
@@ -68,19 +70,26 @@ def _most_correlated(table: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def recipe(graph: Graph, seed: int) -> np.ndarray:
-    """(examples,) the number, or the probability of the second of two classes, fitted on the visible labels."""
+    """(examples,) the number, or the probability of the second of two classes, by the visible labels."""
     table, train = recipe_features(graph), graph.known_split.visible
     labels, is_number = graph.labels[train], graph.task == "number"
     table = table[:, _most_correlated(table[train], labels)]
-    boosting = ensemble.HistGradientBoostingRegressor if is_number else ensemble.HistGradientBoostingClassifier
+    boosting = (
+        ensemble.HistGradientBoostingRegressor if is_number else ensemble.HistGradientBoostingClassifier
+    )
     trees = ensemble.ExtraTreesRegressor if is_number else ensemble.ExtraTreesClassifier
     linear = linear_model.Ridge(100) if is_number else linear_model.LogisticRegression(C=0.03, max_iter=300)
     learners = [
-        boosting(learning_rate=0.05, max_leaf_nodes=15, max_features=0.3, early_stopping=False, random_state=seed),
+        boosting(
+            learning_rate=0.05, max_leaf_nodes=15, max_features=0.3, early_stopping=False, random_state=seed
+        ),
         make_pipeline(
-            SimpleImputer(strategy="median"), trees(200, min_samples_leaf=5, max_features="sqrt", random_state=seed)
+            SimpleImputer(strategy="median"),
+            trees(200, min_samples_leaf=5, max_features="sqrt", random_state=seed),
         ),
         make_pipeline(QuantileTransformer(n_quantiles=100, random_state=seed), SimpleImputer(), linear),
     ]
     fitted = [learner.fit(table[train], labels) for learner in learners]
-    return np.mean([each.predict(table) if is_number else each.predict_proba(table)[:, 1] for each in fitted], axis=0)
+    return np.mean(
+        [each.predict(table) if is_number else each.predict_proba(table)[:, 1] for each in fitted], axis=0
+    )

@@ -16,7 +16,7 @@ from pyro_gsnn.backbones.pool.shares import mean_target
 from pyro_gsnn.backbones.pool.tabulation import Inputs, Tabulation
 from pyro_gsnn.backbones.pool.training_set import TrainingSet
 from pyro_gsnn.backbones.pool.weights import prior_weights
-from pyro_gsnn.core.options.gsnn import GSNNOptions
+from pyro_gsnn.core.options.gsnn import DEFAULT_MEMBERS, TIMED_MEMBERS, GSNNOptions
 from pyro_gsnn.core.target_transform import TargetTransform
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.features.aggregator import Aggregator
@@ -114,7 +114,8 @@ class PoolBackbone(Backbone):
     @classmethod
     @torch.no_grad()
     def start(cls, graph: Graph, options: GSNNOptions, device: torch.device, parallel: bool) -> Start:
-        kinds = [find_member(name) for name in options.members]
+        names = TIMED_MEMBERS if graph.timeline and options.members == DEFAULT_MEMBERS else options.members
+        kinds = [find_member(name) for name in names]
         trainings, data = start_members(kinds, TrainingSet.of(graph, options, device, parallel))
         inputs, evidence = data.whole.inputs, [training.evidence(data) for training in trainings]
         mean, findings, figures = mean_target(data, trainings, evidence)

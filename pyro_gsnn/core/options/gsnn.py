@@ -18,10 +18,15 @@ MEMBERS = {
     "sparse": f"{_MEMBERS_HOME}.sparse:SparseLinear",
     "ridge": f"{_MEMBERS_HOME}.ridge:Ridge",
     "paths": f"{_MEMBERS_HOME}.ridge:PathRidge",
+    "boosting": f"{_MEMBERS_HOME}.timed:Boosting",
+    "linear": f"{_MEMBERS_HOME}.timed:Linear",
+    "forest": f"{_MEMBERS_HOME}.timed:HistoryForest",
 }
 """The built-in members of the pool, in the order in which they start. Models are saved under these names."""
+TIMED_MEMBERS = ("boosting", "linear", "forest")
+"""With times, they take the place of the default ones."""
 # The regression on all columns gains nothing beside the perceptron's linear term.
-DEFAULT_MEMBERS = tuple(name for name in MEMBERS if name != "ridge")
+DEFAULT_MEMBERS = tuple(name for name in MEMBERS if name not in ("ridge", *TIMED_MEMBERS))
 PINNABLE = (
     "depth",
     "band",
