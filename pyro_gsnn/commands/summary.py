@@ -20,6 +20,8 @@ def print_summary(outcome: "Outcome", out: PathLike) -> None:
     if verdict := outcome.verdict:
         lines += ["", verdict.headline, f"Scores with 95% intervals, on {verdict.evidence.description}:"]
         lines += _aligned(verdict.table())
+        if periods := verdict.period_table():
+            lines += ["Period by period:", *_aligned(periods)]
     lines += ["", outcome.overview]
     lines += [f"Warning: {warning}" for warning in outcome.warnings]
     model = ", model/" if outcome.seen else ""

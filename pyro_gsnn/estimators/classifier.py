@@ -22,11 +22,13 @@ from pyro_gsnn.estimators.inputs import InputTransform
 from pyro_gsnn.estimators.label_checks import check_labels, label_notes
 from pyro_gsnn.estimators.positives import Positives, cases_alone, with_sample
 from pyro_gsnn.estimators.saving import read_model, write_model
+from pyro_gsnn.estimators.timed_fit import TimedFit
 from pyro_gsnn.estimators.wild_labels import wild_label_notes, without_wild_labels
 from pyro_gsnn.evaluation.calibration import ENOUGH_LABELS, Calibration
 from pyro_gsnn.evaluation.held_out import HeldOut, cross_fit, plan_refits
 from pyro_gsnn.evaluation.number_calibration import NumberCalibration, calibrated_out_of_fold
 from pyro_gsnn.evaluation.prediction import AnyPrediction
+from pyro_gsnn.features.history.specs import FeatureSpec
 from pyro_gsnn.graph import Graph, Split
 from pyro_gsnn.graph.given_labels import GivenLabels
 from pyro_gsnn.graph.keys import are_copies
@@ -65,6 +67,7 @@ class Classifier(ABC, Generic[OptionsT]):
         held_out_: rows of training labels and their out-of-fold prediction, if the fit made one.
         member_held_out_: the same prediction by single members of the model.
         notes_: the warnings of the fit.
+        timed_fit_: with times, what later predictions are checked against; else None.
     """
 
     name: ClassVar[str]
@@ -99,6 +102,11 @@ class Classifier(ABC, Generic[OptionsT]):
     def refit_arguments(self) -> dict[str, Any]:
         """Those of ``fit`` with which a fit on a part of the labels learns the same classes as this one."""
         return {"positive": self.positive_} if self.from_known_cases else {}
+
+    @property
+    def feature_specs_(self) -> list[FeatureSpec]:
+        """With times, what each feature is; else empty."""
+        return self._inputs.history.specs if self._inputs.history else []
 
     def __init__(self, **options: Any) -> None:
         self.options = self.options_type.resolve(**options)  # type: ignore[assignment]
@@ -179,6 +187,7 @@ class Classifier(ABC, Generic[OptionsT]):
         self.coverage_: float | None = None
         self.held_out_: tuple[np.ndarray, Any] | None = None
         self.member_held_out_: dict[str, Any] = {}
+        self.timed_fit_: TimedFit | None = None
         self.given_labels_: GivenLabels | None = GivenLabels.of(given)
         self.notes_ = wild_notes + self._notes(graph) + label_notes(seen, positive, self)
         for note in self.notes_:
@@ -200,12 +209,35 @@ class Classifier(ABC, Generic[OptionsT]):
         try:
             if calibrate and self.history_.stop_reason != "interrupted":
                 self.calibrate(given)
-            elif calibrate is not False and self._calibrates_itself:
+            elif calibrate is not False and self._calibrates_itself and self._may_calibrate_alone(seen):
                 self._adopt(self._calibration_without_refits(seen))
         except KeyboardInterrupt:
             self.history_ = dataclasses.replace(self.history_, stop_reason="interrupted")
         self._correct_base_rates(seen)
+        if self.timed_fit_ and not len(self.timed_fit_.errors):  # unless calibrating has done it
+            self.record_errors(given)
         return self
+
+    def _may_calibrate_alone(self, graph: Graph) -> bool:
+        """With times it takes later labels: a probe's folds are drawn at random."""
+        return graph.timeline is None or bool(self.held_out_) or len(graph.known_split.val) >= ENOUGH_LABELS
+
+    def record_errors(self, graph: Graph, refitted: HeldOut | None = None) -> None:
+        """With times, keep the errors on the latest labels, which size the sets and intervals.
+
+        Args:
+            graph: that of the fit. Its calibration labels serve if it has any, else the held-out ones.
+            refitted: what forward refits predicted, in place of the model's own folds.
+        """
+        if self.timed_fit_ is None or self.from_known_cases:
+            return
+        split, scored = graph.known_split, []
+        if len(rows := split.calibration if len(split.calibration) else split.val):
+            scored.append((self.predict_distribution(graph, rows), graph.labels[rows]))
+        held_out = (refitted.nodes, refitted.prediction) if refitted else self.held_out_
+        if held_out and not len(split.calibration):
+            scored.append((held_out[1], graph.labels[held_out[0]]))
+        self.timed_fit_ = self.timed_fit_.with_errors(scored)
 
     def _correct_base_rates(self, graph: Graph) -> None:
         """For the graph's chosen labels. Shares that the user stated hold as they are."""
@@ -219,7 +251,9 @@ class Classifier(ABC, Generic[OptionsT]):
         if graph.timeline is None:
             return train(graph)
         rows = graph.known_split.visible
-        history = train(graph.subgraph(rows).replace(split=graph.known_split.among(rows)))
+        labelled = graph.subgraph(rows).replace(split=graph.known_split.among(rows))
+        history = train(labelled)
+        self.timed_fit_ = TimedFit.of(labelled, self.feature_specs_)
         if self.held_out_:
             self.held_out_ = rows[self.held_out_[0]], self.held_out_[1]
         self.findings_ += self._inputs.history.findings() if self._inputs.history else []
@@ -253,6 +287,8 @@ class Classifier(ABC, Generic[OptionsT]):
         notes = self.options.without_effect(validated=len(graph.known_split.val) > 0)
         if getattr(self.options, "directed", None) == "yes" and not any(r.directed for r in graph.relations):
             notes.append("--directed yes has no effect: no edge within a kind of node goes one way only.")
+        if graph.timeline and not self.cross_fits:
+            notes.append("With times there are no edges, so this model reads each example's features alone.")
         if graph.is_linked and not self.knows_relations:
             notes.append(
                 "This model knows no kinds or relations, so it got them merged into one graph. "
@@ -266,8 +302,9 @@ class Classifier(ABC, Generic[OptionsT]):
         rows, prediction = self.held_out_
         share = getattr(self.options, "class_prior", {}).get(self.positive_, 0)
         self._positives = Positives.of(graph, given, rows, prediction, share)
-        cases = graph.labels[rows] == 0
-        self.held_out_ = rows[cases], self._positives.rescaled(prediction.take(cases))
+        # With times the cases are ranked among the sample of their own period, so that stays.
+        kept = (graph.labels[rows] == 0) | (graph.timeline is not None)
+        self.held_out_ = rows[kept], self._positives.rescaled(prediction.take(kept))
         self.member_held_out_ = {}
 
     def _calibrate_number(self, rows: np.ndarray, prediction: Any, graph: Graph) -> None:
@@ -288,14 +325,17 @@ class Classifier(ABC, Generic[OptionsT]):
         self.require_fitted()
         if self.task_ != "class" or self._positives:
             return self
-        graph = as_graph(graph, encoding=self.encoding_).for_fitting()
+        given = as_graph(graph, encoding=self.encoding_)
+        graph = given.for_fitting()
         if graph.class_names != [str(name) for name in self.classes_]:
             raise InputError("The graph's classes are not the model's. Give the graph of the fit.")
-        if len(graph.known_split.val) < ENOUGH_LABELS and (plan := plan_refits(graph, self.options.seed)):
+        few = len(graph.known_split.val) < ENOUGH_LABELS
+        if few and (plan := plan_refits(graph, self.options.seed, nested=self.cross_fits)):
             refitted = refitted or cross_fit(self, graph, plan, calibrate=False)
             self._adopt(Calibration.fit(refitted.probabilities, refitted.labels, "cross-fitted"))
-        else:
+        elif self._may_calibrate_alone(graph):
             self._adopt(self._calibration_without_refits(graph))
+        self.record_errors(given, refitted and refitted.calibrated(self.calibration_))
         return self
 
     @property
@@ -409,6 +449,7 @@ class Classifier(ABC, Generic[OptionsT]):
             f"given.{name}": torch.from_numpy(part) for name, part in given.items()
         }
         tensors |= self._positives.state() if self._positives else {}
+        tensors |= self.timed_fit_.state() if self.timed_fit_ else {}
         description = {
             "model": self.name,
             "options": self.options.to_dict() | {"device": "auto"},
@@ -460,7 +501,7 @@ class Classifier(ABC, Generic[OptionsT]):
         self._base_rates = None if (rates := description.get("base_rates")) is None else np.array(rates)
         offsets = description.get("class_offsets")
         self._class_offsets = None if offsets is None else np.array(offsets)
-        self._positives = Positives.from_state(tensors)
+        self._positives, self.timed_fit_ = Positives.from_state(tensors), TimedFit.from_state(tensors)
         calibration, given = description.get("calibration"), arrays_under(tensors, "given.")
         self.calibration_ = Calibration(**calibration) if calibration else None
         of_number = description.get("number_calibration")

@@ -16,6 +16,7 @@ from pyro_gsnn.evaluation.prediction import Prediction
 from pyro_gsnn.graph import UNKNOWN, Graph, Split
 from pyro_gsnn.graph.given_labels import GivenLabels
 from pyro_gsnn.graph.keys import rows_of
+from pyro_gsnn.graph.periods import dates_in_words
 from pyro_gsnn.nn.state import arrays_under
 
 _SAMPLE = 1000  # nodes at least; more than the cases, so that their noise is the smaller part
@@ -42,9 +43,25 @@ def cases_alone(graph: Graph, positive: str) -> Graph:
     return graph.replace(labels=labels, classes=(positive, f"not {positive}"), split=replace(split, **parts))
 
 
+def _contemporaries(graph: Graph, unlabelled: np.ndarray) -> np.ndarray:
+    """Those dated among the training labels. Any other would differ from the cases by its time alone."""
+    assert graph.timeline is not None
+    times = graph.timeline.examples.time
+    of_labels = times[graph.known_split.train]
+    within = unlabelled[(times[unlabelled] >= of_labels.min()) & (times[unlabelled] <= of_labels.max())]
+    if len(within) < 2:
+        raise InputError(
+            f"The labels are known cases {dates_in_words(of_labels)}, and no unlabelled example of that time "
+            "is there to tell them from. Add rows with a blank label, or of another class, for the other "
+            "nodes at those dates; or make the labels with --forecast."
+        )
+    return within
+
+
 def with_sample(graph: Graph, seed: int) -> Graph:
     """The training labels of ``cases_alone``, and unlabelled nodes in the part of the other class."""
     train, unlabelled = graph.known_split.train, np.flatnonzero(~graph.known)
+    unlabelled = _contemporaries(graph, unlabelled) if graph.timeline else unlabelled
     if len(unlabelled) < 2:
         raise InputError("Every node is a known case, so there is none to find. Add the unlabelled nodes.")
     size = min(max(_SAMPLE, len(train)), len(unlabelled) // 2)

@@ -1,15 +1,18 @@
 """Predictions for labelled nodes from fits that didn't train on them. No test label is ever used here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol
 
 import numpy as np
 
-from pyro_gsnn.graph import Graph, Split, hold_out, stratified_folds
+from pyro_gsnn.evaluation.calibration import Calibration
+from pyro_gsnn.graph import Examples, Graph, Split, hold_out, stratified_folds
+from pyro_gsnn.graph.forward import forward_folds
 from pyro_gsnn.graph.labels import known_mask
+from pyro_gsnn.graph.periods import dates_in_words
 
-Method = Literal["cross-fitted", "refitted", "withheld", "validation", "test"]
+Method = Literal["cross-fitted", "refitted", "forward", "withheld", "validation", "test"]
 
 _SHARE = 0.2
 _MANY_LABELS = 5_000
@@ -17,6 +20,7 @@ _ENOUGH_VALIDATION_LABELS = 100
 _LABELS_FOR_FEWER_FOLDS = 500
 _NODES_FOR_FEWER_FOLDS = 20_000
 _NODES_FOR_NO_REFIT = 200_000
+_FORWARD_REFITS = 3  # they cost less than random folds, as the earlier ones have fewer labels
 
 
 class Refittable(Protocol):
@@ -26,6 +30,8 @@ class Refittable(Protocol):
 
     def clone(self, **changes: Any) -> Any: ...
 
+    def with_features(self, graph: Graph) -> Graph: ...
+
 
 @dataclass(frozen=True, eq=False)
 class Plan:
@@ -33,18 +39,26 @@ class Plan:
 
     Attributes:
         method: "cross-fitted" leaves each fold out of a refit; "refitted" does so for one share;
+            "forward", with times, predicts each of the latest periods by a fit on labels known before it;
             "withheld" leaves a share out of the one fit; "validation" takes the labels that steered it.
             "test" is for scoring alone: ``plan_held_out`` never chooses it.
         split: what the main fit sees. Where training labels are held out, it lacks the chosen ones, which
             no refit or rival gets.
         folds: the held-out nodes, one array for each fit that predicts them.
         within_fit: whether the model cross-fits by itself, so that the folds serve only its rivals.
+        examples: those of the graph, if it has times.
     """
 
     method: Method
     split: Split
     folds: tuple[np.ndarray, ...]
     within_fit: bool = False
+    examples: Examples | None = None
+
+    @classmethod
+    def for_scoring(cls, method: Method, split: Split, nodes: np.ndarray, graph: Graph) -> "Plan":
+        """For ``nodes`` of the graph that the one fit on ``split`` did not train on."""
+        return cls(method, split, (nodes,), examples=graph.timeline.examples if graph.timeline else None)
 
     @property
     def nodes(self) -> np.ndarray:
@@ -52,11 +66,25 @@ class Plan:
 
     @property
     def refits(self) -> int:
-        return len(self.folds) if self.method in ("cross-fitted", "refitted") and not self.within_fit else 0
+        refitted = self.method in ("cross-fitted", "refitted", "forward") and not self.within_fit
+        return len(self.folds) if refitted else 0
+
+    def split_without(self, fold: np.ndarray) -> Split:
+        """What the fit which predicts ``fold`` may see."""
+        train, val = (np.setdiff1d(rows, fold) for rows in (self.split.train, self.split.val))
+        if self.method == "forward" and self.examples is not None and len(fold):
+            known = self.examples.known_from <= self.examples.time[fold].min()
+            train, val = train[known[train]], val[known[val]]
+        return Split(train, val, chosen=self.split.chosen)
 
     def training_nodes(self, fold: np.ndarray) -> np.ndarray:
         """The nodes that train the fit which predicts ``fold``."""
-        return np.setdiff1d(self.split.train, fold)
+        return self.split_without(fold).train
+
+    @property
+    def base_nodes(self) -> np.ndarray:
+        """The nodes whose labels give the one best guess for all folds."""
+        return self.training_nodes(self.nodes) if self.method == "forward" else self.split.train
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +107,16 @@ class HeldOut:
     def probabilities(self) -> np.ndarray:
         return self.prediction.probabilities
 
+    def calibrated(self, calibration: Calibration | None) -> "HeldOut":
+        return replace(self, prediction=self.prediction.calibrated(calibration)) if calibration else self
+
     @property
     def description(self) -> str:
         """What the labels are and how far they can be believed, to follow "on" in a sentence."""
-        count = f"{self.count:,}"
+        count, examples = f"{self.count:,}", self.plan.examples
+        dates = "" if examples is None else f" {dates_in_words(examples.time[self.nodes])}"
+        if self.plan.method == "forward":
+            return f"the latest {count} labels,{dates}, each predicted by a fit on labels known before it"
         if self.plan.within_fit:
             return f"{count} given labels, each predicted by a part of the fit that did not see it"
         return {
@@ -91,8 +125,9 @@ class HeldOut:
             "refitted": f"{count} given labels, predicted by a refit that did not see them",
             "withheld": f"{count} given labels that were kept out of the fit, as the graph is too large to "
             "refit (--folds 0 trains on all)",
-            "validation": f"{count} validation labels, which steered the fit and so are slightly optimistic",
-            "test": f"{count} test labels that the fit did not see",
+            "validation": f"{count} validation labels{dates}, which steered the fit and so are slightly "
+            "optimistic",
+            "test": f"{count} test labels{dates} that the fit did not see",
         }[self.plan.method]
 
 
@@ -107,12 +142,14 @@ def _default_folds(graph: Graph, split: Split) -> int | None:
     large = graph.num_nodes > _NODES_FOR_NO_REFIT
     if len(labelled_test_nodes(graph)) or len(split.val) >= (1 if large else _ENOUGH_VALIDATION_LABELS):
         return 0
-    if large:
+    if large and graph.timeline is None:
         return None
     return _affordable_folds(graph)
 
 
 def _affordable_folds(graph: Graph) -> int:
+    if graph.timeline:
+        return _FORWARD_REFITS
     if len(graph.known_split.train) >= _MANY_LABELS or graph.num_nodes > _NODES_FOR_NO_REFIT:
         return 1
     return 3 if graph.num_nodes > _NODES_FOR_FEWER_FOLDS else 5
@@ -124,12 +161,32 @@ def needs_chosen_labels(graph: Graph, from_known_cases: bool = False) -> bool:
     return len(split.chosen) > 0 and len(np.unique(graph.labels[split.unchosen], axis=0)) < needed
 
 
+def _plan_forward(
+    graph: Graph, split: Split, count: int, from_known_cases: bool, nested: bool
+) -> Plan | None:
+    assert graph.timeline is not None
+    examples = graph.timeline.examples
+    labels = np.arange(graph.num_nodes) if from_known_cases else graph.labels  # cases need not differ
+    folds = [
+        fold.held_out
+        for fold in forward_folds(examples, labels, split.train, count)
+        if not nested or forward_folds(examples, labels, fold.learnt)
+    ]
+    return Plan("forward", split, tuple(folds), examples=examples) if folds else None
+
+
 def plan_held_out(
-    graph: Graph, folds: int | None = None, seed: int = 0, from_known_cases: bool = False
+    graph: Graph,
+    folds: int | None = None,
+    seed: int = 0,
+    from_known_cases: bool = False,
+    nested: bool = False,
 ) -> Plan | None:
     """The plan for ``folds`` refits, or as many as suit the graph's size. None if nothing is held out.
 
-    ``from_known_cases`` says that labels of one class are enough for a refit.
+    Args:
+        from_known_cases: labels of one class are enough for a refit.
+        nested: each refit holds out labels of its own, which with times takes more dates.
     """
     split = Split(graph.known_split.unchosen, graph.known_split.val)
     if needs_chosen_labels(graph, from_known_cases):
@@ -140,15 +197,28 @@ def plan_held_out(
         share = min(_SHARE, _MANY_LABELS / max(len(split.train), 1))
         kept, held = hold_out(graph.strata, split.train, share, seed)
         return Plan("withheld", Split(kept), (held,)) if len(held) else None
+    if graph.timeline:
+        forward = _plan_forward(graph, split, folds, from_known_cases, nested) if folds else None
+        return forward or _plan_validation(graph)
     if folds == 1 and len(held := hold_out(graph.strata, split.train, _SHARE, seed)[1]):
         return Plan("refitted", split, (held,))
     if folds > 1 and (parts := stratified_folds(graph.strata, split.train, folds, seed)):
         return Plan("cross-fitted", split, tuple(parts))
-    return Plan("validation", graph.for_fitting().known_split, (split.val,)) if len(split.val) else None
+    return _plan_validation(graph)
+
+
+def _plan_validation(graph: Graph) -> Plan | None:
+    split = graph.for_fitting().known_split
+    return Plan.for_scoring("validation", split, split.val, graph) if len(split.val) else None
 
 
 def plan_within_fit(graph: Graph, rows: np.ndarray, seed: int) -> Plan | None:
-    """For the ``rows`` that a fit predicted out of fold."""
+    """For the ``rows`` that a fit predicted out of fold. With times, unlabelled ones are ranked among."""
+    if graph.timeline:
+        return Plan(
+            "forward", graph.for_fitting().known_split, (np.sort(rows),), True, graph.timeline.examples
+        )
+    rows = rows[graph.known[rows]]
     folds = stratified_folds(graph.strata, rows, 5 if len(rows) < _LABELS_FOR_FEWER_FOLDS else 3, seed)
     return Plan("cross-fitted", graph.for_fitting().known_split, tuple(folds), True) if folds else None
 
@@ -161,9 +231,9 @@ def out_of_fold(rows: np.ndarray, at_rows: Any, everywhere: Any, nodes: np.ndarr
     return at_rows.concatenate([at_rows, everywhere.take(nodes)]).take(places)
 
 
-def plan_refits(graph: Graph, seed: int) -> Plan | None:
-    """As many refits as suit the graph's size; None if no class has a label to spare."""
-    plan = plan_held_out(graph, _affordable_folds(graph), seed)
+def plan_refits(graph: Graph, seed: int, nested: bool = False) -> Plan | None:
+    """As many refits as suit the graph's size; None if no label can be spared. See ``plan_held_out``."""
+    plan = plan_held_out(graph, _affordable_folds(graph), seed, nested=nested)
     return plan if plan and plan.refits else None
 
 
@@ -177,10 +247,12 @@ def cross_fit(
     """Refit a clone without each fold and predict that fold. ``on_progress`` counts the epochs of all."""
     report = on_progress or (lambda done: None)
     epochs = classifier.options.epochs
+    if graph.timeline:  # Each example's features are as of its time, so all refits can share the fit's.
+        graph = classifier.with_features(graph)
     parts: list[Any] = []
     for fold in plan.folds:
         refit = classifier.clone().fit(
-            graph.replace(split=Split(plan.training_nodes(fold), np.setdiff1d(plan.split.val, fold))),
+            graph.replace(split=plan.split_without(fold)),
             on_epoch=lambda epoch, _: report(len(parts) * epochs + epoch - 1),
             **fit_arguments,
         )

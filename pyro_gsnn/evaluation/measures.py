@@ -1,7 +1,7 @@
 """A score of predictions: how it is worked out, how sure it is, and how it is written."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,9 +9,7 @@ import numpy as np
 from scipy.stats import t
 
 from pyro_gsnn.core.metrics import Interval, wilson_interval
-
-_GROUPS = 20  # a bootstrap would call scikit-learn hundreds of times for each score
-_MOST_ROWS, _MOST_CELLS = 10_000, 50_000  # beyond these, a sample's error is rescaled
+from pyro_gsnn.evaluation.groupings import Grouping, at_random
 
 
 def in_units(value: float) -> str:
@@ -49,19 +47,17 @@ class Measure:
 
 @dataclass(frozen=True, eq=False)
 class Jackknife:
-    """A score with each of some random groups of rows left out. As many rows give the same groups."""
+    """A score with each of some groups of rows left out."""
 
     values: np.ndarray
     sampled_share: float
 
     @classmethod
-    def of(cls, measure: Measure, prediction: Any, labels: np.ndarray) -> Self:
-        most = min(_MOST_ROWS, max(_MOST_CELLS // labels[0].size, 10 * _GROUPS))
-        rows = np.random.default_rng(0).permutation(len(labels))[:most]
-        groups = min(_GROUPS, len(rows)) if len(rows) > 2 else 0
-        kept = (np.delete(rows, slice(group, None, groups)) for group in range(groups))
+    def of(cls, measure: Measure, prediction: Any, labels: np.ndarray, grouping: Grouping) -> Self:
+        rows, groups, sampled_share = grouping
+        kept = (rows[groups != group] for group in np.unique(groups) if len(rows) > 2)
         values = [measure.of(prediction.take(each), labels[each]) for each in kept]
-        return cls(np.array(values), len(rows) / len(labels))
+        return cls(np.array(values), sampled_share)
 
     def margin(self, level: float) -> float:
         """The standard error times this quantile of Student's t; infinite if one row decides it all."""
@@ -78,28 +74,36 @@ class Score:
     measure: Measure
     value: float
     interval: Interval | None
-    jackknife: Jackknife | None = None
+    jackknives: Sequence[Jackknife] = ()
 
     @classmethod
-    def of(cls, measure: Measure, prediction: Any, labels: np.ndarray) -> Self:
+    def of(
+        cls, measure: Measure, prediction: Any, labels: np.ndarray, groupings: Sequence[Grouping] = ()
+    ) -> Self:
+        """``groupings`` say which rows are alike, and the one that gives the widest interval holds."""
         value = measure.of(prediction, labels)
         if measure.costly or math.isnan(value):
             return cls(measure, value, None)
+        groupings = groupings or ([] if measure.trials else [at_random(labels)])
+        jackknives = [Jackknife.of(measure, prediction, labels, grouping) for grouping in groupings]
+        margin = max((each.margin(0.975) for each in jackknives), default=0.0)
+        lowest, highest = measure.bounds
+        low, high = value - margin, value + margin
         if measure.trials:
             trials = measure.trials(labels)
-            return cls(measure, value, wilson_interval(round(value * trials), trials))
-        jackknife = Jackknife.of(measure, prediction, labels)
-        margin, (lowest, highest) = jackknife.margin(0.975), measure.bounds
-        if highest - value < 1e-9:  # A flawless score never varies, though few labels may earn it by luck.
-            margin = 1 - wilson_interval(len(labels), len(labels))[0]
-        return cls(measure, value, (max(value - margin, lowest), min(value + margin, highest)), jackknife)
+            independent = wilson_interval(round(value * trials), trials)
+            low, high = min(low, independent[0]), max(high, independent[1])
+        elif highest - value < 1e-9:  # A flawless score never varies, though few labels may earn it by luck.
+            low = value - 1 + wilson_interval(len(labels), len(labels))[0]
+        return cls(measure, value, (max(low, lowest), min(high, highest)), jackknives)
 
     def clearly_beats(self, other: Self) -> bool:
         """By a one-sided paired test at 5%. Both must be of the same labels."""
-        if not (self.jackknife and other.jackknife):
-            return False
-        differences = Jackknife(self.jackknife.values - other.jackknife.values, self.jackknife.sampled_share)
-        return bool(self.measure.lead(self.value, other.value) > differences.margin(0.95))
+        margins = [
+            Jackknife(ours.values - theirs.values, ours.sampled_share).margin(0.95)
+            for ours, theirs in zip(self.jackknives, other.jackknives, strict=False)
+        ]
+        return bool(self.measure.lead(self.value, other.value) > max(margins, default=math.inf))
 
     def __str__(self) -> str:
         """Such as "81.5% (79.0 to 83.8)"."""

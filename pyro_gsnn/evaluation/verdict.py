@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyro_gsnn.evaluation.by_period import Period, by_period, decline, period_table
+from pyro_gsnn.evaluation.groupings import groupings_of
 from pyro_gsnn.evaluation.held_out import HeldOut
 from pyro_gsnn.evaluation.measures import Score
 from pyro_gsnn.evaluation.prediction import AnyPrediction
@@ -15,8 +17,18 @@ from pyro_gsnn.evaluation.tasks.base import BaseTask, Contender
 from pyro_gsnn.graph import Graph
 
 TREES = "trees", "trees on the graph"
+LAST_LABEL = "last_label", "repeating the node's last label"
+OWN_ROW = "own_row", "the same model on the node's own row"
 _FEW_LABELS = 30
 _MOST_NODES_FOR_TREES = 100_000  # beyond this, their passes over the graph would double the user's wait
+
+
+class Rival(NamedTuple):
+    """Its key in metrics.json, its name in a sentence, and its prediction for the evidence."""
+
+    key: str
+    title: str
+    prediction: AnyPrediction
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +40,7 @@ class Verdict:
         doubts: where the model fails to beat a simple rival, or clearly loses to the trees.
         caveats: what limits the estimate itself.
         representative: False if the scored labels are plainly unlike the other nodes.
+        periods: with times, the scores period by period.
     """
 
     task: BaseTask[Any]
@@ -37,6 +50,7 @@ class Verdict:
     doubts: list[str]
     caveats: list[str]
     representative: bool
+    periods: Sequence[Period] = ()
 
     @property
     def headline(self) -> str:
@@ -53,6 +67,11 @@ class Verdict:
         rows = [[entry.title, *map(str, entry.by_key.values())] for entry in (self.model, *self.rivals)]
         return [["", *(score.measure.title for score in self.model.by_key.values())], *rows]
 
+    def period_table(self) -> list[list[str]]:
+        """A header and a row for each period; empty unless there are several."""
+        simple = [rival for rival in self.rivals if rival.key != TREES[0]]
+        return period_table(self.periods, self.model, simple) if len(self.periods) > 1 else []
+
 
 def too_large_for_trees(graph: Graph) -> bool:
     """Whether that rival is left out where it would take a fit of its own."""
@@ -64,7 +83,7 @@ def _simple_rivals(
 ) -> Iterator[tuple[str, str, AnyPrediction]]:
     """The regression learns from the same labels as the model did, fold by fold."""
     plan = evidence.plan
-    yield *task.constant_rival, task.constant(graph.labels[plan.split.train], len(evidence.nodes))
+    yield *task.constant_rival, task.constant(graph.labels[plan.base_nodes], len(evidence.nodes))
     if own := [block for block in graph.blocks if block.kind != "view"]:
         if graph.features is not None and own[-1].stop < graph.num_features:  # views are made of the edges
             graph = graph.replace(features=graph.features[:, : own[-1].stop])
@@ -106,7 +125,7 @@ def _caveats(task: BaseTask[Any], graph: Graph, evidence: HeldOut, unlike: Seque
             "rest. Label a random sample of nodes to find out."
         )
     if evidence.count < _FEW_LABELS:
-        yield f"Only {evidence.count} labels were held out, so the estimate is rough. Label more nodes."
+        yield f"Only {evidence.count} labels were held out, so the estimate is rough. Label more {task.noun}."
     yield from task.caveats(evidence, graph)
 
 
@@ -115,14 +134,14 @@ def judge(
     name: str,
     graph: Graph,
     evidence: HeldOut,
-    trees: AnyPrediction | None = None,
+    others: Sequence[Rival] = (),
     unlike: Sequence[str] = (),
 ) -> Verdict | None:
     """The verdict on the model called ``name``; None if the labels are too alike to give a score.
 
     Args:
         graph: with the labels that the fit saw, in the task's terms.
-        trees: that rival's prediction for the evidence.
+        others: the rivals beside the simple ones, such as the trees.
         unlike: how the evidence differs from the other nodes, from ``selection_signs``.
     """
     scoring, labels = task.judging(evidence.labels), evidence.labels
@@ -130,16 +149,19 @@ def judge(
     measures = [each for each in scoring.measures(len(labels)) if not math.isnan(each.of(prediction, labels))]
     if scoring.lead.key not in (measure.key for measure in measures):
         return None
-    entries = [("model", name, prediction), *_simple_rivals(task, graph, evidence)]
+    entries = [("model", name, prediction), *_simple_rivals(task, graph, evidence), *others]
+    examples = evidence.plan.examples
+    alike = [] if examples is None else groupings_of(examples.take(evidence.nodes))
     model, *rivals = (
-        Contender(key, title, guess, {each.key: Score.of(each, guess, labels) for each in measures})
-        for key, title, guess in entries + ([(*TREES, trees)] if trees else [])
+        Contender(key, title, guess, {each.key: Score.of(each, guess, labels, alike) for each in measures})
+        for key, title, guess in entries
     )
+    periods = by_period(evidence, [model, *rivals])
     doubts = [doubt for rival in rivals for doubt in _doubts(scoring, model, rival, labels)]
-    caveats = list(_caveats(scoring, graph, evidence, unlike))
-    if not trees and name != TREES[0] and too_large_for_trees(graph):
+    caveats = [*_caveats(scoring, graph, evidence, unlike), *decline(evidence, periods, scoring.lead)]
+    if TREES[0] not in (name, *(rival.key for rival in rivals)) and too_large_for_trees(graph):
         caveats.append(
             f"Trees were left out of the verdict, as the graph has over {_MOST_NODES_FOR_TREES:,} nodes. "
             "To compare them, fit again with --model trees."
         )
-    return Verdict(scoring, evidence, model, rivals, doubts, caveats, not unlike)
+    return Verdict(scoring, evidence, model, rivals, doubts, caveats, not unlike, periods)

@@ -18,7 +18,9 @@ class ForwardFold(NamedTuple):
     held_out: np.ndarray
 
 
-def forward_folds(examples: Examples, labels: np.ndarray, rows: np.ndarray) -> list[ForwardFold]:
+def forward_folds(
+    examples: Examples, labels: np.ndarray, rows: np.ndarray, count: int = _PERIODS
+) -> list[ForwardFold]:
     """Divide the latest of some labelled examples into periods of whole dates, the earliest first.
 
     A period is dropped if the labels known before it are all alike, so there may be none.
@@ -26,11 +28,12 @@ def forward_folds(examples: Examples, labels: np.ndarray, rows: np.ndarray) -> l
     Args:
         labels: (examples, ...) as a Graph holds them.
         rows: the sorted rows of the training examples.
+        count: the most periods.
     """
     times, known_from = examples.time[rows], examples.known_from[rows]
     latest_first = np.sort(times)[::-1]
-    period_size = min(_JUDGED_SHARE * len(rows), _ENOUGH_TO_JUDGE) / _PERIODS
-    starts = np.unique(latest_first[(period_size * np.arange(1, _PERIODS + 1)).astype(int)])
+    period_size = min(_JUDGED_SHARE * len(rows), _ENOUGH_TO_JUDGE) / count
+    starts = np.unique(latest_first[(period_size * np.arange(1, count + 1)).astype(int)])
     periods = np.searchsorted(starts, times, side="right") - 1
     folds = [ForwardFold(rows[known_from <= start], rows[periods == at]) for at, start in enumerate(starts)]
     return [fold for fold in folds if len(np.unique(labels[fold.learnt], axis=0)) > 1]

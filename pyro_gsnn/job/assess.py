@@ -20,7 +20,8 @@ from pyro_gsnn.graph import Graph, Kind, Split
 from pyro_gsnn.graph.labels import only_at
 from pyro_gsnn.graph.split import picked_evenly
 from pyro_gsnn.job.chosen import chosen_labels_note, fitted_without_chosen
-from pyro_gsnn.job.trees import trees_rival
+from pyro_gsnn.job.rivals import rivals_of
+from pyro_gsnn.job.time_checks import drift
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.uncertainty.analysis import Analysis, analyse
 from pyro_gsnn.uncertainty.review import Review
@@ -49,7 +50,7 @@ def uncertainty_metrics(classifier: Classifier[Any], analysis: Analysis, review:
     """The review's figures, the calibration's, and what to expect of the unlabelled nodes."""
     calibration = classifier.calibration_
     scaling = {"logit_factor": calibration.factor, "logit_power": calibration.power} if calibration else {}
-    return scaling | review.metrics() | analysis.task.outlook(analysis.prediction, analysis.unlabelled)
+    return scaling | review.metrics() | analysis.task.outlook(analysis.prediction, review.rankings[-1])
 
 
 def _has_features(kind: Kind) -> np.ndarray:
@@ -61,6 +62,8 @@ def _has_features(kind: Kind) -> np.ndarray:
 def out_of_reach(analysis: Analysis) -> Iterator[str]:
     """A warning that counts the nodes whose part of the graph has neither a label nor a feature."""
     graph = analysis.fitted
+    if graph.timeline:  # An example without a past is described by that very fact.
+        return
     informed = np.concatenate([_has_features(kind) for kind in graph.kinds])
     informed[graph.known_split.visible] = True
     if informed[: graph.num_nodes].all() or not analysis.has_fit_nodes:
@@ -87,14 +90,15 @@ def _within_fit(
     if classifier.held_out_ is None:
         return None
     rows, at_rows = classifier.held_out_
-    if not (plan := plan_within_fit(graph, rows[graph.known[rows]], seed)):
+    if not (plan := plan_within_fit(graph, rows, seed)):
         return None
     plan = task.completed(plan, graph)
     return HeldOut(plan, graph.labels[plan.nodes], out_of_fold(rows, at_rows, prediction, plan.nodes))
 
 
 def _unlike_the_rest(analysis: Analysis, evidence: HeldOut, chosen: np.ndarray) -> list[str]:
-    if isinstance(analysis.task, PositiveUnlabelledTask):  # Known cases are meant to differ from the rest.
+    # Known cases are meant to differ from the rest. With times the rest is later, which ``drift`` looks at.
+    if isinstance(analysis.task, PositiveUnlabelledTask) or analysis.fitted.timeline:
         return []
     graph, train = analysis.fitted, evidence.plan.split.train
     rest = np.setdiff1d(
@@ -131,8 +135,8 @@ def assess(
     unchosen = fitted.replace(split=Split(seen.unchosen, seen.val)).for_fitting()
     graph = task.relabelled(loaded.graph)
 
-    tested = held_out_of(analysis, Plan("test", seen, (labelled_test_nodes(graph),)), graph)
-    validated = held_out_of(analysis, Plan("validation", seen, (seen.val,)), graph)
+    tested = held_out_of(analysis, Plan.for_scoring("test", seen, labelled_test_nodes(graph), graph), graph)
+    validated = held_out_of(analysis, Plan.for_scoring("validation", seen, seen.val, graph), graph)
     judged, held_out = None, None
     # Test labels spare the refit that chosen labels would take.
     if options.folds is None and classifier.held_out_ and not (tested and len(seen.chosen)):
@@ -158,10 +162,11 @@ def assess(
 
     verdict = None
     if evidence := tested or held_out:
-        trees = trees_rival(judged or classifier, loaded.graph, evidence.plan)
+        rivals = rivals_of(judged or classifier, task, loaded.graph, evidence)
         unlike = _unlike_the_rest(analysis, evidence, seen.chosen)
-        verdict = judge(task, classifier.name, fitted, evidence, trees, unlike)
-    cause = "the refits did not finish" if plan else "it takes --folds above 0 and labels to spare"
+        verdict = judge(task, classifier.name, fitted, evidence, rivals, unlike)
+    spare = "labels at dates that are a horizon apart" if graph.timeline else "labels to spare"
+    cause = "the refits did not finish" if plan else f"it takes --folds above 0 and {spare}"
     cause = "the held-out labels are all alike" if evidence else cause
     unjudged = f"The {task.lead.title} was not estimated: {cause}."
     roles = dataclasses.replace(seen, calibration=graph.known_split.calibration)
@@ -186,6 +191,7 @@ def assess(
             *classifier.notes_,
             *task.warnings(analysis.prediction, fitted, held_out),
             *out_of_reach(analysis),
+            *drift(classifier, loaded.graph, analysis.unlabelled),
             *review.warnings,
         ],
     )

@@ -135,9 +135,9 @@ class Job:
                     refitted = cross_fit(classifier, graph, completed, update, calibrate=at_once, **shared)
             if asked and not self.interrupted:
                 calibration = classifier.calibrate(fitted_on, refitted).calibration_
-                if refitted and calibration:
-                    rescaled = refitted.prediction.calibrated(calibration)
-                    refitted = dataclasses.replace(refitted, prediction=rescaled)
+                refitted = refitted and refitted.calibrated(calibration)
+            if refitted:
+                classifier.record_errors(fitted_on, refitted)
         except KeyboardInterrupt:
             if not trained:
                 raise

@@ -13,6 +13,7 @@ from pyro_gsnn.data.reading import LoadedGraph, describe
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.evaluation.tasks.base import listed
 from pyro_gsnn.graph import UNKNOWN, Graph, Split, draw_split
+from pyro_gsnn.job.time_checks import check_split
 from pyro_gsnn.uncertainty.conformal import set_aside
 
 
@@ -94,7 +95,10 @@ def with_split(
         graph = graph.replace(
             split=Split(np.union1d(split.train, chosen), split.val, split.test, chosen=chosen)
         )
-    if coverage:
+    if overlaps := check_split(graph):
+        reading = dataclasses.replace(loaded.reading, warnings=loaded.reading.warnings + overlaps)
+        return dataclasses.replace(loaded, reading=reading)
+    if coverage and graph.timeline is None:  # The forward folds serve, and cost none of the latest labels.
         graph = set_aside(graph, coverage, seed=seed)
     if graph is loaded.graph:
         return loaded

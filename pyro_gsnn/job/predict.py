@@ -15,6 +15,7 @@ from pyro_gsnn.evaluation.tasks import BaseTask, task_of
 from pyro_gsnn.graph import Graph, Split
 from pyro_gsnn.job.assess import held_out_of, metrics_of, out_of_reach, uncertainty_metrics
 from pyro_gsnn.job.inputs import as_loaded, check_coverage
+from pyro_gsnn.job.time_checks import drift, known_future, stale_labels
 from pyro_gsnn.reporting.folder import ResultFolder
 from pyro_gsnn.reporting.origin import ORIGIN_FILE, Origin
 from pyro_gsnn.reporting.outcome import Outcome
@@ -84,6 +85,19 @@ def _strange_nodes(classifier: Classifier[Any], graph: Graph) -> Iterator[str]:
             )
 
 
+def _mismatches(classifier: Classifier[Any], graph: Graph, analysis: Analysis) -> list[str]:
+    """Warnings on how the graph differs from what the model was fitted for."""
+    foreign = _foreign_labels(analysis.task, graph)
+    if graph.timeline:
+        checks = known_future, stale_labels, drift
+        return [
+            *foreign,
+            *(text for check in checks for text in check(classifier, graph, analysis.unlabelled)),
+        ]
+    strange, added = _strange_nodes(classifier, graph), _added_labels(classifier, analysis)
+    return [*strange, *foreign, *added, *out_of_reach(analysis)]
+
+
 def predicted(
     classifier: Classifier[Any], loaded: LoadedGraph, task: BaseTask[Any], coverage: float | None
 ) -> Outcome:
@@ -91,7 +105,7 @@ def predicted(
     analysis = analyse(classifier, loaded.graph, task=task)
     review = Review.of(analysis, loaded.graph, coverage)
     scored = task.relabelled(loaded.graph)
-    test = Plan("test", analysis.fitted.known_split, (labelled_test_nodes(scored),))
+    test = Plan.for_scoring("test", analysis.fitted.known_split, labelled_test_nodes(scored), scored)
     return Outcome(
         loaded=loaded,
         classifier=classifier,
@@ -103,13 +117,7 @@ def predicted(
         metrics=metrics_of("test", task, held_out_of(analysis, test, scored))
         | uncertainty_metrics(classifier, analysis, review),
         seeds=(classifier.options.seed,),
-        warnings=[
-            *_strange_nodes(classifier, loaded.graph),
-            *_foreign_labels(task, loaded.graph),
-            *_added_labels(classifier, analysis),
-            *out_of_reach(analysis),
-            *review.warnings,
-        ],
+        warnings=[*_mismatches(classifier, loaded.graph, analysis), *review.warnings],
     )
 
 
@@ -122,8 +130,9 @@ def predict_and_report(
     positive: str | None = None,
     origin: Origin | None = None,
 ) -> Outcome:
-    """Do what the predict command does. The graph's labels change no probability; test labels are scored.
+    """Do what the predict command does. Test labels are scored.
 
+    The graph's labels change no probability, except that with times an example reads the earlier ones.
     ``coverage`` is the level of the prediction sets or intervals, and ``positive`` the class to rank by.
     Both are by default the fit's. ``origin`` has the flags that the folder is to remember.
     """

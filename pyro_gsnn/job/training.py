@@ -12,7 +12,7 @@ from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.estimators.label_checks import check_labels
 from pyro_gsnn.estimators.positives import with_negatives_chosen
 from pyro_gsnn.estimators.wild_labels import without_wild_labels
-from pyro_gsnn.evaluation.held_out import Plan, plan_held_out
+from pyro_gsnn.evaluation.held_out import Plan, plan_held_out, plan_refits
 from pyro_gsnn.graph import Graph, Split
 from pyro_gsnn.job.inputs import check_coverage, with_split
 from pyro_gsnn.reporting.folder import ResultFolder
@@ -25,8 +25,10 @@ def planned(graph: Graph, options: RunOptions, classifier: Classifier[Any]) -> t
         check_coverage("positive-unlabelled", options.coverage)
         graph = with_negatives_chosen(graph, str(options.positive))
     folds = 0 if options.folds is None and classifier.cross_fits else options.folds
-    seed = options.seed_for(classifier.options.seed)
-    plan = plan_held_out(without_wild_labels(graph), folds, seed, from_known_cases)
+    seed, usable = options.seed_for(classifier.options.seed), without_wild_labels(graph)
+    plan = plan_held_out(usable, folds, seed, from_known_cases, nested=classifier.cross_fits)
+    if options.coverage and graph.timeline and not (plan or classifier.cross_fits):
+        plan = plan_refits(usable, seed)  # Their errors size the sets.
     if plan is None or graph.task == "number":  # Its fit withholds nothing, and must see wild labels to warn.
         return plan, graph
     given = graph.known_split

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from pyro_gsnn.errors import InputError
 from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.estimators.registry import make_model
 from pyro_gsnn.evaluation.held_out import Plan, out_of_fold
 from pyro_gsnn.evaluation.prediction import AnyPrediction
 from pyro_gsnn.evaluation.verdict import too_large_for_trees
-from pyro_gsnn.graph import Graph, Split
+from pyro_gsnn.graph import Graph
 
 _SHARED_OPTIONS = ("seed", "device", "directed")
 
@@ -27,9 +28,7 @@ def _as_member(classifier: Classifier[Any], graph: Graph, plan: Plan) -> AnyPred
 
 
 def _fitted(classifier: Classifier[Any], graph: Graph, plan: Plan, left_out: np.ndarray) -> Classifier[Any]:
-    split = Split(
-        plan.training_nodes(left_out), np.setdiff1d(plan.split.val, left_out), chosen=plan.split.chosen
-    )
+    split = plan.split_without(left_out)
     shared = {name: value for name, value in classifier.get_params().items() if name in _SHARED_OPTIONS}
     with warnings.catch_warnings(action="ignore"):  # The model's own fit has said what there is to say.
         return make_model("trees", **shared).fit(graph.replace(split=split), **classifier.refit_arguments)
@@ -41,7 +40,15 @@ def trees_rival(classifier: Classifier[Any], graph: Graph, plan: Plan) -> AnyPre
         return None
     if (free := _as_member(classifier, graph, plan)) or too_large_for_trees(graph):
         return free
-    if len(plan.folds) > 1:  # They cross-fit by themselves, though of many labels they judge only a part.
+    try:
+        return _by_own_fits(classifier, classifier.with_features(graph) if graph.timeline else graph, plan)
+    except InputError:  # They make forward folds of their own, for which the dates may be too few.
+        return None
+
+
+def _by_own_fits(classifier: Classifier[Any], graph: Graph, plan: Plan) -> AnyPrediction:
+    if len(plan.folds) > 1 or plan.within_fit:
+        # They cross-fit by themselves, though of many labels they judge only a part.
         trees = _fitted(classifier, graph, plan, np.empty(0, np.int64))
         if (
             trees.held_out_

@@ -12,6 +12,7 @@ from pyro_gsnn.evaluation.held_out import HeldOut
 from pyro_gsnn.evaluation.tasks import BaseTask
 from pyro_gsnn.evaluation.verdict import Verdict
 from pyro_gsnn.graph import Graph, Split
+from pyro_gsnn.graph.periods import dates_in_words
 from pyro_gsnn.reporting.folder import FILES, PARTS
 from pyro_gsnn.reporting.origin import Origin
 from pyro_gsnn.uncertainty.review import Review
@@ -88,17 +89,33 @@ class Outcome:
     @cached_property
     def unlabelled(self) -> np.ndarray:
         """The rows without a given label, test nodes among them."""
-        return np.sort(self.review.queries.rows)
+        return self.review.unlabelled
+
+    @cached_property
+    def in_question(self) -> np.ndarray | slice:
+        """The rows that the overview is about: all; with times, the latest that are asked about."""
+        latest = self.review.rankings[-1]
+        return latest if self.graph.timeline and len(latest) else slice(None)
 
     @cached_property
     def class_shares(self) -> dict[str, float]:
-        """The share of all nodes that each class is predicted for."""
-        return self.whole.class_shares if self.whole else self.task.shares(self.prediction)
+        """The share of the nodes ``in_question`` that each class is predicted for."""
+        if self.whole:
+            return self.whole.class_shares
+        return self.task.shares(self.prediction.take(self.in_question))
 
     @property
     def overview(self) -> str:
         """A line on the predictions as a whole."""
-        return self.whole.overview if self.whole else self.task.overview(self.prediction, self.unlabelled)
+        if self.whole:
+            return self.whole.overview
+        rows, timeline = self.in_question, self.graph.timeline
+        if timeline is None or isinstance(rows, slice):
+            return self.task.overview(self.prediction, self.unlabelled)
+        line = self.task.overview(self.prediction.take(rows), np.arange(len(rows)))
+        return (
+            f"For {len(rows):,} of {self.graph.kind} {dates_in_words(timeline.examples.time[rows])}. {line}"
+        )
 
     @property
     def predictions_name(self) -> str:

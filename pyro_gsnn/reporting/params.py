@@ -7,10 +7,13 @@ from functools import cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from pyro_gsnn import __version__
 from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.core.text import safe_texts
 from pyro_gsnn.estimators.registry import options_class
+from pyro_gsnn.graph.timeline import iso_time
 
 if TYPE_CHECKING:
     from pyro_gsnn.estimators.classifier import Classifier
@@ -37,18 +40,33 @@ def pairing_params(graph: "Graph") -> dict[str, Any]:
     }
 
 
+def _sizes(graph: "Graph") -> dict[str, Any]:
+    if graph.timeline is None:
+        return {
+            f"num_{what}": getattr(graph, f"num_{what}") for what in ("nodes", "edges", "features", "classes")
+        }
+    examples, tables = graph.timeline.examples, graph.timeline.database.tables
+    times = examples.time[graph.known_split.visible]
+    return {
+        "num_examples": len(examples),
+        "num_nodes": len(np.unique(examples.node)),
+        "num_tables": len(tables),
+        "num_rows": sum(table.size for table in tables.values()),
+        "num_classes": graph.num_classes,
+        "first_label_time": iso_time(times.min()),
+        "last_label_time": iso_time(times.max()),
+    }
+
+
 def run_params(classifier: "Classifier[Any]", graph: "Graph") -> dict[str, Any]:
     """Every setting, the device that is used, the versions, the graph's size and ``pairing_params``."""
     from pyro_gsnn.core.runtime import resolve_device  # comparing runs needs no torch
 
     settings = classifier.options.to_dict() | {"device": str(resolve_device(classifier.options.device))}
-    sizes = {
-        f"num_{what}": getattr(graph, f"num_{what}") for what in ("nodes", "edges", "features", "classes")
-    }
     versions = {f"version.{name}": number for name, number in _versions().items()}
     label = (graph.encoding or {}).get("columns", {}).get("label_column")
     data = pairing_params(graph) | ({"label_column": label["name"]} if label else {})
-    return {"model": classifier.name} | settings | data | sizes | versions
+    return {"model": classifier.name} | settings | data | _sizes(graph) | versions
 
 
 def changed_settings(params: Mapping[str, Any]) -> dict[str, str]:

@@ -12,6 +12,8 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from pyro_gsnn.evaluation.tasks.columns import at_rows, joined, named, ranks, texts
+from pyro_gsnn.graph import Graph
+from pyro_gsnn.graph.timeline import iso_times
 from pyro_gsnn.reporting.outcome import Outcome
 
 FORMULA = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
@@ -28,21 +30,27 @@ def _review_columns(outcome: Outcome) -> dict[str, Any]:
     }
 
 
+def _identity(graph: Graph) -> dict[str, pa.Array]:
+    if timeline := graph.timeline:
+        return {"node": texts(timeline.node_ids), "time": texts(iso_times(timeline.examples.time))}
+    ids = np.arange(graph.num_nodes) if graph.node_ids is None else graph.node_ids
+    return {"node": pa.array(ids).cast(pa.large_string())}
+
+
 def predictions_table(outcome: Outcome) -> pa.Table:
-    """One row a node, in input order."""
+    """One row for each node, or with times for each example, in input order."""
     graph, task, prediction = outcome.graph, outcome.task, outcome.prediction
     parts, intervals = outcome.roles.parts(), outcome.review.intervals
     roles = np.full(graph.num_nodes, -1)
     for position, rows in enumerate(parts.values()):
         roles[rows] = position
-    ids = np.arange(graph.num_nodes) if graph.node_ids is None else graph.node_ids
     columns = {
-        "node": pa.array(ids).cast(pa.large_string()),
+        **_identity(graph),
         **task.answers(prediction),
         **({"low": intervals.low, "high": intervals.high} if intervals else {}),
         "given_label": task.written(outcome.given_labels),
         "role": named(roles, list(parts)),
-        **task.details(prediction, outcome.unlabelled),
+        **task.details(prediction, *outcome.review.rankings),
         "entropy": prediction.entropy,
         "mutual_information": prediction.mutual_information,
         **_review_columns(outcome),

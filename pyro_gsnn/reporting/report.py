@@ -72,6 +72,7 @@ def render_report(outcome: Outcome) -> str:
     shared = {
         "outcome": outcome,
         "names": names,
+        "noun": outcome.task.noun,
         "verdict": outcome.verdict,
         "defining": defining_settings(outcome.classifier.options),
         "sections": sections_of(outcome),

@@ -7,6 +7,7 @@ from typing import Any
 
 from pyro_gsnn.core.files import atomic_file, write_text
 from pyro_gsnn.data.database.schema_file import SCHEMA_FILE, fitted_schema, write_schema
+from pyro_gsnn.evaluation.by_period import Period
 from pyro_gsnn.evaluation.measures import Score
 from pyro_gsnn.reporting.folder import FILES, MODEL
 from pyro_gsnn.reporting.outcome import Outcome
@@ -23,6 +24,11 @@ def _finite(value: float) -> float | None:
 def _with_interval(score: Score) -> dict[str, float | None]:
     low, high = score.interval or (math.nan, math.nan)
     return {"value": _finite(score.value), "low": _finite(low), "high": _finite(high)}
+
+
+def _period_document(period: Period) -> dict[str, Any]:
+    scores = {who: {key: _finite(x) for key, x in each.items()} for who, each in period.scores.items()}
+    return {"from": period.first, "to": period.last, "labels": period.labels, **scores}
 
 
 def _metrics_document(outcome: Outcome) -> dict[str, Any]:
@@ -65,6 +71,8 @@ def _metrics_document(outcome: Outcome) -> dict[str, Any]:
             document["verdict"][entry.key] = {
                 key: _with_interval(score) for key, score in entry.by_key.items()
             }
+        if verdict.periods:
+            document["verdict"]["periods"] = list(map(_period_document, verdict.periods))
     return document
 
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from pyro_gsnn.estimators.classifier import Classifier
     from pyro_gsnn.graph import Graph
 
-_FILES = ("graph", "nodes", "edges", "features", "labels")
+_FILES = ("database", "graph", "nodes", "edges", "features", "labels")
 
 
 def run_name(classifier: "Classifier[Any]", graph: "Graph", job: Mapping[str, Any] | None = None) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pyro_gsnn.estimators.classifier import Classifier
-from pyro_gsnn.uncertainty.analysis import Analysis, analyse
+from pyro_gsnn.uncertainty.analysis import Analysis, analyse, refuse_times
 
 DESIGNED = 300
 """How many nodes are chosen one after another. The rest follow by what they would add to those."""
@@ -91,4 +91,5 @@ def find_queries(analysis: Analysis) -> Queries:
 
 def label_next(classifier: Classifier[Any], graph: Any) -> np.ndarray:
     """The rows of the nodes without a given label, in the order to ask. Any first few are diverse."""
+    refuse_times(classifier, "label_next")
     return find_queries(analyse(classifier, graph)).rows

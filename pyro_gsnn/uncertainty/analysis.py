@@ -1,12 +1,14 @@
 """A fitted classifier on one graph: what the sets, novelty, label_next and suspect labels all start from."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from pyro_gsnn.data.convert import as_graph
+from pyro_gsnn.errors import InputError
 from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.evaluation.tasks import BaseTask, task_of
 from pyro_gsnn.graph import Graph
@@ -23,10 +25,12 @@ class Analysis:
         current: the graph with its own labels and roles, where they are of the model's classes.
         fitted: the graph with the fit's labels and roles; ``current`` if it has none of the fit's nodes.
         labels: those of ``current``, and the fit's for the other nodes.
-        unlabelled: the rows without a given label of any class. Test nodes are among them.
+        unlabelled: the rows without a given label of any class. Test nodes are among them. With times, the
+            graph alone decides, so that an example which it asks about is ranked even if the fit knew it.
         edges: of every relation. Nodes of other kinds follow the graph's own.
     """
 
+    classifier: Classifier[Any]
     task: BaseTask[Any]
     current: Graph
     fitted: Graph
@@ -34,7 +38,11 @@ class Analysis:
     unlabelled: np.ndarray
     prediction: Any
     edges: sp.csr_array
-    embedding: NodeEmbedding
+
+    @cached_property
+    def embedding(self) -> NodeEmbedding:
+        """It is fitted on all rows, so with times nothing may use it."""
+        return embed_nodes(self.classifier, self.fitted, self.edges)
 
     @property
     def degrees(self) -> np.ndarray:
@@ -43,6 +51,16 @@ class Analysis:
     @property
     def has_fit_nodes(self) -> bool:
         return self.fitted is not self.current
+
+
+def refuse_times(classifier: Classifier[Any], name: str) -> None:
+    """For a function that sets every row against all the others."""
+    classifier.require_fitted()
+    if classifier.timed_fit_:
+        raise InputError(
+            f"{name} can't serve a model with times, as it would judge earlier examples by later ones. "
+            "Use the entropy of predict_distribution, or the errors in held_out_."
+        )
 
 
 def analyse(
@@ -60,9 +78,8 @@ def analyse(
     fitted = restored if restored and restored.known.any() else current
     labels = fitted.labels.copy()
     labels[current.known] = current.labels[current.known]
-    given = current.known | fitted.known
+    given = current.known if graph.timeline else current.known | fitted.known
     given[graph.known_split.visible] = given[graph.known_split.calibration] = True
     prediction = prediction or classifier.predict_distribution(graph)
-    edges = merged_adjacency(graph)
-    embedding = embed_nodes(classifier, fitted, edges)
-    return Analysis(task, current, fitted, labels, np.flatnonzero(~given), prediction, edges, embedding)
+    unlabelled, edges = np.flatnonzero(~given), merged_adjacency(graph)
+    return Analysis(classifier, task, current, fitted, labels, unlabelled, prediction, edges)

@@ -12,6 +12,7 @@ from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.data.convert import as_graph
 from pyro_gsnn.evaluation.representative import rank_shift
 from pyro_gsnn.graph import Graph
+from pyro_gsnn.graph.forward import forward_folds
 from pyro_gsnn.graph.split import picked_evenly
 from pyro_gsnn.uncertainty.analysis import Analysis
 
@@ -47,11 +48,25 @@ def likely_coverage(labels: int, coverage: float) -> tuple[float, float]:
     return float(low), float(high)
 
 
+def _with_latest_aside(graph: Graph) -> Graph:
+    """The latest period becomes the calibration labels. Those that weren't known by then get no role."""
+    assert graph.timeline is not None
+    split = graph.known_split
+    folds = forward_folds(graph.timeline.examples, graph.labels, split.visible)
+    if not folds:
+        return graph
+    train, val = (np.intersect1d(rows, folds[-1].learnt) for rows in (split.train, split.val))
+    return graph.replace(
+        split=dataclasses.replace(split, train=train, val=val, calibration=folds[-1].held_out)
+    )
+
+
 def set_aside(graph: Any, coverage: float, *, seed: int = 0) -> Graph:
     """The graph with calibration labels, drawn at random from its validation or else its training labels.
 
     Call it before the fit. Labels that are marked as ``chosen`` are never drawn.
     A graph that has some already, or too few labels to spare, is returned as it is.
+    With times they are the latest labels. The default model and the trees need none, as their folds serve.
     """
     RunOptions(coverage=coverage, split_seed=seed)
     graph = as_graph(graph)
@@ -60,6 +75,8 @@ def set_aside(graph: Any, coverage: float, *, seed: int = 0) -> Graph:
     pool = np.setdiff1d(getattr(split, role), split.chosen)
     if len(split.calibration) or len(pool) < 2 * needed:
         return graph
+    if graph.timeline:
+        return _with_latest_aside(graph)
     count = int(np.clip(len(pool) // share, needed, max(_PLENTY, 10 * needed)))
     drawn, kept = np.split(np.random.default_rng(seed).permutation(pool), [count])
     if role == "train":  # Every class keeps a training label.
@@ -113,6 +130,22 @@ def _weaknesses(analysis: Analysis, rows: np.ndarray, strata: np.ndarray, covera
             f"Only {count} calibration labels sized the prediction {what}, so their true coverage may well "
             f"lie anywhere from {low:.0%} to {high:.0%}. Label more nodes at random."
         )
+
+
+def forward_warnings(count: int, coverage: float, what: str) -> list[str]:
+    """With times, for the sets or intervals (``what``) that the errors on ``count`` labels sized."""
+    if count < (needed := labels_needed(coverage)):
+        return [
+            f"Too few labels for prediction {what}: {100 * coverage:g}% coverage takes {needed:,} that were "
+            f"predicted from earlier ones, and the fit had {count:,}, so the {what} rule nothing out. Fit "
+            "with --coverage, and with labels at more dates."
+        ]
+    low, high = likely_coverage(count, coverage)
+    rough = (
+        f"Only {count} labels sized the prediction {what}, so their true coverage may well lie anywhere from "
+        f"{low:.0%} to {high:.0%}. Add labels."
+    )
+    return [rough] if count < FEW else []
 
 
 def calibration_labels(analysis: Analysis, coverage: float) -> tuple[np.ndarray, np.ndarray, list[str]]:

@@ -13,7 +13,14 @@ from pyro_gsnn.evaluation.measures import in_units
 from pyro_gsnn.evaluation.prediction import NumberPrediction
 from pyro_gsnn.evaluation.tasks.base import listed
 from pyro_gsnn.uncertainty.analysis import Analysis, analyse
-from pyro_gsnn.uncertainty.conformal import FEW, calibration_labels, labels_needed, likely_coverage, threshold
+from pyro_gsnn.uncertainty.conformal import (
+    FEW,
+    calibration_labels,
+    forward_warnings,
+    labels_needed,
+    likely_coverage,
+    threshold,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +28,10 @@ class PredictionIntervals:
     """For each node, the values that can't be ruled out at this coverage.
 
     Attributes:
-        calibration: the rows whose labels sized the intervals.
+        calibration: the rows whose labels sized them. With times none, as the model keeps their errors.
         thirds: each node's third of the degrees, from 0 for the lowest. Equal degrees share one.
         warnings: where the guarantee is weak or doesn't hold.
+        forward_labels: with times, how many labels those errors are of.
     """
 
     low: np.ndarray
@@ -32,11 +40,17 @@ class PredictionIntervals:
     calibration: np.ndarray
     thirds: np.ndarray
     warnings: list[str]
+    forward_labels: int = 0
+
+    @property
+    def sized_on(self) -> int:
+        """How many labels sized them."""
+        return len(self.calibration) or self.forward_labels
 
     @property
     def likely_coverage(self) -> tuple[float, float]:
         """Where the true coverage lies for 90% of random draws of this many calibration labels."""
-        return likely_coverage(len(self.calibration), self.coverage)
+        return likely_coverage(self.sized_on, self.coverage)
 
     def covers(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
         return (self.low[rows] <= values) & (values <= self.high[rows])
@@ -52,6 +66,11 @@ def _groups(thirds: np.ndarray, rows: np.ndarray, fewest: int) -> np.ndarray:
 
 def find_intervals(analysis: Analysis, coverage: float) -> PredictionIntervals:
     """Each third of the degrees is sized by itself, as in Mondrian conformal prediction."""
+    if timed := analysis.classifier.timed_fit_:  # There are no degrees.
+        low, high = analysis.prediction.interval(threshold(timed.errors, coverage))
+        none, thirds, count = np.empty(0, np.int64), np.zeros(len(low), np.int64), len(timed.errors)
+        warnings = forward_warnings(count, coverage, "intervals")
+        return PredictionIntervals(low, high, coverage, none, thirds, warnings, count)
     rows, values, warnings = calibration_labels(analysis, coverage)
     scores, degrees = analysis.prediction.take(rows).scores(values), analysis.degrees
     thirds = np.searchsorted(np.quantile(degrees, [1 / 3, 2 / 3]), degrees)
@@ -85,6 +104,7 @@ def prediction_intervals(classifier: Classifier[Any], graph: Any, coverage: floa
     """Intervals that hold the true value for this share of nodes, if the calibration labels are random.
 
     Those are the graph's ``split.calibration``, or else the ones that the fit's graph had: see ``set_aside``.
+    With times they rest on the fit's errors on its latest labels, and hold if the future is like those.
     """
     RunOptions(coverage=coverage)
     if classifier.task_ != "number":

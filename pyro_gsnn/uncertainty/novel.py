@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from pyro_gsnn.estimators.classifier import Classifier
+from pyro_gsnn.features.drift import InputProfile
 from pyro_gsnn.graph.normalise import unit_length_rows
 from pyro_gsnn.uncertainty.analysis import Analysis, analyse
 
@@ -60,8 +61,18 @@ def _short_of_labels(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return scores
 
 
+def _unlike_the_fit(analysis: Analysis, profile: InputProfile) -> Novelty:
+    """With times, an example's score depends on its own features and on the fit alone."""
+    features = analysis.classifier.with_features(analysis.current).features
+    assert isinstance(features, np.ndarray)
+    scores, beyond = profile.novelty(features)
+    return Novelty(scores, float(beyond[analysis.unlabelled].mean()) if len(analysis.unlabelled) else None)
+
+
 def find_novelty(analysis: Analysis) -> Novelty:
     """Self-training pulls an unseen class into the known ones, so the features weigh more than the doubt."""
+    if timed := analysis.classifier.timed_fit_:
+        return _unlike_the_fit(analysis, timed.profile)
     task, rows = analysis.task, analysis.fitted.known_split.visible
     labels, judged = (
         analysis.fitted.labels[rows],
@@ -81,5 +92,8 @@ def find_novelty(analysis: Analysis) -> Novelty:
 
 
 def novelty(classifier: Classifier[Any], graph: Any) -> np.ndarray:
-    """A score for each node; higher is less like any labelled class. Over the graph: mean 0, spread 1."""
+    """A score for each node; higher is less like any labelled class. Over the graph: mean 0, spread 1.
+
+    With times, that mean and spread are those of the fit's labelled examples.
+    """
     return find_novelty(analyse(classifier, graph)).scores

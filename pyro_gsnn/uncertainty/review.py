@@ -10,12 +10,13 @@ from pyro_gsnn.core.metrics import auroc
 from pyro_gsnn.evaluation.held_out import labelled_test_nodes
 from pyro_gsnn.evaluation.measures import in_units
 from pyro_gsnn.graph import Graph
+from pyro_gsnn.graph.periods import rankings
 from pyro_gsnn.uncertainty.active_learning import Queries, find_queries
 from pyro_gsnn.uncertainty.analysis import Analysis
 from pyro_gsnn.uncertainty.intervals import PredictionIntervals, far_outside_labels, find_intervals
 from pyro_gsnn.uncertainty.novel import Novelty, find_novelty
 from pyro_gsnn.uncertainty.sets import PredictionSets, find_sets
-from pyro_gsnn.uncertainty.suspects import SuspectLabels, find_suspects
+from pyro_gsnn.uncertainty.suspects import SuspectLabels, find_suspects, no_suspects
 
 FIRST_QUERIES = 20
 SUSPECT_ABOVE = 0.5
@@ -87,10 +88,14 @@ class Review:
     """With a coverage, classes get ``sets`` and numbers ``intervals``. Test labels serve only the last three.
 
     Attributes:
+        rankings: the unlabelled rows; with times, those of each date apart, the latest last.
+        timed: whether the graph has times. It then has no queries and no suspects.
         check: the sets on the test labels, or else on the calibration labels.
         novelty_auroc: for telling test nodes of classes without a given label from the others.
     """
 
+    rankings: list[np.ndarray]
+    timed: bool
     novelty: Novelty
     queries: Queries
     suspects: SuspectLabels
@@ -108,10 +113,17 @@ class Review:
         test = labelled_test_nodes(scored)
         sets = find_sets(analysis, coverage) if coverage and scored.task == "class" else None
         intervals = find_intervals(analysis, coverage) if coverage and scored.task == "number" else None
+        if graph.timeline:
+            ranked = rankings(graph.timeline.examples, analysis.unlabelled)
+            queries, suspects = Queries(np.empty(0, np.int64), np.empty(0)), no_suspects(analysis)
+        else:
+            ranked, queries, suspects = [analysis.unlabelled], find_queries(analysis), find_suspects(analysis)
         return cls(
+            ranked,
+            graph.timeline is not None,
             novelty,
-            find_queries(analysis),
-            find_suspects(analysis),
+            queries,
+            suspects,
             sets,
             intervals,
             _check_sets(sets, test, scored.labels[test]) if sets else None,
@@ -119,6 +131,11 @@ class Review:
             _novelty_auroc(analysis, graph, novelty),
             list(far_outside_labels(analysis)),
         )
+
+    @property
+    def unlabelled(self) -> np.ndarray:
+        """The sorted rows without a given label, test nodes among them."""
+        return np.sort(np.concatenate(self.rankings))
 
     @property
     def warnings(self) -> list[str]:
@@ -130,39 +147,38 @@ class Review:
         """The median, over the unlabelled nodes, or over all if there are none."""
         assert self.intervals is not None
         widths = self.intervals.high - self.intervals.low
-        return float(np.median(widths[self.queries.rows] if len(self.queries.rows) else widths))
+        return float(np.median(widths[self.unlabelled] if len(self.unlabelled) else widths))
 
     @property
     def set_sizes(self) -> np.ndarray:
         """Of the unlabelled nodes, or of all if there are none."""
         assert self.sets is not None
         sizes = self.sets.members.sum(axis=1)
-        return sizes[self.queries.rows] if len(self.queries.rows) else sizes
+        return sizes[self.unlabelled] if len(self.unlabelled) else sizes
 
     @property
     def num_suspects(self) -> int:
         return int((self.suspects.doubt > SUSPECT_ABOVE).sum())
 
     def metrics(self) -> dict[str, float]:
-        found = {
-            "outlying_share": self.novelty.outlying,
-            "test_novelty_auroc": self.novelty_auroc,
-            "label_next_gain": float(self.queries.gains[:FIRST_QUERIES].sum()),
-            "suspect_labels": self.num_suspects,
-        }
+        found = {"outlying_share": self.novelty.outlying, "test_novelty_auroc": self.novelty_auroc}
+        if not self.timed:
+            found["label_next_gain"] = float(self.queries.gains[:FIRST_QUERIES].sum())
+            found["suspect_labels"] = self.num_suspects
         if self.sets:
             sizes = self.set_sizes
             found |= {"set_size": float(sizes.mean()), "empty_sets": float((sizes == 0).mean())}
-            found["calibration_labels"] = len(self.sets.calibration)
+            found["calibration_labels"] = self.sets.sized_on
         if self.intervals:
             found["interval_width"] = self.interval_width
-            found["calibration_labels"] = len(self.intervals.calibration)
+            found["calibration_labels"] = self.intervals.sized_on
         found |= {f"test_{name}": value for name, value in self._tested().items()}
         return {name: value for name, value in found.items() if value is not None}
 
     def _tested(self) -> dict[str, float]:
         check = self.check if self.check and self.check.basis == "test" else self.interval_check
-        return check.metrics() if check else {}
+        found = check.metrics() if check else {}
+        return {name: value for name, value in found.items() if not (self.timed and "degree" in name)}
 
     def sentences(self) -> Iterator[str]:
         if conformal := self.sets or self.intervals:
@@ -172,11 +188,15 @@ class Review:
                 else f"intervals have a median width of {in_units(self.interval_width)}"
             )
             tested = self._tested().get("coverage")
+            basis = "recent labels, each predicted from earlier ones"
+            basis = basis if self.timed else "labels that the fit did not see"
             yield (
                 f"The {100 * conformal.coverage:g}% prediction {size}. "
-                f"They were sized on {len(conformal.calibration):,} labels that the fit did not see"
+                f"They were sized on {conformal.sized_on:,} {basis}"
                 + ("." if tested is None else f", and cover {tested:.1%} of the test labels.")
             )
+        if self.timed:
+            yield "With times, label_next and label_doubt are off: they would judge examples by later ones."
         if count := self.num_suspects:
             looks = "label looks" if count == 1 else "labels look"
             yield f"{count:,} given {looks} doubtful: see the report, or the column label_doubt."

@@ -10,7 +10,7 @@ from pyro_gsnn.errors import InputError
 from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.evaluation.calibration import ENOUGH_LABELS
 from pyro_gsnn.uncertainty.analysis import Analysis, analyse
-from pyro_gsnn.uncertainty.conformal import calibration_labels, likely_coverage, threshold
+from pyro_gsnn.uncertainty.conformal import calibration_labels, forward_warnings, likely_coverage, threshold
 from pyro_gsnn.uncertainty.ridge import Ridge
 
 _NEIGHBOURS_WEIGHT = 0.2
@@ -23,9 +23,10 @@ class PredictionSets:
 
     Attributes:
         members: (nodes, classes) booleans, with columns in the order of the model's ``classes_``.
-        calibration: the rows whose labels sized the sets.
+        calibration: the rows whose labels sized the sets. With times none, as the model keeps their errors.
         calibration_labels: their classes.
         warnings: where the guarantee is weak or doesn't hold.
+        forward_labels: with times, how many labels those errors are of.
     """
 
     members: np.ndarray
@@ -33,11 +34,17 @@ class PredictionSets:
     calibration: np.ndarray
     calibration_labels: np.ndarray
     warnings: list[str]
+    forward_labels: int = 0
+
+    @property
+    def sized_on(self) -> int:
+        """How many labels sized them."""
+        return len(self.calibration) or self.forward_labels
 
     @property
     def likely_coverage(self) -> tuple[float, float]:
         """Where the true coverage lies for 90% of random draws of this many calibration labels."""
-        return likely_coverage(len(self.calibration), self.coverage)
+        return likely_coverage(self.sized_on, self.coverage)
 
 
 def conformal_members(beliefs: np.ndarray, of_true_class: np.ndarray, coverage: float) -> np.ndarray:
@@ -65,7 +72,11 @@ def beliefs_for_sets(analysis: Analysis) -> np.ndarray:
 
 
 def find_sets(analysis: Analysis, coverage: float) -> PredictionSets:
-    """Sized on this graph, so that the guarantee outlasts new nodes and edges."""
+    """Sized on this graph, so that the guarantee outlasts new nodes and edges; with times, by the fit."""
+    if timed := analysis.classifier.timed_fit_:
+        members = conformal_members(analysis.prediction.probabilities, -timed.errors, coverage)
+        none, count = np.empty(0, np.int64), len(timed.errors)
+        return PredictionSets(members, coverage, none, none, forward_warnings(count, coverage, "sets"), count)
     rows, labels, warnings = calibration_labels(analysis, coverage)
     beliefs = beliefs_for_sets(analysis)
     members = conformal_members(beliefs, beliefs[rows, labels], coverage)
@@ -76,6 +87,7 @@ def prediction_sets(classifier: Classifier[Any], graph: Any, coverage: float) ->
     """Sets that hold the true class for this share of nodes, if the calibration labels are a random sample.
 
     Those are the graph's ``split.calibration``, or else the ones that the fit's graph had: see ``set_aside``.
+    With times the sets rest on the fit's errors on its latest labels, and hold if the future is like those.
     """
     RunOptions(coverage=coverage)
     if classifier.task_ != "class":

@@ -13,7 +13,7 @@ from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.evaluation.prediction import MultiLabelPrediction
 from pyro_gsnn.graph.labels import known_mask
 from pyro_gsnn.graph.normalise import unit_length_rows, unit_sum_rows
-from pyro_gsnn.uncertainty.analysis import Analysis, analyse
+from pyro_gsnn.uncertainty.analysis import Analysis, analyse, refuse_times
 from pyro_gsnn.uncertainty.ridge import MISLABELLED, Ridge, left_out
 
 _LEAST_TRUST = 0.01
@@ -51,7 +51,7 @@ def _of_classes(analysis: Analysis, rows: np.ndarray) -> SuspectLabels:
     labels, classes = analysis.labels[rows], analysis.fitted.num_classes
     judged = np.flatnonzero(np.bincount(labels)[labels] > 1)
     if not len(judged):
-        return _none(analysis)
+        return no_suspects(analysis)
     rows, labels = analysis.task.examples(rows, labels, len(analysis.labels))
     points = _main_directions(analysis.embedding.points, rows)
     trust = np.maximum(1 - Ridge.fit(points, labels, classes).chance_wrong(labels), _LEAST_TRUST)
@@ -101,7 +101,7 @@ def _of_numbers(analysis: Analysis, rows: np.ndarray) -> SuspectLabels:
     return SuspectLabels(rows, values, warp.inverse(expected), _doubt(log_ratio))
 
 
-def _none(analysis: Analysis) -> SuspectLabels:
+def no_suspects(analysis: Analysis) -> SuspectLabels:
     return SuspectLabels(
         np.empty(0, np.int64), analysis.labels[:0], analysis.labels[:0], np.empty(0, np.float32)
     )
@@ -115,7 +115,7 @@ def find_suspects(analysis: Analysis) -> SuspectLabels:
     )
     rows, task = np.setdiff1d(np.flatnonzero(known_mask(analysis.labels)), calibration), analysis.fitted.task
     if task != "class" and len(rows) < _FEWEST_FOR_A_REGRESSION:
-        return _none(analysis)
+        return no_suspects(analysis)
     found = {"class": _of_classes, "multi-label": _of_sets, "number": _of_numbers}[task](analysis, rows)
     order = np.argsort(-found.doubt, kind="stable")
     return SuspectLabels(*(column[order] for column in vars(found).values()))
@@ -123,4 +123,5 @@ def find_suspects(analysis: Analysis) -> SuspectLabels:
 
 def suspect_labels(classifier: Classifier[Any], graph: Any) -> SuspectLabels:
     """Rank the training and validation labels by how wrong they look. A class's only one is left out."""
+    refuse_times(classifier, "suspect_labels")
     return find_suspects(analyse(classifier, graph))

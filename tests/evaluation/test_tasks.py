@@ -12,7 +12,7 @@ from pyro_gsnn.evaluation.tasks import (
     PositiveTask,
     PositiveUnlabelledTask,
 )
-from pyro_gsnn.evaluation.verdict import judge
+from pyro_gsnn.evaluation.verdict import TREES, Rival, judge
 from pyro_gsnn.graph import Graph, Split
 from tests.oracle import multi_label_case, number_case
 
@@ -20,7 +20,8 @@ from tests.oracle import multi_label_case, number_case
 def verdict_on(task, graph, prediction, trees=None, **rest):
     plan = task.completed(Plan("test", graph.for_fitting().split, (graph.split.test,)), graph)
     evidence = HeldOut(plan, graph.labels[plan.nodes], prediction.take(plan.nodes))
-    return judge(task, "ours", graph.for_fitting(), evidence, trees and trees.take(plan.nodes), **rest)
+    rivals = [Rival(*TREES, trees.take(plan.nodes))] if trees else []
+    return judge(task, "ours", graph.for_fitting(), evidence, rivals, **rest)
 
 
 def binary(chance):

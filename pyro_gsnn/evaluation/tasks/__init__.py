@@ -27,9 +27,10 @@ def task_of(classifier: Any, positive: str | None = None) -> BaseTask[Any]:
     classifier.require_fitted()
     classes = tuple(str(name) for name in classifier.classes_)
     positive = classifier.positive_ if positive is None else positive
+    noun = "examples" if classifier.timed_fit_ else "nodes"
     if positive is None:
         tasks: dict[str, Any] = {task.name: task for task in (ClassTask, MultiLabelTask, NumberTask)}
-        return tasks[classifier.task_](classes)
+        return tasks[classifier.task_](classes, noun=noun)
     if classifier.task_ != "class":
         raise InputError(f"--positive needs a model of --task class, and this one is of {classifier.task_}.")
     alone = classifier.from_known_cases
@@ -39,6 +40,6 @@ def task_of(classifier: Any, positive: str | None = None) -> BaseTask[Any]:
     if alone:
         share_is_known = bool(getattr(classifier.options, "class_prior", None))
         return PositiveUnlabelledTask(
-            classes, 0, share_is_known, np.count_nonzero(classifier.given_labels_.labels)
+            classes, 0, share_is_known, np.count_nonzero(classifier.given_labels_.labels), noun=noun
         )
-    return PositiveTask(classes, classes.index(str(positive)))
+    return PositiveTask(classes, classes.index(str(positive)), noun=noun)

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -48,9 +48,11 @@ class BaseTask(ABC, Generic[P]):
         graph_task: the ``Graph.task`` of its labels.
         constant_rival, linear_rival: the key and title of a rival that sees nothing, and of one that sees
             only the features.
+        noun: what its sentences call the rows: "nodes", or with times "examples".
     """
 
     classes: tuple[str, ...]
+    noun: str = field(default="nodes", kw_only=True)
 
     name: ClassVar[str]
     graph_task: ClassVar[str]
@@ -173,7 +175,7 @@ class BaseTask(ABC, Generic[P]):
             yield (
                 f"Too few labels to judge {listed(names)}: the scores say little about a class with under "
                 f"{FEWEST_TO_JUDGE} {'test' if evidence.plan.method == 'test' else 'held-out'} labels, and "
-                "are too high if it is commoner among the other nodes. Label more such nodes."
+                f"are too high if it is commoner among the other {self.noun}. Label more such {self.noun}."
             )
 
     # Columns
@@ -182,8 +184,8 @@ class BaseTask(ABC, Generic[P]):
         """The first columns of predictions.csv, as numpy or Arrow arrays."""
         return {"label": self.written(self.decided(prediction))}
 
-    def details(self, prediction: P, unlabelled: np.ndarray) -> dict[str, Any]:
-        """The columns behind the answers."""
+    def details(self, prediction: P, *rankings: np.ndarray) -> dict[str, Any]:
+        """The columns behind the answers. Each of ``rankings`` holds unlabelled rows to rank together."""
         return {}
 
     @abstractmethod

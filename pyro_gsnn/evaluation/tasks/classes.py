@@ -73,7 +73,7 @@ class OneClassEach(BaseTask[Prediction]):
         counts = self.counts(_best(prediction))
         return dict(zip(self.classes, (counts / counts.sum()).tolist(), strict=True))
 
-    def details(self, prediction: Prediction, unlabelled: np.ndarray) -> dict[str, Any]:
+    def details(self, prediction: Prediction, *rankings: np.ndarray) -> dict[str, Any]:
         probabilities = prediction.probabilities
         return {"confidence": probabilities.max(axis=1)} | columns.by_class(probabilities, self.classes)
 
@@ -94,7 +94,9 @@ class ClassTask(OneClassEach):
         return {"nll": log_loss(likelihoods), "ece": bins.ece, "ece_floor": bins.floor}
 
     def clearly_better(self, ours: Contender, theirs: Contender, labels: np.ndarray) -> bool:
-        """By the one-sided exact McNemar test."""
+        """By the one-sided exact McNemar test; or by the jackknife, where the labels are not independent."""
+        if ours.by_key[self.tested.key].jackknives:
+            return super().clearly_better(ours, theirs, labels)
         we, they = (_best(each.prediction) == labels for each in (ours, theirs))
         wins, losses = int((we & ~they).sum()), int((they & ~we).sum())
         return wins > losses and bool(bdtrc(wins - 1, wins + losses, 0.5) <= 0.05)
@@ -105,7 +107,8 @@ class ClassTask(OneClassEach):
     def caveats(self, evidence: HeldOut, graph: Graph) -> Iterator[str]:
         counts = self.counts(evidence.labels)
         yield from self.too_few_to_judge(counts, evidence, self.counts(graph.labels))
-        if evidence.plan.method != "test" and graph.known.mean() < 0.5 and picked_evenly(counts[counts > 0]):
+        is_sample = evidence.plan.method != "test" and graph.timeline is None and graph.known.mean() < 0.5
+        if is_sample and picked_evenly(counts[counts > 0]):
             yield (
                 "The classes have about equally many labels, as if picked evenly. The estimate then weighs "
                 "the classes equally, and the accuracy on the other nodes will differ if their classes are "

@@ -80,9 +80,8 @@ class MultiLabelTask(BaseTask[MultiLabelPrediction]):
         return lambda rows: _point(model.predict(rows).reshape(rows.shape[0], -1).clip(0, 1))
 
     def claim(self, scores: dict[str, float]) -> str:
-        return (
-            f"held-out nodes' classes are found with a micro average precision of {scores[self.lead.key]:.2f}"
-        )
+        score = scores[self.lead.key]
+        return f"held-out {self.noun}' classes are found with a micro average precision of {score:.2f}"
 
     def caveats(self, evidence: HeldOut, graph: Graph) -> Iterator[str]:
         counts = evidence.labels.sum(axis=0).astype(int)
@@ -91,7 +90,7 @@ class MultiLabelTask(BaseTask[MultiLabelPrediction]):
     def shares(self, prediction: MultiLabelPrediction) -> dict[str, float]:
         return dict(zip(self.classes, prediction.chosen.mean(axis=0).tolist(), strict=True))
 
-    def details(self, prediction: MultiLabelPrediction, unlabelled: np.ndarray) -> dict[str, Any]:
+    def details(self, prediction: MultiLabelPrediction, *rankings: np.ndarray) -> dict[str, Any]:
         return columns.by_class(prediction.probabilities, self.classes)
 
     def written(self, labels: np.ndarray) -> Any:

@@ -75,7 +75,7 @@ class NumberTask(BaseTask[NumberPrediction]):
 
     def judging(self, labels: np.ndarray) -> "NumberTask":
         mostly_at_limit = len(labels) and np.median(labels) in (labels.min(), labels.max())
-        return _MostlyAtLimitTask(self.classes) if mostly_at_limit else self
+        return _MostlyAtLimitTask(self.classes, noun=self.noun) if mostly_at_limit else self
 
     def other_scores(self, prediction: NumberPrediction, labels: np.ndarray) -> dict[str, float]:
         rmse = math.sqrt(np.mean((prediction.value - labels) ** 2))

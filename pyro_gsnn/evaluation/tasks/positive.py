@@ -82,7 +82,7 @@ class PositiveTask(OneClassEach):
 
     def claim(self, scores: dict[str, float]) -> str:
         return (
-            f"held-out {self.positive!r} nodes are found with an average precision of "
+            f"held-out {self.positive!r} {self.noun} are found with an average precision of "
             f"{scores['average_precision']:.2f}"
         )
 
@@ -107,17 +107,32 @@ class PositiveTask(OneClassEach):
         """The ``outlook`` in words."""
         return (
             f"By the model's probabilities, expect about {soon:,.0f} {self.positive!r} among the next "
-            f"{min(NEXT, unlabelled)} nodes by the column rank, and {in_all:,.0f} among all "
+            f"{min(NEXT, unlabelled)} {self.noun} by the column rank, and {in_all:,.0f} among all "
             f"{unlabelled:,} unlabelled ones."
         )
 
-    def details(self, prediction: Prediction, unlabelled: np.ndarray) -> dict[str, Any]:
-        rank = columns.ranks(self.ranked(prediction, unlabelled), len(prediction.probabilities))
-        return {"rank": rank} | super().details(prediction, unlabelled)
+    def ranks(self, prediction: Prediction, *rankings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of all ``rankings``, and the place of each in its own, from 1."""
+        rows = np.concatenate([self.ranked(prediction, each) for each in rankings])
+        return rows, np.concatenate([np.arange(1, len(each) + 1) for each in rankings])
+
+    def details(self, prediction: Prediction, *rankings: np.ndarray) -> dict[str, Any]:
+        rank = columns.at_rows(*self.ranks(prediction, *rankings), len(prediction.probabilities))
+        return {"rank": rank} | super().details(prediction)
 
 
 def _sample(num_nodes: int, left_out: np.ndarray, most: int, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).permutation(np.delete(np.arange(num_nodes), left_out))[:most]
+
+
+def _with_contemporaries(plan: Plan, others: np.ndarray) -> Plan:
+    """Each fold of cases is ranked among those of the shuffled ``others`` that lie within its own dates."""
+    assert plan.examples is not None
+    times, most, folds = plan.examples.time, _MOST_TO_RANK_AMONG // len(plan.folds), []
+    for fold in plan.folds:
+        within = (times[others] >= times[fold].min()) & (times[others] <= times[fold].max())
+        folds.append(np.union1d(fold, others[within][:most]))
+    return replace(plan, folds=tuple(folds))
 
 
 def _recall_in_top(share: float, chance: np.ndarray, hits: np.ndarray) -> float:
@@ -157,16 +172,18 @@ class PositiveUnlabelledTask(PositiveTask):
         held = np.concatenate(plan.folds)
         if (self.in_own_terms(graph)[held] == _OTHER).any():
             return plan
-        others = _sample(
-            graph.num_nodes, np.union1d(held, graph.known_split.visible), _MOST_TO_RANK_AMONG, seed=0
-        )
+        left_out = np.union1d(held, graph.known_split.visible)
+        if plan.examples is not None:  # A fit's own forward folds hold a part of its sample already.
+            others = _sample(graph.num_nodes, left_out, graph.num_nodes, seed=0)
+            return plan if plan.within_fit else _with_contemporaries(plan, others)
+        others = _sample(graph.num_nodes, left_out, _MOST_TO_RANK_AMONG, seed=0)
         count = len(plan.folds)
         return replace(
             plan, folds=tuple(np.union1d(fold, others[at::count]) for at, fold in enumerate(plan.folds))
         )
 
     def judging(self, labels: np.ndarray) -> BaseTask[Prediction]:
-        return PositiveTask(self.classes, _CASE) if (labels == _OTHER).any() else self
+        return PositiveTask(self.classes, _CASE, noun=self.noun) if (labels == _OTHER).any() else self
 
     def measures(self, count: int) -> list[Measure]:
         recalls = [
@@ -187,7 +204,7 @@ class PositiveUnlabelledTask(PositiveTask):
     def claim(self, scores: dict[str, float]) -> str:
         return (
             f"on average a held-out {self.positive!r} ranks above {scores['auroc']:.0%} of the unlabelled "
-            "nodes"
+            f"{self.noun}"
         )
 
     def outlook(self, prediction: Prediction, unlabelled: np.ndarray) -> dict[str, float]:
@@ -195,7 +212,8 @@ class PositiveUnlabelledTask(PositiveTask):
 
     def overview(self, prediction: Prediction, unlabelled: np.ndarray) -> str:
         start = (
-            f"Only {self.positive!r} was labelled, so the other nodes count as unlabelled, not as negative."
+            f"Only {self.positive!r} was labelled, so the other {self.noun} count as unlabelled, not as "
+            "negative."
         )
         if self.checked:
             start = (

@@ -50,7 +50,8 @@ def _of_classes(outcome: Outcome) -> Parts:
 def _of_ranking(outcome: Outcome) -> Parts:
     task, prediction = outcome.task, outcome.prediction
     assert isinstance(task, PositiveTask)
-    ranked = task.ranked(prediction, outcome.unlabelled)
+    ranked = task.ranked(prediction, outcome.review.rankings[-1])
+    ranks = task.ranks(prediction, *outcome.review.rankings)
     title = (
         "Score"
         if isinstance(task, PositiveUnlabelledTask) and not task.share_is_known
@@ -58,7 +59,7 @@ def _of_ranking(outcome: Outcome) -> Parts:
     )
     columns = {
         "confidence": Column(title, "share", task.chance(prediction), "filter"),
-        "rank": Column("Rank", "count", _ranks(ranked, outcome.graph.num_nodes), "table"),
+        "rank": Column("Rank", "count", _spread(*ranks, outcome.graph.num_nodes), "table"),
     }
     views = {"likeliest": View("The likeliest cases", ranked[:_HEAD])}
     return columns, views | _least_certain(outcome, task.doubt(prediction))
@@ -144,8 +145,12 @@ def node_table(outcome: Outcome) -> NodeTable:
         "doubtful": View(
             "Doubtful labels", suspects.rows[suspects.doubt > SUSPECT_ABOVE], ("doubt", "suggested")
         ),
-        "novel": View("Least like the labelled nodes", _top(asked, review.novelty.scores)),
+        "novel": View(
+            f"Least like the labelled {outcome.task.noun}", _top(outcome.unlabelled, review.novelty.scores)
+        ),
     }
+    if outcome.graph.timeline:
+        views = {"asked": View("Those to predict", np.concatenate(review.rankings[::-1]))} | views
     if review.sets:
         columns["set"] = Column("Prediction set", "classes", review.sets.members)
     if outcome.verdict:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pyro_gsnn.data.database.remembered import has_times, remembered_in
 from pyro_gsnn.data.tables.labels.chosen import BY_REPORT, CHOSEN_BY
 from pyro_gsnn.data.tables.labels.readers import NO_CLASS
 from pyro_gsnn.graph import Graph
@@ -23,13 +24,31 @@ def _cells(graph: Graph, rows: np.ndarray) -> list[object]:
     return [np.flatnonzero(row).tolist() for row in labels] if labels.ndim == 2 else labels.tolist()
 
 
-def label_file(graph: Graph, *, with_given: bool) -> Json:
+def takes_labels(graph: Graph) -> bool:
+    """Whether a next fit can be given labels. A forecast makes its own."""
+    return not (has_times(graph.encoding) and remembered_in(graph.encoding or {}).options["forecast"])
+
+
+def _header(graph: Graph, with_roles: bool) -> list[str]:
+    roles = ["split"] * with_roles
+    if graph.timeline is None:
+        names = _column_name(graph, "id_column", "node"), _column_name(graph, "label_column", "label")
+        return [*names, *roles, CHOSEN_BY]
+    fitted = remembered_in(graph.encoding or {}) if has_times(graph.encoding) else None
+    times = [] if fitted and fitted.at_own_times else ["time"]
+    return ["id", *times, "label", *roles]
+
+
+def label_file(graph: Graph, *, with_given: bool) -> Json | None:
     """The header, and the labels so far. Those have roles if a fit would otherwise train on them all.
 
-    The last column marks the labels that were chosen in a report, now or in an earlier round.
+    Without times, the last column marks the labels that were chosen in a report, now or in an earlier round.
+    None if the graph takes no labels.
     """
+    if not takes_labels(graph):
+        return None
     parts = {role: rows[graph.known[rows]] for role, rows in graph.known_split.parts().items() if len(rows)}
-    header = [_column_name(graph, "id_column", "node"), _column_name(graph, "label_column", "label")]
+    with_roles = bool(parts.keys() - {"train"})
     rows = np.concatenate([np.empty(0, np.int64), *parts.values()])
     given = None
     if with_given and 0 < len(rows) <= _MOST_LABELS:
@@ -43,7 +62,9 @@ def label_file(graph: Graph, *, with_given: bool) -> Json:
             for role, rows in parts.items()
         ]
     return {
-        "header": header + ["split"] * bool(parts.keys() - {"train"}) + [CHOSEN_BY],
+        "header": _header(graph, with_roles),
+        "withRoles": with_roles,
+        "timed": graph.timeline is not None,
         "chosenBy": BY_REPORT,
         "classes": graph.class_names if given else [],
         "given": given,

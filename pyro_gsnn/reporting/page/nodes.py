@@ -109,7 +109,9 @@ class NodeTable:
         place[nodes] = np.arange(len(nodes))
         other_ids, other_kinds = self._names(others)
         degrees = Column("Neighbours", "count", np.diff(self._links.indptr), "table")
+        columns = self.columns if self.graph.timeline else self.columns | {"degree": degrees}
         return {
+            "rowTitle": "Example" if self.graph.timeline else "Node",
             "listed": len(listed),
             "ids": self._names(listed)[0] + other_ids,
             "otherKinds": other_kinds[len(own) - len(listed) :],
@@ -117,7 +119,7 @@ class NodeTable:
             "columns": {
                 key: {"title": column.title, "kind": column.kind, "place": column.place}
                 | {"values": column.at(own if key in ("predicted", "given") else listed)}
-                for key, column in (self.columns | {"degree": degrees}).items()
+                for key, column in columns.items()
             },
             "views": {
                 key: {"title": view.title, "total": len(view.rows), "columns": view.columns}

@@ -8,7 +8,10 @@ import numpy as np
 from pyro_gsnn.evaluation.verdict import Verdict
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.page import picture, quality
+from pyro_gsnn.reporting.page.charts import axis, figure, plain, rounded
 from pyro_gsnn.reporting.page.confusion import largest
+from pyro_gsnn.reporting.page.label_file import takes_labels
+from pyro_gsnn.reporting.page.names import class_colour
 from pyro_gsnn.reporting.page.quality import MOST_CLASSES, Figures
 from pyro_gsnn.reporting.page.training import learning_curves, settings
 from pyro_gsnn.uncertainty.novel import USUAL_SHARE
@@ -50,13 +53,37 @@ def _sets(outcome: Outcome) -> Figures | None:
 
 
 def _picture(outcome: Outcome) -> Figures | None:
-    if outcome.whole:  # the gathered nodes have no edges to draw
+    if outcome.whole or outcome.graph.timeline:  # gathered nodes and examples have no edges to draw
         return None
     probabilities = outcome.prediction.probabilities
     drawn = picture.lay_out(outcome.graph, probabilities)
     ids = outcome.graph.kinds[0].ids_at(drawn.rows)
     chart = picture.draw(drawn, ids, probabilities[drawn.rows], outcome.class_names)
     return {"picture": drawn, "chart": chart, "predicted": len(np.unique(outcome.predicted))}
+
+
+def _periods(outcome: Outcome, verdict: Verdict) -> Figures | None:
+    if len(verdict.periods) < 2:
+        return None
+    lead, titles = verdict.task.lead, [period.last for period in verdict.periods]
+    traces = [
+        {
+            "x": titles,
+            "y": rounded([period.scores[each.key][lead.key] for period in verdict.periods]),
+            "name": plain(each.title),
+            "mode": "lines+markers",
+            "line": {"color": class_colour(at), "width": 1 if at else 3},
+        }
+        for at, each in enumerate([verdict.model, *verdict.rivals])
+    ]
+    layout = {"showlegend": True, "legend": {"orientation": "h", "y": 1, "yanchor": "bottom"}}
+    return {
+        "chart": figure(traces, axis("The period's last date", type="category"), axis(lead.title), **layout)
+    }
+
+
+def _label_next(outcome: Outcome) -> Figures | None:
+    return {"count": FIRST_QUERIES} if takes_labels(outcome.graph) else None
 
 
 def _suspects(outcome: Outcome) -> Figures | None:
@@ -74,13 +101,14 @@ def _training(outcome: Outcome) -> Figures:
 
 _SECTIONS = (
     Section("verdict", "Verdict"),
+    Section("periods", "Over time", _if_judged(_periods)),
     Section("classes", "Classes", quality.classes, _CLASS),
     Section("confusion", "Mistakes", _if_judged(quality.mistakes), _CLASS),
     Section("ranking", "Ranking", quality.ranking, _POSITIVE),
     Section("each_label", "Classes", quality.each_label, ("multi-label",)),
     Section("values", "Values", _if_judged(quality.values), ("number",)),
     Section("nodes", "Nodes"),
-    Section("label_next", "Label more", lambda outcome: {"count": FIRST_QUERIES}),
+    Section("label_next", "Label more", _label_next),
     Section("suspects", "Doubtful labels", _suspects),
     Section("novelty", "Novel nodes", _novelty),
     Section(

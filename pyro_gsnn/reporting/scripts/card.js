@@ -79,15 +79,19 @@ function showNode(node) {
   const row = (title, content) => element("tr", {}, element("th", {}, title), element("td", {}, content));
   const rows = (some) => some.map((key) => row(columns[key].title, cell(key, node)));
   const picture = element("div", { id: "neighbourhood" });
-  if (byId("neighbourhood")) window.Plotly?.purge(byId("neighbourhood"));
-  byId("card").replaceChildren(
-    element("h3", {}, element("bdi", {}, ids[node])),
-    element("table", {}, ...rows(keys.slice(0, 2)), row("Your label", labelInput(node))),
-    element("h3", {}, "Reasons"),
-    ...reasonsOf(node),
+  const inputs = data.file ? [row("Your label", labelInput(node))] : [];
+  const neighbours = () => [
     element("h3", {}, "Neighbours"),
     element("p", { className: "note" }, neighbourhoodNote(node)),
     picture,
+  ];
+  if (byId("neighbourhood")) window.Plotly?.purge(byId("neighbourhood"));
+  byId("card").replaceChildren(
+    element("h3", {}, element("bdi", {}, ids[node])),
+    element("table", {}, ...rows(keys.slice(0, 2)), ...inputs),
+    element("h3", {}, "Reasons"),
+    ...reasonsOf(node),
+    ...(columns.degree ? neighbours() : []),
     element("table", {}, ...rows(keys.slice(2))),
   );
   byId("card").scrollTop = 0;

@@ -76,9 +76,16 @@ function csvCell(text) {
   return /[",;|\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
+// An example's id is its node's and its time, as in "c17 @ 2024-03-01".
+function idCells(id) {
+  if (!data.file.timed) return [id];
+  const at = id.lastIndexOf(" @ ");
+  return data.file.header[1] === "time" ? [id.slice(0, at), id.slice(at + 3)] : [id.slice(0, at)];
+}
+
 // A new label is no random sample. A corrected training label stays as it was drawn.
 function labelFile() {
-  const { header, given, classes, chosenBy } = data.file;
+  const { header, given, classes, chosenBy, withRoles, timed } = data.file;
   const earlier = (given ?? []).flatMap(({ role, ids, labels, chosen }) => {
     const marked = new Set(chosen);
     return ids.map((id, at) => ({ id, label: labelText(labels[at], classes), role, chosen: marked.has(at) }));
@@ -92,12 +99,11 @@ function labelFile() {
   }));
   const relabelled = new Set(added.map((row) => row.id));
   const kept = byId("with-given")?.checked ? earlier.filter((row) => !relabelled.has(row.id)) : [];
-  const withRoles = header.length > 3;
   const rows = [...added, ...kept].map(({ id, label, role, chosen }) => [
-    id,
+    ...idCells(id),
     label,
     ...(withRoles ? [role] : []),
-    chosen ? chosenBy : "",
+    ...(timed ? [] : [chosen ? chosenBy : ""]),
   ]);
   return [header, ...rows].map((row) => `${row.map(csvCell).join(",")}\n`).join("");
 }
@@ -144,9 +150,10 @@ function fillLabelLists() {
   for (const table of document.querySelectorAll("table[data-head-of]")) {
     const keys = table.dataset.columns.split(" ").filter((key) => key in columns);
     const row = (tag, cells) => element("tr", {}, ...cells.map((content) => element(tag, {}, content)));
-    table.append(row("th", ["Node", "Your label", ...keys.map((key) => columns[key].title)]));
+    table.append(row("th", [data.rowTitle, ...(data.file ? ["Your label"] : []), ...keys.map((key) => columns[key].title)]));
     for (const node of views[table.dataset.headOf]?.nodes.slice(0, table.dataset.count) ?? []) {
-      table.append(row("td", [nodeLink(node), labelInput(node), ...keys.map((key) => cell(key, node))]));
+      const inputs = data.file ? [labelInput(node)] : [];
+      table.append(row("td", [nodeLink(node), ...inputs, ...keys.map((key) => cell(key, node))]));
     }
   }
 }

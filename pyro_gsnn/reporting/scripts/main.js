@@ -10,7 +10,7 @@ document.addEventListener("click", (event) => {
   else byId(target.hash.slice(1)).scrollIntoView();
 });
 
-setUpLabels();
+if (data.file) setUpLabels();
 fillLabelLists();
 drawCharts();
 const tableReady = setUpTable();

@@ -110,7 +110,7 @@ async function setUpTable() {
   table = new DataTable(byId("node-table"), {
     columns: [
       {
-        title: "Node",
+        title: data.rowTitle,
         data: null,
         type: "string-utf8",
         render: ({ at }, use) => (use === "display" ? nodeLink(at) : ids[at]),
@@ -120,7 +120,7 @@ async function setUpTable() {
     autoWidth: false,
     pageLength: 15,
     layout: { topStart: null, topEnd: null, bottomEnd: { paging: { buttons: 5, firstLast: false } } },
-    language: { entries: { _: "nodes", 1: "node" }, zeroRecords: "No node in this page matches." },
+    language: { entries: { _: `${data.rowTitle.toLowerCase()}s`, 1: data.rowTitle.toLowerCase() }, zeroRecords: "No node in this page matches." },
   });
   table.search.fixed("filters", (_, { at }) => filters.every((filter) => filter.test(at)));
   showView(undefined);
