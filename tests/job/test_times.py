@@ -172,7 +172,7 @@ def test_known_cases_are_told_from_examples_of_their_own_time(tmp_path):
 
 def test_a_split_must_run_forward(tmp_path):
     labels = churn(range(100, 240, 7))
-    with pytest.raises(InputError, match="would know their future.*--split-column none"):
+    with pytest.raises(InputError, match=r"would know their future.*--split-column none"):
         fit(labels.assign(split=np.where(labels.index % 4, "train", "val")), tmp_path)
     outcome = fit(labels.assign(split=np.where(labels.time > day(200), "test", "train")), tmp_path)
     assert says(outcome.loaded.reading.warnings, "60 of the 300 test labels", "the 60 train labels")
