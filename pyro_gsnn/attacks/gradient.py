@@ -13,7 +13,7 @@ from pyro_gsnn.graph.sparse import SparseMatrix
 
 # A block this small stays in the CPU's cache; one with too few rows would waste its products.
 _BLOCK_ENTRIES = 1 << 19
-_FEWEST_ROWS = 64
+_FEWEST_ROWS = 64  # thinner blocks make slow matrix products
 
 
 def _row_dots(sparse: sp.csr_array, dense: Tensor) -> Tensor:

@@ -24,7 +24,7 @@ from pyro_gsnn.errors import InputError
 _BYTES_AN_ENTRY = 40
 # After 100 steps the surrogate has memorised its labels, and their loss no longer points to harmful flips.
 _INNER_STEPS = {"meta-self": 100, "meta-train": 20}
-_PSEUDO_LABEL_DECAY = 5e-4
+_PSEUDO_LABEL_DECAY = 5e-4  # the usual GCN's weight decay, as in the authors' attack
 
 
 def meta_gradient(

@@ -9,10 +9,10 @@ import numpy as np
 from pyro_gsnn.attacks.gradient import PairGradient
 from pyro_gsnn.attacks.pairs import NO_PAIRS, FlippableGraph
 
-_BISECTIONS = 40
-_PRUNE_ABOVE = 50_000
-_MOST_PAIRS = 4_000_000
-_DRAWS = 20
+_BISECTIONS = 40  # halvings of the bracket: more than float32 can resolve
+_PRUNE_ABOVE = 50_000  # with fewer pairs, a bisection over all of them is cheap
+_MOST_PAIRS = 4_000_000  # bounds the memory, so that nothing is N x N
+_DRAWS = 20  # roundings to choose among, as in DeepRobust
 
 
 def projection_shift(values: np.ndarray, budget: float) -> float:

@@ -17,7 +17,7 @@ from pyro_gsnn.graph.sparse import Operand, SparseMatrix, as_operand
 from pyro_gsnn.nn.functional import dropout, softmax
 from pyro_gsnn.training.optimiser import Adam, adam
 
-HIDDEN = 16
+HIDDEN = 16  # this and the next three are the GCN of Kipf and Welling (2017), as in the published attacks
 _EPOCHS = 200
 _LEARNING_RATE = 0.01
 _DROPOUT = 0.5

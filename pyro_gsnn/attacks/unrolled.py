@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-LEARNING_RATE = 0.1
+LEARNING_RATE = 0.1  # this and the momentum are those of Zügner and Günnemann (2019)
 MOMENTUM = 0.9
 
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pyro_gsnn.core.secrets import message_without_secrets, without_secrets
 from pyro_gsnn.errors import InputError
 
-BAD_INPUT, INTERRUPTED = 2, 130
+BAD_INPUT, INTERRUPTED = 2, 130  # argparse's status, and the shell's for SIGINT
 
 
 @contextmanager

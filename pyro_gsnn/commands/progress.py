@@ -8,7 +8,7 @@ from typing import Protocol
 
 from pyro_gsnn.commands.guard import say
 
-_SECONDS_A_LINE = 5.0
+_SECONDS_A_LINE = 5.0  # often enough to show life, and seldom enough for a log file
 
 
 class Update(Protocol):

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.stats import binomtest
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
-ECE_BINS = 15
-_SMALLEST_PROBABILITY = 1e-12
+ECE_BINS = 15  # as in Guo et al. (2017), so that figures can be compared
+_SMALLEST_PROBABILITY = 1e-12  # keeps the mean finite when one label was given no chance
 Interval = tuple[float, float]
 
 

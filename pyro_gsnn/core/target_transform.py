@@ -8,7 +8,7 @@ import numpy as np
 
 # Moderately skewed targets, such as incomes, are better predicted in their own units.
 _SKEWED_ABOVE = 2.0
-_KNEE_QUANTILE = 0.1
+_KNEE_QUANTILE = 0.1  # the scale is then logarithmic for nine labels in ten
 # An outermost value that this many labels share is a limit; a tail that thins out ends in one or two.
 _PILE, _PILE_SHARE = 5, 0.01
 _NEARLY_ALL_PERCENT = 90  # amounts under 100 are common, so percentages must come close to it

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-_LONGEST_KEY, _LONGEST_VALUE = 250, 6000
+_LONGEST_KEY, _LONGEST_VALUE = 250, 6000  # MLflow's own limits
 
 
 def safe_key(name: object) -> str:

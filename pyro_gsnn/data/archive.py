@@ -17,9 +17,9 @@ from numpy.lib import format as npy
 from pyro_gsnn.core.files import PathLike, atomic_file
 from pyro_gsnn.errors import InputError
 
-MAP_ABOVE_BYTES = 64 << 20
+MAP_ABOVE_BYTES = 64 << 20  # smaller arrays are not worth a file that stays open
 _HEADER_BYTES = 30  # of a zip member; the last four give the lengths of the name and extras that follow
-_ZIP64_EXTRA_BYTES = 20
+_ZIP64_EXTRA_BYTES = 20  # the ZIP format's extra field for two 64-bit sizes
 # What zipfile and numpy raise on bytes that are not what they should be.
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, SyntaxError, TokenError)
 

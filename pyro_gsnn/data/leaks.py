@@ -10,16 +10,16 @@ from scipy.special import gammaln
 from pyro_gsnn.graph import Block, Graph
 from pyro_gsnn.graph.normalise import unit_sum_rows
 
-_MOST_ROWS = 2000
+_MOST_ROWS = 2000  # a leak shows in a sample, which bounds the cost
 _FEWEST_MISSES = 5  # of always guessing the commonest class; below that, anything can look perfect
-_FEWEST_IN_CLASS = 10
-_TOLERANCE = 0.03
-_MOST_WARNINGS = 3
-_FALSE_ALARMS = 0.02
+_FEWEST_IN_CLASS = 10  # a smaller class matches some feature by chance
+_TOLERANCE = 0.03  # a leaking column may disagree with a few mistyped labels
+_MOST_WARNINGS = 3  # more would bury the other warnings
+_FALSE_ALARMS = 0.02  # the most that chance alone may be expected to give, over all columns
 # A column that errs on one node in 20 often lines up a few dozen labels without error. So with fewer misses
 # to avoid than this, the classes must also lie far apart: within them is at most this share of its variance.
 _MISSES_THAT_CONVINCE = 60
-_MOST_VARIANCE_WITHIN = 0.05
+_MOST_VARIANCE_WITHIN = 0.05  # a column that explains 95% of a number is likely its copy
 
 
 def _columns_that_sort(features: sp.csc_array, labels: np.ndarray, misses: int) -> Iterator[int]:

@@ -13,7 +13,7 @@ from pyro_gsnn.data.planetoid import planetoid_files, read_planetoid
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Graph, Split, draw_split, hold_out
 
-_DIGIT_NEIGHBOURS = 10
+_DIGIT_NEIGHBOURS = 10  # the usual k of a nearest-neighbour graph
 
 
 def _with_fixed_split(graph: Graph) -> Graph:

@@ -13,7 +13,7 @@ from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import UNKNOWN, Graph, Split
 
 _PICKLED_PARTS = ("y", "allx", "ally", "tx", "ty", "graph")
-_VALIDATION_NODES = 500
+_VALIDATION_NODES = 500  # the public split's
 
 
 class _StoredMatrix:

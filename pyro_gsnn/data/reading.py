@@ -11,8 +11,8 @@ from pyro_gsnn.data.timeline_facts import timeline_facts
 from pyro_gsnn.errors import ReadingWarning
 from pyro_gsnn.graph import Graph, Relation
 
-_MOST_LISTED = 30
-_FEWEST_EDGES_TO_JUDGE = 30
+_MOST_LISTED = 30  # lines; about a screen
+_FEWEST_EDGES_TO_JUDGE = 30  # a correlation over fewer is mostly noise
 _SLIGHT = 0.1  # a correlation below this is conventionally none
 
 

@@ -14,7 +14,7 @@ from pyro_gsnn.core.files import PathLike, atomic_directory
 from pyro_gsnn.errors import InputError
 
 FORMAT = "pyro-gsnn-model"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 3  # rises when an older release would misread the files
 _DESCRIPTION, _WEIGHTS = "model.json", "weights.safetensors"
 
 

@@ -13,8 +13,8 @@ from pyro_gsnn.graph.labels import UNKNOWN
 from pyro_gsnn.graph.split import Split
 
 _ROLES = ("train", "val", "calibration")
-_SIGNATURE_WIDTH = 8
-_MOST_SIGNATURES = 1000
+_SIGNATURE_WIDTH = 8  # numbers a node: enough to tell other features apart, and small to save
+_MOST_SIGNATURES = 1000  # a sample is enough to recognise a graph
 
 
 def _signatures(graph: Graph, rows: np.ndarray, width: int) -> np.ndarray:

@@ -14,7 +14,7 @@ from pyro_gsnn.inference.program import ClassifierModel, Program
 
 # Predictive holds all of a call's draws at once, so a call gets only as many as fit in this many floats.
 _FLOATS_A_CALL = 2**24
-_DRAWS_FOR_KL = 256
+_DRAWS_FOR_KL = 256  # the estimate is only reported, so a few percent of error is fine
 
 
 @torch.no_grad()

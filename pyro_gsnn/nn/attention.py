@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from pyro_gsnn.graph.sparse import Operand, SparseMatrix
 from pyro_gsnn.nn.functional import dropout
 
-_NEGATIVE_SLOPE = 0.2
+_NEGATIVE_SLOPE = 0.2  # as published
 
 
 class _StackedHeads:

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from pyro_gsnn.graph.sparse import Operand, SparseMatrix
 
-_LEVELS = 2**16
-_THIN_FROM = 0.7
+_LEVELS = 2**16  # 16 random bits an entry are quicker to draw than a float
+_THIN_FROM = 0.7  # from this rate on, drawing the few kept entries is quicker than a mask
 
 
 def keep_mask(like: Tensor, rate: float) -> Tensor:

@@ -10,7 +10,7 @@ from pyro_gsnn.core.runtime import free_bytes
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.inference.batch import Batch
 
-_BATCH_SIZE = 2048
+_BATCH_SIZE = 2048  # nodes; bounds a step's cost whatever the graph's size
 # Stored edges plus nodes, past which a sampled step is the quicker one.
 _FULL_BATCH_UP_TO = {"cpu": 2_000_000, "cuda": 100_000_000}
 

@@ -8,9 +8,9 @@ from torch.nn.functional import normalize
 
 from pyro_gsnn.backbones.diffusion.edges import CandidateEdges
 
-_LEADING_COMPONENTS = 16
+_LEADING_COMPONENTS = 16  # later principal components are mostly noise
 _LOOKALIKES = 10  # their mean adds a tenth to the variance of one node's value
-_MOST_COMPARED = 20_000
+_MOST_COMPARED = 20_000  # a sample of this size is exact enough, and bounds the cost
 
 
 def feature_agreement(candidates: CandidateEdges, embedding: Tensor) -> float:

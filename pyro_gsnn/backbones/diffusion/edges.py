@@ -14,12 +14,12 @@ from pyro_gsnn.backbones.diffusion.filters import Filter
 from pyro_gsnn.graph.normalise import with_self_loops
 from pyro_gsnn.graph.sparse import SparseMatrix
 
-_LOOKALIKES = 6
+_LOOKALIKES = 6  # nearest nodes by features that become candidate edges; few keep the graph sparse
 _WELL_LINKED = 8  # a node with this many edges gains nothing from lookalikes
-_LEAF = 4096
-_SIMILARITY_WIDTH = 64
-_PAIRS_A_CHUNK = 2**14
-_RANDOM_PAIRS = 20_000
+_LEAF = 4096  # nodes compared pair by pair: their similarities take 64 MB
+_SIMILARITY_WIDTH = 64  # leading components; the later ones add cost and noise
+_PAIRS_A_CHUNK = 2**14  # bounds the memory of the gathered rows
+_RANDOM_PAIRS = 20_000  # enough to know the similarity of unlinked nodes to a hundredth
 
 
 def _leaves(points: Tensor, rows: Tensor, generator: torch.Generator) -> list[Tensor]:

@@ -4,7 +4,7 @@ from pyro_gsnn.backbones.diffusion.filters import Filter
 from pyro_gsnn.backbones.diffusion.operator import hop_weights
 from pyro_gsnn.backbones.diffusion.shares import Shares
 
-_MOST_CLASSES_NAMED = 12
+_MOST_CLASSES_NAMED = 12  # a longer list is no longer a readable line
 
 
 def figures(parameters: Filter) -> dict[str, float]:

@@ -10,13 +10,13 @@ from torch import Tensor
 from pyro_gsnn.backbones.diffusion.probe import Probe, spread_of, standardised
 
 _FEW_LABELS = 5  # a class; with fewer, held-out scores come from fits too weak to set the scale
-_ROUNDS = 8
+_ROUNDS = 8  # of soft clustering; each costs a pass over all nodes
 _ANCHORS = (0.5, 0.15)  # how much of the probe's own score each round keeps
-_CLUSTER_SHARPNESS = 1 / 0.3
-_CLUSTER_PENALTY = 0.05
+_CLUSTER_SHARPNESS = 1 / 0.3  # an inverse temperature, set by hand: a node belongs mostly to one cluster
+_CLUSTER_PENALTY = 0.05  # keeps the whitening from magnifying directions with little variance
 _CLUSTERS_HELP_BELOW = 30  # labels a class
-_MOST_SCORES = 2**25
-_ROWS_A_CHUNK = 65_536
+_MOST_SCORES = 2**25  # settings x nodes x classes held at once: 128 MB
+_ROWS_A_CHUNK = 65_536  # bounds the memory of temporaries
 
 TableOf = Callable[[Tensor | slice], Tensor]
 """Gives rows of the probe's table, the whole of which may be too large to hold."""

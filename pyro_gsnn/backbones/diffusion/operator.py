@@ -10,9 +10,9 @@ from torch import Tensor
 from pyro_gsnn.backbones.diffusion.edges import CandidateEdges
 from pyro_gsnn.backbones.diffusion.filters import Filter
 
-_FLOATS_AT_ONCE = 2**26
-_COLUMNS_AT_ONCE = 32
-_BAND_CENTRE = 2.5
+_FLOATS_AT_ONCE = 2**26  # 256 MB; larger inputs are diffused in blocks of columns
+_COLUMNS_AT_ONCE = 32  # wide enough for fast sparse products
+_BAND_CENTRE = 2.5  # the mean of the Poisson weights, which so favour the second and third hops
 
 
 def hop_weights(parameters: Filter, hops: int) -> Tensor:

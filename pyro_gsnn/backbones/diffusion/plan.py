@@ -11,8 +11,8 @@ from pyro_gsnn.backbones.diffusion.walks import WALKS_A_NODE, Walker
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.plan import TrainingPlan
 
-_WALKS_TO_VALIDATE = 32
-_MOST_VALIDATION_NODES = 2048
+_WALKS_TO_VALIDATE = 32  # more than in training, so that their noise doesn't pick the best epoch
+_MOST_VALIDATION_NODES = 2048  # enough to know an accuracy to about a point
 
 
 @torch.no_grad()

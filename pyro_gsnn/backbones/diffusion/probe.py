@@ -12,8 +12,9 @@ from torch.nn.functional import normalize, one_hot, pad
 from pyro_gsnn.graph import Graph
 
 _MOST_LABELS = 2000  # of each role; more would only slow the profile
+# The constant column beside rows of length 1; set by hand, it decides how far the bias shrinks.
 _INTERCEPT = 0.7
-_BIAS_PRECISION = 2.0
+_BIAS_PRECISION = 2.0  # of a Normal prior, which keeps the bias of a class without labels finite
 _USUAL_SHARPNESS, _SHARPNESS_SPREAD = 2.0, 1.0  # a log-normal prior on the factor from scores to logits
 
 

@@ -27,8 +27,8 @@ from pyro_gsnn.core.options.gsnn import GSNNOptions
 from pyro_gsnn.core.runtime import isolated
 from pyro_gsnn.graph import Graph
 
-_CENTRING_ROWS = 1024
-_WALKS = 128
+_CENTRING_ROWS = 1024  # enough to estimate the mean row
+_WALKS = 128  # many, since the settings that are compared differ little
 _CONTRAST_NEEDS = 3.0  # nats; the parameter costs a second perceptron, so it is off unless it clearly helps
 _UNRELATED_EDGES = (5.0, 2.5, 0.0, 0.0, 0.0)  # nats for each depth when neighbours' features are unrelated
 

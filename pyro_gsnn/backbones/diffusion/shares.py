@@ -13,8 +13,8 @@ from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.split import picked_evenly
 
 _CERTAIN = 10_000.0  # the labels that a stated share is worth
-_MOST_NODES = 20_000
-_MOST_DRAWN = 1000
+_MOST_NODES = 20_000  # a sample of this size gives a share to under half a point
+_MOST_DRAWN = 1000  # the shares count as this many nodes at most, since they are estimates themselves
 
 
 @dataclass(frozen=True, eq=False)

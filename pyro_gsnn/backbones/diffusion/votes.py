@@ -10,7 +10,7 @@ from pyro_gsnn.backbones.diffusion.filters import Filter
 from pyro_gsnn.backbones.diffusion.operator import Diffusion
 from pyro_gsnn.graph import Graph
 
-_FAINT = 1e-7
+_FAINT = 1e-7  # where no label arrives, all classes are then equally likely
 
 
 def spread_votes(

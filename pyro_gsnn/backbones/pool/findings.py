@@ -12,6 +12,7 @@ _WORTH_NAMING = 0.1  # of the weight
 _FEWEST_LABELS = 50  # to say that something is of no use
 _NO_GAIN = 0.97  # of the loss on a node's own columns; a smaller gain is not worth a graph
 _OF_ALL_COLUMNS = {"ridge", "perceptron"}  # members with a linear term, which compare fairly with ``OWN``
+# Each member is scored at its best temperature, from 1/8 to 4.
 _FACTORS = 2.0 ** torch.linspace(-3, 2, 11, device="cpu")
 
 

@@ -15,7 +15,7 @@ from pyro_gsnn.data.database.schema_file import schema_as_json
 from pyro_gsnn.data.tables.files.formats import FORMAT_OPTIONS
 from pyro_gsnn.errors import InputError
 
-VERSION = 1
+VERSION = 1  # rises when an older release would misread what is remembered
 # These make the question, so a prediction can't have others.
 _FIXED = ("label_kind", "task", "horizon", "forecast")
 _OF_LABELS = ("label_column", "split_column", "id_column", "blank_labels", "unknown_nodes")

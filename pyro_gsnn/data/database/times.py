@@ -27,7 +27,7 @@ _MICROSECONDS = {
 }
 EPOCH_TYPES = tuple(_MICROSECONDS)
 _SPREADSHEET_1970 = 25_569  # spreadsheets count days from the end of 1899
-_SPREADSHEET_2100 = 73_051
+_SPREADSHEET_2100 = 73_051  # the day number of 1 January 2100
 # Counts from 1e8 to 1e11 seconds are the years 1973 to 5138. Each finer unit has the next three digits.
 _FEWEST_SECONDS, _MOST_SECONDS = 1e8, 1e11
 _FURTHEST = 2.6e17  # microseconds from 1970 to just past the year 9999
@@ -41,7 +41,7 @@ _DIGIT_FORMATS = {
 }
 _ZONE = r"(?i:.*\d:\d\d(?:\.\d+)? ?(?:am|pm)? ?(?:z|utc|[-+]\d\d:?(?:\d\d)?))"
 _UTC = r"(?i:.*(?:z|utc|[-+]00:?(?:00)?))"
-_SAMPLE = 1000
+_SAMPLE = 1000  # cells; enough to see a column's form
 
 
 @dataclass(frozen=True, eq=False)

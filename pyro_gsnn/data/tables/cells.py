@@ -14,8 +14,8 @@ MISSING_WORDS = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "-nan", "nat", "<na>", "null", "none", "nil", "missing", "unknown"}
     | {"?", "-", "--", "–", "—", ".", "\\n", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
 )
-_LONGEST_SHOWN = 60
-_MOST_LISTED = 8
+_LONGEST_SHOWN = 60  # characters; keeps a message readable
+_MOST_LISTED = 8  # names; keeps a message readable
 
 
 def texts(values: Iterable[str]) -> pa.Array:

@@ -29,9 +29,9 @@ DROPPED = -1
 """The node of an id that the node table lacks."""
 NULL = -2
 """The node of a null foreign key."""
-_FEW = 0.1
-_SAMPLE = 5000
-_MOST_CANDIDATES = 30
+_FEW = 0.1  # losing more than this share of the rows points at a wrong column, not at stray ids
+_SAMPLE = 5000  # ids; enough to see which column they match
+_MOST_CANDIDATES = 30  # columns tried as ids; bounds the cost on a wide table
 _NULLS_IN_CODE = ("null", "None", "nan")  # also ordinary words and names, so they are only doubted
 
 

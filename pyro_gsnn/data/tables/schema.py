@@ -29,7 +29,7 @@ from pyro_gsnn.graph.parts import NODE
 Schema: TypeAlias = Mapping[str, Any]
 """An encoding of any version in today's form, with ``kinds`` from each kind's name to its part."""
 
-VERSION = 3
+VERSION = 3  # rises when an older release would misread what is remembered
 _STANDING = ("knn", "blank_labels", "unknown_nodes", "feature_rows")
 _BLOCK_KEYS = dict.fromkeys(ITEM_READERS, ("columns", "values")) | {
     "numbers": ("columns", "scaling"),

@@ -18,7 +18,7 @@ from pyro_gsnn.graph import Features, Graph
 from pyro_gsnn.graph.sparse import SparseMatrix
 from pyro_gsnn.nn.functional import softmax
 
-_DRAWS_A_REFIT = 20
+_DRAWS_A_REFIT = 20  # as in the authors' program
 
 
 class BGCN(NetworkClassifier[BGCNOptions]):

@@ -16,7 +16,7 @@ from pyro_gsnn.estimators.baselines.network import glorot
 from pyro_gsnn.graph.sparse import Operand, SparseMatrix
 from pyro_gsnn.nn.functional import drop_features
 
-_LATENT_SIZE = 2
+_LATENT_SIZE = 2  # as in the authors' program
 
 
 class Edges:

@@ -18,11 +18,11 @@ from pyro_gsnn.nn.state import under_prefix
 from pyro_gsnn.training.loop import EpochCallback, History, Record, train
 from pyro_gsnn.training.optimiser import adam
 
-LABEL_NOISE = 1e-3
-_START_OFFSET = 5.0
-_JITTERS = (1e-7, 1e-5, 1e-3)
-_CONVERGENCE_WINDOW = 10
-_NODES_A_BLOCK = 2048
+LABEL_NOISE = 1e-3  # the robust-max likelihood's epsilon, as published
+_START_OFFSET = 5.0  # the kernel's offset is learned from here
+_JITTERS = (1e-7, 1e-5, 1e-3)  # tried in turn, so that the least one that allows a Cholesky factor is added
+_CONVERGENCE_WINDOW = 10  # steps; one flat step alone doesn't show convergence
+_NODES_A_BLOCK = 2048  # bounds the memory of a prediction
 _POINTS, _WEIGHTS = np.polynomial.hermite.hermgauss(20)
 
 

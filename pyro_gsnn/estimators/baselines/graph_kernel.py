@@ -15,7 +15,7 @@ from torch import Tensor
 
 from pyro_gsnn.graph import Features
 
-_BLOCK_ENTRIES = 2**21
+_BLOCK_ENTRIES = 2**21  # bounds the memory, so that nothing is N x N
 POWERS: tuple[Callable[[np.ndarray], np.ndarray], ...] = (lambda d: d, np.square, lambda d: d * d * d)
 
 

@@ -10,11 +10,11 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-_ITERATIONS = 10
-_PARTNERS = 32
+_ITERATIONS = 10  # a few large steps that add up to the authors' many small ones
+_PARTNERS = 32  # sampled nodes that stand for all of the unlinked pairs
 # The release's warm fit moves 500 nodes in each of 200 iterations, by steps that add up to this.
 _RELEASE_STEP_SUM, _RELEASE_BATCH = 0.95, 500
-_MARGIN = 1e-9
+_MARGIN = 1e-9  # keeps probabilities off 0 and 1, where their logarithms are infinite
 
 
 def _distinct_pairs(size: int, probability: float, rng: np.random.Generator) -> np.ndarray:

@@ -35,7 +35,9 @@ class TimeScale(NamedTuple):
         starts = [np.percentile(each.view(np.int64), 1) for each in (times, *known) if each.size]
         of_rows = int(last.view(np.int64) - min(starts))
         fitting = [span for span in _ROUND_SPANS if span * _UNITS_IN_THE_PAST <= of_rows] or _ROUND_SPANS[:1]
-        return cls(int(horizon // np.timedelta64(1, "us")) or fitting[-1], of_rows, int(np.ptp(times.view(np.int64))))
+        return cls(
+            int(horizon // np.timedelta64(1, "us")) or fitting[-1], of_rows, int(np.ptp(times.view(np.int64)))
+        )
 
     @property
     def last_season(self) -> list[Window]:

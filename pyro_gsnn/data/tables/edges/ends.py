@@ -30,8 +30,8 @@ from pyro_gsnn.data.tables.table import Column, Table
 from pyro_gsnn.errors import InputError
 
 EDGE_FLAGS = ("source_column", "target_column", "weight_column", "edge_type_column")
-_FEWEST_TO_JUDGE = 20
-_MOST_OTHERS = 12
+_FEWEST_TO_JUDGE = 20  # fewer cells can match ids by chance
+_MOST_OTHERS = 12  # columns tried as ends; bounds the cost on a wide table
 _NO_ID = rf"-?\d*[.,]\d+|{DATE_PATTERN}"  # amounts and dates
 
 

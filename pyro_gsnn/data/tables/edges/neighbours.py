@@ -15,11 +15,11 @@ _EXACT_UP_TO = 10_000  # rows; the exact search is the quicker up to about here
 _SPARSE_EXACT_UP_TO = 50_000  # wide sparse rows are quick to compare, and slow to index
 _TREE_WIDTH = 6  # up to this many signed columns, scikit-learn's exact k-d tree is the quicker at any size
 _INDEX_WIDTH = 128  # the index is dense, so wider sparse rows are projected to this many columns
-_CHECKED_ROWS = 500
+_CHECKED_ROWS = 500  # enough to know the approximate search's recall to a few points
 _LEAST_RECALL = 0.965  # on the checked rows: about three standard errors above the promised 0.95
 _BREADTHS = (4, 6, 9, 14, 20, 32)  # candidates for each neighbour; past these, the index gains little
-_WORKING_MEGABYTES = 128
-_PAIRS_A_BLOCK = 50_000
+_WORKING_MEGABYTES = 128  # scikit-learn's own default is a gigabyte
+_PAIRS_A_BLOCK = 50_000  # bounds the memory of the gathered rows
 
 
 def _squared_distances(points: Features, rows: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from pyro_gsnn.data.tables.features.numbers import plain_numbers, read_numbers
 from pyro_gsnn.data.tables.table import Column, Table
 
 _LEAST_TIMESTAMP = 1e8  # 1973, in Unix seconds
-_SAMPLE = 5000
+_SAMPLE = 5000  # cells; enough to see a column's form
 _CURE = (
     "Weights must be finite and not negative. Correct it, or give --weight-column none, "
     "which reads signed values as a column of the edges."

@@ -15,10 +15,11 @@ from pyro_gsnn.data.tables.table import Column
 from pyro_gsnn.graph import Block, Features
 
 SavedBlock: TypeAlias = dict[str, Any]
-_MOST_VALUES = 20_000
-_FEW_VALUES = 50
+_MOST_VALUES = 20_000  # the commonest words or categories; bounds the width of a block
+_FEW_VALUES = 50  # up to here, even a category that occurs once gets a column
+# A block's mean squared row length is cut to this, so that no wide block drowns the others.
 _MOST_ENERGY = 16.0
-_MOST_IN_TITLE = 3
+_MOST_IN_TITLE = 3  # columns; keeps a title short
 _ITEM_KINDS: dict[str, Any] = {
     "category": "categories",
     "tags": "categories",

@@ -14,8 +14,8 @@ from pyro_gsnn.data.tables.features.numbers import numeric_cells, plain_numbers
 from pyro_gsnn.data.tables.table import Column
 from pyro_gsnn.data.tables.typed import is_list, is_spark_vector
 
-_FEWEST_TO_JUDGE = 10
-_LARGEST_AMOUNT = 1e14
+_FEWEST_TO_JUDGE = 10  # fewer values can count upwards, or all differ, by chance
+_LARGEST_AMOUNT = 1e14  # whole numbers of 15 digits and more are ids
 _INDEX = r"(?:0|[1-9]\d*)"
 
 

@@ -21,7 +21,7 @@ from pyro_gsnn.data.tables.cells import (
 )
 from pyro_gsnn.data.tables.table import Column, Table
 
-_SAMPLE = 500
+_SAMPLE = 500  # cells; enough to see a column's form
 _THOUSANDS = {".": "[, ']", ",": "[. ']"}
 _PATTERNS = {
     mark: rf"[-+]?(?:(?:(?:\d+|[1-9]\d{{0,2}}(?:{gap}\d{{3}})+|[1-9]\d?(?:{gap}\d\d)+{gap}\d{{3}}[{mark}]\d+)"

@@ -28,11 +28,11 @@ from pyro_gsnn.data.tables.typed import struct_fields
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Features
 
-_MOST_LISTED_ALONE = 12
-_FEWEST_TO_SUSPECT = 50
-_FEWEST_TO_COMPARE = 10
+_MOST_LISTED_ALONE = 12  # more columns of one type are described as a group
+_FEWEST_TO_SUSPECT = 50  # fewer whole numbers can look like codes by chance
+_FEWEST_TO_COMPARE = 10  # a share of fewer cells is mostly noise
 _FEWEST_IN_SERIES = 16  # so many numbered columns, such as emb_0, emb_1, ..., are a block of their own
-_SAMPLE = 1000
+_SAMPLE = 1000  # cells; enough to see a column's form
 _FAR = 4.5  # on the compressed scale; about six robust standard deviations
 _UNITS = {"category": "categories", "tags": "tags", "text": "words", "indices": "indices"}
 _METHODS = {"none": "as they are", "log": "on a log scale", "standard": "standardised"}

@@ -9,13 +9,14 @@ import scipy.sparse as sp
 
 from pyro_gsnn.graph import Features
 
+# Many columns that are mostly 0 are a bag of words, which centring would make dense.
 FEWEST_COUNT_COLUMNS = 20
 MOST_COUNT_DENSITY = 0.25
-_LARGEST_PLAIN_COUNT = 100
+_LARGEST_PLAIN_COUNT = 100  # larger counts are compressed, or they would drown the small ones
 _QUARTILE_RANGE = 1.349  # of a standard normal
-_TAIL = 3.0
-_CLIP = 8.0
-_SAMPLE_CELLS = 20_000_000
+_TAIL = 3.0  # standard deviations; the scale is about linear within them, and logarithmic beyond
+_CLIP = 8.0  # so that one wild cell can't decide a prediction
+_SAMPLE_CELLS = 20_000_000  # bounds the float64 copy to 160 MB
 
 
 def _stored(values: Features) -> np.ndarray:

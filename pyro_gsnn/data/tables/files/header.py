@@ -20,7 +20,7 @@ from pyro_gsnn.data.tables.table import Column, Table
 from pyro_gsnn.data.tables.typed import is_list
 from pyro_gsnn.errors import InputError
 
-_MOST_TITLES = 3
+_MOST_TITLES = 3  # lines that are skipped in search of a header; more would start to drop data
 _TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt"}
 
 

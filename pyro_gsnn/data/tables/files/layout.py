@@ -10,8 +10,8 @@ from pyro_gsnn.data.tables.cells import MISSING_WORDS, is_blank, name_key, shown
 from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.errors import InputError
 
-HEAD_ROWS = 200
-_MOST_TITLE_ROWS = 30
+HEAD_ROWS = 200  # enough to see a file's layout without reading all of it
+_MOST_TITLE_ROWS = 30  # a header further down is more likely a row of data
 NUMERIC = re.compile(r"[-+−(\[$€£]*[.,]?\d[-+\d.,;: /eE]*[%)\]]?")
 _COMMENT = re.compile(r"[#%]+(\s|$)|%%|```|sep=")
 Rows = Sequence[Sequence[str]]

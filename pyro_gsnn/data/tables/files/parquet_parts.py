@@ -26,7 +26,7 @@ from pyro_gsnn.errors import InputError
 
 _DASK_INDEX = "__null_dask_index__"
 _BUFFER_BYTES = 2**16  # a column's; without a buffer, a whole row group is read at once
-_ROWS_A_BATCH = 2**20
+_ROWS_A_BATCH = 2**20  # bounds the memory of a read
 
 
 @contextmanager

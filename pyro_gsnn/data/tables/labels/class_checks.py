@@ -9,9 +9,9 @@ from pyro_gsnn.data.tables.cells import MISSING_WORDS, is_among, listed, name_ke
 from pyro_gsnn.data.tables.table import Column
 
 _NUMBER = re.compile(r"[-+]?[$€£]?\d[\d.,]*(?:[eE][-+]?\d+)?%?")
-_MANY_CLASSES = 100
-_SEVERAL_CLASSES = 10
-_MOST_WARNINGS = 5
+_MANY_CLASSES = 100  # this many different whole numbers are likely a measurement
+_SEVERAL_CLASSES = 10  # with fractions among them, this many are enough
+_MOST_WARNINGS = 5  # more would bury the other warnings
 
 
 def other_task(classes: Sequence[str], sure: bool = False) -> str:
