@@ -26,10 +26,10 @@ def are_wild(values: np.ndarray) -> np.ndarray:
     if len(values) < _FEWEST_VALUES:
         return wild
     deviations = values - np.median(values)
-    telling = (deviations != 0) & ~np.isin(values, _CODES)  # most amounts may be 0
-    if not telling.any():
+    informative = (deviations != 0) & ~np.isin(values, _CODES)  # most amounts may be 0
+    if not informative.any():
         return wild
-    usual = np.median(np.abs(deviations[telling]))
+    usual = np.median(np.abs(deviations[informative]))
     bent = np.arcsinh(deviations / (_LINEAR_DEVIATIONS * usual))
     for side in (1, -1):
         order = np.argsort(-side * values)

@@ -16,7 +16,7 @@ _MOST_ROWS_TO_FIT = 100_000
 _MOST_COLUMNS = 200_000
 _ROWS_A_CHUNK = 65_536
 _BAG_UP_TO = 0.4  # share of non-zeros
-_MOST_SAY = 2.0
+_MOST_WEIGHT = 2.0
 _POWER_STEPS = 3
 _SPARE_COMPONENTS = 10
 
@@ -131,9 +131,9 @@ class Embedding(nn.Module):
 
     def _of_rows(self, features: Any) -> Tensor:
         scaled, lengths = self.scaled(features)
-        # A fuller bag is a less noisy one, so it gets more say among its neighbours.
-        say = (lengths / self.usual_length).clamp_max(_MOST_SAY)[:, None]
-        return _CentredProduct(scaled, self.centre)(self.basis).mul_(say)
+        # A fuller bag is a less noisy one, so it weighs more among its neighbours.
+        weight = (lengths / self.usual_length).clamp_max(_MOST_WEIGHT)[:, None]
+        return _CentredProduct(scaled, self.centre)(self.basis).mul_(weight)
 
 
 def _columns_of(features: Any, columns: np.ndarray) -> Any:

@@ -14,7 +14,7 @@ from pyro_gsnn.graph.pagerank import local_pagerank
 from pyro_gsnn.graph.parts import Kind, Relation
 
 _HOPS, _DAMPING = 10, 0.85  # the default model's longest diffusion, and PageRank's usual value
-_MORE_LABELLED = 0.3  # times the part's size: a label is heard from further off than features are
+_MORE_LABELLED = 0.3  # times the part's size: labels act over more hops than features do
 _REST = "\x1frest", "\x1frest of the rest"  # no id that a user can type holds this separator
 
 Rows = Sequence[tuple[str, int]]

@@ -8,7 +8,7 @@ from pyro_gsnn.nn.functional import softmax
 _MOMENTUM = 0.7  # averages about three epochs, so that one draw of z can't flip a pseudo-label
 _BALANCING_ROUNDS = 5  # of Sinkhorn scaling in each epoch; the shares need only be met roughly
 _MOST_SLACK = 0.8  # under 1, so that even unreliable class shares keep a class from vanishing
-_WARM_UP = 12  # epochs before the network is worth listening to
+_WARM_UP = 12  # epochs before the network predicts well enough to use
 _RELABEL_EVERY = 4  # epochs; twice that with mini-batches, where a whole pass is the main cost
 
 

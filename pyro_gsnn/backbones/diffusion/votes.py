@@ -24,11 +24,12 @@ def spread_votes(
 
 
 def votes_of(
-    candidates: CandidateEdges, parameters: Filter, hops: int, graph: Graph, voters: np.ndarray
+    candidates: CandidateEdges, parameters: Filter, hops: int, graph: Graph, training_nodes: np.ndarray
 ) -> Tensor:
     """``spread_votes`` for these nodes' labels."""
     rows, labels = (
-        torch.tensor(part, device=candidates.loop.device) for part in (voters, graph.labels[voters])
+        torch.tensor(part, device=candidates.loop.device)
+        for part in (training_nodes, graph.labels[training_nodes])
     )
     return spread_votes(candidates, parameters, hops, rows, one_hot(labels, graph.num_classes).float())
 
@@ -36,7 +37,7 @@ def votes_of(
 def cross_fitted_votes(
     candidates: CandidateEdges, parameters: Filter, hops: int, graph: Graph, folds: list[np.ndarray]
 ) -> Tensor:
-    """Votes for every node, in which no training node hears its own fold. One in no fold hears nothing."""
+    """Spread labels for all nodes. A training node gets those of the other folds, or none if in no fold."""
     train = graph.known_split.train
     votes = votes_of(candidates, parameters, hops, graph, train)
     votes[train.tolist()] = 1 / graph.num_classes

@@ -5,7 +5,7 @@ import numpy as np
 from pyro_gsnn.core.options.spans import span_words
 from pyro_gsnn.data.database.forecast import Question
 from pyro_gsnn.data.database.labelled import LabelledExamples
-from pyro_gsnn.data.database.routes import Population
+from pyro_gsnn.data.database.link_paths import Population
 from pyro_gsnn.data.database.times import NEVER
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.timeline_facts import period
@@ -72,7 +72,7 @@ def note_idle_nodes(
 def warn_of_the_end(given: LabelledExamples, latest: np.datetime64, reading: Reading) -> None:
     """Labels that were made from these tables are cut short where the tables end.
 
-    They are still used: they may have come from elsewhere, and later rows must have no say in a fit.
+    They are still used: they may have come from elsewhere, and a fit must not depend on later rows.
     """
     examples = given.examples
     ends = examples.time + examples.horizon

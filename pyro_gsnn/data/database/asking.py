@@ -5,7 +5,7 @@ import numpy as np
 from pyro_gsnn.core.options.spans import read_span
 from pyro_gsnn.data.database.forecast import Question
 from pyro_gsnn.data.database.labelled import LabelledExamples
-from pyro_gsnn.data.database.routes import Population, activity
+from pyro_gsnn.data.database.link_paths import Population, activity
 from pyro_gsnn.data.database.tables import DatabaseSource
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables.cells import listed

@@ -130,7 +130,7 @@ def with_columns(
     fitted: ColumnTypes | None,
     reading: Reading,
 ) -> tuple[Database, ColumnTypes]:
-    """The database with its other columns, sorted by name so that their order has no say, and their types.
+    """The database with its other columns, sorted by name so that their order is irrelevant, and their types.
 
     Args:
         uses: the columns that hold labels or a split, and so are no evidence.

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from pyro_gsnn.core.options.forecast import Forecast
 from pyro_gsnn.data.database.labelled import LabelledExamples
-from pyro_gsnn.data.database.routes import NodeRows, Population, Route, node_rows, shortest_routes
+from pyro_gsnn.data.database.link_paths import LinkPath, NodeRows, Population, node_rows, shortest_paths
 from pyro_gsnn.data.database.tables import DatabaseSource
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables.cells import listed
@@ -47,7 +47,7 @@ class Question:
     """
 
     forecast: Forecast
-    route: Route
+    path: LinkPath
     rows: NodeRows
     values: np.ndarray
 
@@ -61,7 +61,7 @@ class Question:
     def words(self, horizon: str) -> str:
         """The question about one node, given the horizon in words."""
         asked = self.forecast
-        rows = f"rows of {asked.table} (by {'.'.join(self.route)}) in the next {horizon}"
+        rows = f"rows of {asked.table} (by {'.'.join(self.path)}) in the next {horizon}"
         subject = f"the number of its {rows}"
         if asked.column is not None:
             subject = f"the {_NOUNS[asked.function]} of {asked.column} over its {rows}"
@@ -70,15 +70,15 @@ class Question:
         return f"will {subject} be {_COMPARISONS[asked.comparison][1]} {asked.threshold:.12g}?"
 
 
-def _route(forecast: Forecast, database: Database, kind: str) -> Route:
-    routes = shortest_routes(database, forecast.table, kind, forecast.via)
-    if len(routes) == 1:
-        return routes[0]
-    if routes:
+def _path(forecast: Forecast, database: Database, kind: str) -> LinkPath:
+    paths = shortest_paths(database, forecast.table, kind, forecast.via)
+    if len(paths) == 1:
+        return paths[0]
+    if paths:
         subject = ".".join(filter(None, [forecast.table, forecast.column]))
-        ways = [f"{forecast.function}({subject} via {'.'.join(route)})" for route in routes]
+        ways = [f"{forecast.function}({subject} via {'.'.join(path)})" for path in paths]
         raise InputError(
-            f"{forecast.table!r} refers to {kind!r} in {len(routes)} ways. Say which --forecast means: "
+            f"{forecast.table!r} refers to {kind!r} in {len(paths)} ways. Say which --forecast means: "
             f"{' or '.join(ways)}."
         )
     via = f" via {'.'.join(forecast.via)}" if forecast.via else ""
@@ -93,14 +93,14 @@ def _route(forecast: Forecast, database: Database, kind: str) -> Route:
 def find_question(forecast: Forecast, source: DatabaseSource, database: Database) -> Question:
     """Look up the forecast's table, its column and its way to the nodes."""
     forecast = replace(forecast, table=source.table_name(forecast.table, "--forecast"))
-    route = _route(forecast, database, source.kind)
-    if (rows := node_rows(database, forecast.table, route)) is None:
+    path = _path(forecast, database, source.kind)
+    if (rows := node_rows(database, forecast.table, path)) is None:
         raise InputError(
             f"--forecast needs the time of each row of {forecast.table!r}, which has none. "
             f"Give --time-column {forecast.table}=COLUMN."
         )
     if forecast.column is None:
-        return Question(forecast, route, rows, np.ones(len(rows.row)))
+        return Question(forecast, path, rows, np.ones(len(rows.row)))
     column = source.tables[forecast.table].require(forecast.column, "The column of --forecast")
     cure = (
         f"--forecast takes the {forecast.function} of numbers: correct or blank it, or name another column."
@@ -108,11 +108,11 @@ def find_question(forecast: Forecast, source: DatabaseSource, database: Database
     if pa.types.is_timestamp(column.values.type):
         column.refuse(0, f"is not a number. {cure}")
     values = read_numbers(column, cure)[rows.row]
-    return Question(forecast, route, rows, np.where(np.isinf(values), np.nan, values))
+    return Question(forecast, path, rows, np.where(np.isinf(values), np.nan, values))
 
 
 def _sample(nodes: np.ndarray, ids: np.ndarray, time: np.datetime64) -> np.ndarray:
-    """Positions among ``nodes``, chosen by id and date so that the order of the rows has no say."""
+    """Positions among ``nodes``, chosen by id and date so that the order of the rows is irrelevant."""
     draws = pd.util.hash_array(pd.util.hash_array(ids[nodes]) ^ time.astype(TIME).view(np.uint64))
     return np.sort(np.argsort(draws)[:_MOST_AT_A_DATE])
 
@@ -140,7 +140,7 @@ def _past_dates(
 def forecast_examples(
     question: Question, population: Population, at: np.datetime64, horizon: np.timedelta64, reading: Reading
 ) -> LabelledExamples:
-    """The labelled examples, earliest first. No row later than ``at`` has a say in them."""
+    """The labelled examples, earliest first. They read no row later than ``at``."""
     ids = population.database.tables[population.kind].ids
     assert ids is not None  # the forecast's rows refer to it
     nodes, times, answers = [np.zeros(0, np.int64)], [np.zeros(0, TIME)], [np.zeros(0)]

@@ -14,9 +14,9 @@ from pyro_gsnn.data.database.columns import with_columns
 from pyro_gsnn.data.database.forecast import CLASSES, Question, find_question, forecast_examples
 from pyro_gsnn.data.database.given_labels import find_label_roles, place_labels, read_labels
 from pyro_gsnn.data.database.labelled import LabelledExamples, no_examples
+from pyro_gsnn.data.database.link_paths import Population
 from pyro_gsnn.data.database.linking import link_tables
 from pyro_gsnn.data.database.remembered import Remembered, make_encoding, remembered_in, standing_options
-from pyro_gsnn.data.database.routes import Population
 from pyro_gsnn.data.database.tables import ColumnFlags, DatabaseSource, column_flags
 from pyro_gsnn.data.database.times import read_time
 from pyro_gsnn.data.reading import LoadedGraph, Reading, described

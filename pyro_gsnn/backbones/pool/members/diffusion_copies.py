@@ -32,7 +32,7 @@ class Copy:
         votes: (nodes, classes) its labels, spread along the edges.
         labels: (all training nodes, classes) its one-hot labels over their number; 0 for the others.
         shares, shift: the classes' shares of all nodes, and the log ratio of its labels' shares to those.
-        pseudo_labels: (nodes, classes) what it is taught of the unlabelled nodes.
+        pseudo_labels: (nodes, classes) its targets for the unlabelled nodes.
         clustering: the weight of the graph's clusters in its first guess.
     """
 

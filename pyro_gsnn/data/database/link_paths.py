@@ -11,7 +11,7 @@ from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Database
 from pyro_gsnn.graph.database import NO_ROW
 
-Route = tuple[str, ...]
+LinkPath = tuple[str, ...]
 """The links to follow from a table, each by its name in the table that the one before leads to."""
 
 _MOST_LINKS = 3  # as from a line to its order, its account and its customer
@@ -37,34 +37,34 @@ class NodeRows:
         return slice(int(first), int(last))
 
 
-def shortest_routes(database: Database, table: str, kind: str, via: Sequence[str] = ()) -> list[Route]:
+def shortest_paths(database: Database, table: str, kind: str, via: Sequence[str] = ()) -> list[LinkPath]:
     """The ways with the fewest links from ``table`` to ``kind``, among those that begin with ``via``."""
     wanted = [name_key(name) for name in via]
-    reached: list[tuple[Route, str]] = [((), table)]
+    reached: list[tuple[LinkPath, str]] = [((), table)]
     for step in range(_MOST_LINKS):
         reached = [
-            ((*route, name), link.parent)
-            for route, end in reached
+            ((*path, name), link.parent)
+            for path, end in reached
             for name, link in database.tables[end].links.items()
             if step >= len(wanted) or name_key(name) == wanted[step]
         ]
-        if (found := [route for route, end in reached if end == kind]) and step + 1 >= len(wanted):
+        if (found := [path for path, end in reached if end == kind]) and step + 1 >= len(wanted):
             return found
     return []
 
 
-def node_rows(database: Database, table: str, route: Route) -> NodeRows | None:
-    """The rows of ``table`` that reach a node along the route; None if no table before the node has times."""
+def node_rows(database: Database, table: str, path: LinkPath) -> NodeRows | None:
+    """The rows of ``table`` that reach a node along the path; None if no table before the node has times."""
     current = database.tables[table]
     rows, time = np.arange(current.size), None
-    for name in route:
+    for name in path:
         if current.time is not None:
             own = np.append(current.time, NEVER)[rows]
             time = own if time is None else np.maximum(time, own)
         link = current.links[name]
         rows = np.append(link.rows, NO_ROW)[rows]
         current = database.tables[link.parent]
-    if time is None and (route or (time := current.time) is None):
+    if time is None and (path or (time := current.time) is None):
         return None
     usable = np.flatnonzero((rows != NO_ROW) & ~np.isnat(time))
     order = usable[np.argsort(time[usable], kind="stable")]
@@ -73,13 +73,13 @@ def node_rows(database: Database, table: str, route: Route) -> NodeRows | None:
 
 def activity(database: Database, kind: str, table: str | None) -> list[NodeRows]:
     """The rows that make a node active: those of ``table``, or else its own and any that refer to it."""
-    ways: list[tuple[str, Route]]
+    ways: list[tuple[str, LinkPath]]
     if table is None:
         ways = [(child.name, (column,)) for child, column in database.children(kind)] + [(kind, ())]
     else:
-        routes = [()] if table == kind else shortest_routes(database, table, kind)
-        ways = [(table, route) for route in routes]
-    if found := [rows for name, route in ways if (rows := node_rows(database, name, route))]:
+        paths = [()] if table == kind else shortest_paths(database, table, kind)
+        ways = [(table, path) for path in paths]
+    if found := [rows for name, path in ways if (rows := node_rows(database, name, path))]:
         return found
     which = "no table has any" if table is None else f"{table!r} has none"
     raise InputError(f"--active needs rows with a time that refer to {kind!r}, and {which}.")
