@@ -148,13 +148,16 @@ class Classifier(ABC, Generic[OptionsT]):
         calibrate: bool | None = None,
         positive: str | int | None = None,
     ) -> Self:
-        """Train on a Graph, or on anything that ``as_graph`` takes.
+        """Train on the training labels. Test labels are never read.
 
-        ``on_epoch(epoch, metrics)`` sees the progress.
-        ``calibrate`` is by default on for the pool and diffusion backbones alone, which need no refit.
-        ``positive`` is the class to find. If no other is labelled, or only some checked suspects, the
-        cases are told from the unlabelled nodes.
         Ctrl-C keeps the best model so far and sets ``history_.stop_reason`` to "interrupted".
+
+        Args:
+            graph: a Graph, or anything that ``as_graph`` takes.
+            on_epoch: is called with each epoch's number and metrics.
+            calibrate: by default on for the pool and diffusion backbones alone, which need no refit.
+            positive: the class to find. If no other is labelled, or only some checked suspects, the cases are
+                told from the unlabelled nodes.
         """
         return self._fit_by(lambda seen: self._fit(seen, on_epoch), graph, calibrate, positive)
 
@@ -422,14 +425,19 @@ class Classifier(ABC, Generic[OptionsT]):
         return graph
 
     def predict_proba(self, graph: Any) -> np.ndarray:
-        """Class probabilities, one row a node, with columns in the order of ``classes_``."""
+        """(nodes, classes) probabilities for ``graph``, with columns in the order of ``classes_``."""
         self.require_fitted()
         if self.task_ == "number":
             raise InputError("A model of a number has no classes. Call predict or predict_distribution.")
         return self.predict_distribution(graph).probabilities
 
     def predict(self, graph: Any) -> np.ndarray:
-        """Each node's most probable entry of ``classes_``; or its mask of classes; or its number."""
+        """Label every node of ``graph``.
+
+        Returns:
+            (nodes,) the most probable entries of ``classes_``; for several labels a (nodes, classes) mask;
+            for a number (nodes,) values.
+        """
         prediction = self.predict_distribution(graph)
         if self.task_ == "class":
             return self.classes_[prediction.probabilities.argmax(axis=1)]
@@ -441,7 +449,7 @@ class Classifier(ABC, Generic[OptionsT]):
         return type(self)(**(kept | changes))
 
     def save(self, path: PathLike) -> None:
-        """Write the model as a folder of JSON and safetensors."""
+        """Write the model to the folder ``path``, as JSON and safetensors."""
         self.require_fitted()
         tensors = {f"model.{name}": tensor for name, tensor in self._state().items()}
         given = vars(self.given_labels_) if self.given_labels_ else {}

@@ -50,12 +50,22 @@ def model_class(model: str) -> "type[Classifier[Any]]":
 
 
 def make_model(model: str = "gsnn", **options: Any) -> "Classifier[Any]":
-    """An unfitted classifier."""
+    """An unfitted model.
+
+    Args:
+        model: a name that ``--model`` takes.
+        options: that model's options, such as ``seed``.
+    """
     return model_class(model)(**options)
 
 
 def load_model(path: PathLike, **options: Any) -> "Classifier[Any]":
-    """A saved classifier of any kind; see ``Classifier.load``."""
+    """A saved model of any kind.
+
+    Args:
+        path: the folder that ``save`` or ``fit --out`` wrote.
+        options: override the saved ones, such as ``device``.
+    """
     from pyro_gsnn.estimators.saving import read_model
 
     description, tensors = read_model(path)

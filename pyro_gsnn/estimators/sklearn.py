@@ -119,7 +119,12 @@ class _NodeEstimator(BaseEstimator, ABC):
         """The task, labels and classes of a Graph."""
 
     def fit(self, X: Any, y: Any) -> Self:
-        """``X`` holds node ids, or row numbers if the graph has no ids, as (n,) or (n, 1)."""
+        """Fit on the whole graph, with these labels alone.
+
+        Args:
+            X: (n,) or (n, 1) node ids, or row numbers if the graph has no ids.
+            y: (n,) their classes or numbers, or (n, classes) 0 and 1 for several labels a node.
+        """
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         graph = as_graph(self.graph)
@@ -167,10 +172,14 @@ class NodeClassifier(ClassifierMixin, _NodeEstimator):
         return {"task": "class", "labels": _commonest(rows, codes, num_nodes), "classes": names}
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """A column for each of ``classes_``. With several labels a node, rows need not add up to 1."""
+        """(n, classes) probabilities for the nodes in ``X``, with columns in the order of ``classes_``.
+
+        With several labels a node, rows need not add up to 1.
+        """
         return self._prediction_for(X).probabilities.astype(np.float64)
 
     def predict(self, X: Any) -> np.ndarray:
+        """The (n,) classes of the nodes in ``X``, or (n, classes) 0 and 1 for several labels a node."""
         prediction = self._prediction_for(X)
         if self.model_.task_ == "multi-label":
             return prediction.chosen.astype(np.int64)
@@ -185,6 +194,6 @@ class NodeRegressor(RegressorMixin, _NodeEstimator):
         return {"task": "number", "labels": _node_means(rows, values, num_nodes), "classes": ()}
 
     def predict(self, X: Any, return_std: bool = False) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
-        """With ``return_std``, also the standard deviations."""
+        """The (n,) values of the nodes in ``X``; with ``return_std``, also their standard deviations."""
         prediction = self._prediction_for(X)
         return (prediction.value, prediction.sd) if return_std else prediction.value

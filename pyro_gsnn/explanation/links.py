@@ -15,7 +15,7 @@ from pyro_gsnn.explanation.trials import kind_starts
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.merged import merged_adjacency
 
-_MOST_AT_TWO_STEPS = 6
+_MOST_AT_TWO_STEPS = 6  # each costs a prediction
 
 
 @dataclass(frozen=True, eq=False)

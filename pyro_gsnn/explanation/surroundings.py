@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-_STEPS = 6
+_STEPS = 6  # a random walk leaves little weight further out
 _GOES_ON = 0.7  # the chance that a walk takes another step; a mean of about three, as the models reach
 
 

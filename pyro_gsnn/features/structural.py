@@ -8,9 +8,9 @@ import numpy as np
 from pyro_gsnn.graph import Block, Graph
 from pyro_gsnn.graph.normalise import unit_length_rows, unit_sum_rows
 
-_WIDTH = 32
-_POWER_STEPS = 24
-_EXTENSION_STEPS = 8
+_WIDTH = 32  # eigenvectors; each costs a column in every product
+_POWER_STEPS = 24  # a graph's leading eigenvalues lie close together, so many are needed
+_EXTENSION_STEPS = 8  # how many hops from the fit's nodes a new node can get a position
 
 
 def is_structural(blocks: tuple[Block, ...]) -> bool:

@@ -174,7 +174,15 @@ class Graph:
         weights: ArrayLike | None = None,
         **rest: Any,
     ) -> Self:
-        """Build from row numbers. A repeated unweighted edge counts once; repeated weights add up."""
+        """Build from row numbers. A repeated unweighted edge counts once; repeated weights add up.
+
+        Args:
+            sources: (edges,) the row number of each edge's first node.
+            targets: (edges,) that of its second.
+            num_nodes: how many nodes there are, with or without an edge.
+            weights: (edges,) numbers that are not negative.
+            rest: other arguments of the constructor, such as ``features`` and ``labels``.
+        """
         check_size("nodes", num_nodes)
         ends = np.asarray(sources), np.asarray(targets)
         for end in ends:

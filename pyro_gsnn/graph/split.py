@@ -114,8 +114,14 @@ def draw_split(
 ) -> Split:
     """Draw training nodes by class or as a stratified share of the known labels; the rest are test nodes.
 
-    ``val_size`` adds validation nodes, drawn at random: a count, or a share of the known labels if below 1.
     Every class gets at least one training node, and a class that is too small gives all that it has.
+
+    Args:
+        labels: (nodes,) class numbers, with -1 for unknown.
+        labels_per_class: how many training nodes each class gets.
+        label_rate: in place of that, the share of the known labels that train.
+        val_size: validation nodes, drawn at random: a count, or a share of the known labels if below 1.
+        seed: of the draw.
     """
     if (labels_per_class is None) == (label_rate is None):
         raise InputError("Give one of --labels-per-class and --label-rate to draw a split.")

@@ -9,7 +9,11 @@ from pyro_gsnn.inference.networks import Sizes
 
 
 class Guide(nn.Module):
-    """Subclass this for a guide of your own; see docs/ablations.md."""
+    """Subclass this for a guide of your own; see docs/ablations.md.
+
+    Args:
+        sizes: the numbers of classes, hidden units and coordinates of z.
+    """
 
     enumerates = False
     """Whether ``y_U`` is summed out exactly, which needs ``TraceEnum_ELBO``."""
@@ -19,6 +23,7 @@ class Guide(nn.Module):
         self.sizes = sizes
 
     def forward(self, q: Encoders) -> None:
+        """Draw the sites ``y_U``, within ``q.unlabelled``, and ``z``, with the event shape ``q.z_shape``."""
         raise NotImplementedError
 
 

@@ -29,7 +29,11 @@ class Labelled:
 
 
 class Prior(nn.Module):
-    """Subclass this for a prior of your own; see docs/ablations.md."""
+    """Subclass this for a prior of your own; see docs/ablations.md.
+
+    Args:
+        sizes: the numbers of classes, hidden units and coordinates of z.
+    """
 
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
@@ -40,6 +44,7 @@ class Prior(nn.Module):
         raise NotImplementedError
 
     def standard_normal(self, labelled: Labelled) -> dist.TorchDistribution:
+        """Normal(0, I) with event shape (latent,), on the device of ``labelled``."""
         zeros = labelled.labels.new_zeros(self.sizes.latent)
         return StandardNormal(zeros, torch.ones_like(zeros)).to_event(1)
 

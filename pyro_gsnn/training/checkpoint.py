@@ -24,7 +24,13 @@ _FORMAT = 2  # the first had no number, and held neither the kind of device nor 
 
 @dataclass(frozen=True)
 class Checkpointing:
-    """Where a fit keeps its checkpoint, whether it starts from one that is there, and how often it writes."""
+    """How a long fit keeps its state.
+
+    Args:
+        path: the checkpoint file.
+        resume: start from the file, if it is there.
+        every_seconds: the least time between two writes.
+    """
 
     path: PathLike
     resume: bool = False

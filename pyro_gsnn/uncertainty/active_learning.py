@@ -90,6 +90,14 @@ def find_queries(analysis: Analysis) -> Queries:
 
 
 def label_next(classifier: Classifier[Any], graph: Any) -> np.ndarray:
-    """The rows of the nodes without a given label, in the order to ask. Any first few are diverse."""
+    """The rows of the nodes without a given label, in the order to ask. Any first few are diverse.
+
+    Args:
+        classifier: a fitted model.
+        graph: the fit's graph or a later one, in any form that ``as_graph`` takes.
+
+    Returns:
+        (unlabelled,) row numbers.
+    """
     refuse_times(classifier, "label_next")
     return find_queries(analyse(classifier, graph)).rows

@@ -67,6 +67,11 @@ def set_aside(graph: Any, coverage: float, *, seed: int = 0) -> Graph:
     Call it before the fit. Labels that are marked as ``chosen`` are never drawn.
     A graph that has some already, or too few labels to spare, is returned as it is.
     With times they are the latest labels. The default model and the trees need none, as their folds serve.
+
+    Args:
+        graph: a Graph, or anything that ``as_graph`` takes.
+        coverage: the level of the sets or intervals; a higher one needs more labels.
+        seed: of the draw.
     """
     RunOptions(coverage=coverage, split_seed=seed)
     graph = as_graph(graph)

@@ -105,6 +105,11 @@ def prediction_intervals(classifier: Classifier[Any], graph: Any, coverage: floa
 
     Those are the graph's ``split.calibration``, or else the ones that the fit's graph had: see ``set_aside``.
     With times they rest on the fit's errors on its latest labels, and hold if the future is like those.
+
+    Args:
+        classifier: a fitted model.
+        graph: the fit's graph or a later one, in any form that ``as_graph`` takes.
+        coverage: the share of nodes, between 0 and 1.
     """
     RunOptions(coverage=coverage)
     if classifier.task_ != "number":

@@ -95,5 +95,12 @@ def novelty(classifier: Classifier[Any], graph: Any) -> np.ndarray:
     """A score for each node; higher is less like any labelled class. Over the graph: mean 0, spread 1.
 
     With times, that mean and spread are those of the fit's labelled examples.
+
+    Args:
+        classifier: a fitted model.
+        graph: the fit's graph or a later one, in any form that ``as_graph`` takes.
+
+    Returns:
+        (nodes,) scores.
     """
     return find_novelty(analyse(classifier, graph)).scores

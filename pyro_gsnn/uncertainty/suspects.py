@@ -122,6 +122,11 @@ def find_suspects(analysis: Analysis) -> SuspectLabels:
 
 
 def suspect_labels(classifier: Classifier[Any], graph: Any) -> SuspectLabels:
-    """Rank the training and validation labels by how wrong they look. A class's only one is left out."""
+    """Rank the training and validation labels by how wrong they look. A class's only one is left out.
+
+    Args:
+        classifier: a fitted model.
+        graph: the fit's graph or a later one, in any form that ``as_graph`` takes.
+    """
     refuse_times(classifier, "suspect_labels")
     return find_suspects(analyse(classifier, graph))

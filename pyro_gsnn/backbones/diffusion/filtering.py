@@ -113,7 +113,7 @@ class FittedFilter:
         return estimate_shares(self.graph, guess.logits, self.profile.probe.skill(guess.held_out))
 
     def node_dropout(self, shares: Shares) -> float:
-        """Dropping a node is noise worth having only where its neighbours inform its class, and no class is rare."""
+        """Dropping a node helps only where its neighbours predict its class, and no class is rare."""
         from_others = 1 - float(hop_weights(self.profile.parameters, self.profile.hops)[0])
         rate = self.options.node_dropout * min(from_others / 0.8, 1)
         return rate * float(np.interp(shares.evenness, _DROPOUT_FADES_OVER, (0, 1)))
