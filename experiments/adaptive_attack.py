@@ -73,10 +73,16 @@ def _check_differentiable(classifier: Classifier[Any]) -> None:
     if not isinstance(classifier, GSNN | GCN):
         raise InputError("The adaptive attack is written for GSNN's diffusion backbone and for GCN.")
     if isinstance(classifier, GSNN) and (backbone := classifier.options.backbone) != "diffusion":
-        cause = ": its trees have no gradient in the edges" if backbone == "pool" else ""
         raise InputError(
-            f'The adaptive attack has no form of the {backbone} backbone{cause}. Use backbone="diffusion".'
+            f'The adaptive attack has no form of the {backbone} backbone. Use backbone="diffusion".'
         )
+
+
+def _target_for(victim: Classifier[Any]) -> Classifier[Any]:
+    """The model whose gradient the attack takes. For the pool, whose trees have none, its diffusion."""
+    if isinstance(victim, GSNN) and victim.options.backbone == "pool":
+        return GSNN(backbone="diffusion", seed=victim.options.seed, device="cpu")
+    return victim
 
 
 class Differentiable(nn.Module):
@@ -99,23 +105,26 @@ def prbcd(
 ) -> dict[str, float]:
     """Test accuracy on the clean graph, on the attacked one with the weights kept, and after a new fit on it.
 
-    The attacker has the weights, and aims at the model's own predictions for the unlabelled nodes.
+    The attacker has the target's weights, and aims at its own predictions for the unlabelled nodes.
     """
-    _check_differentiable(classifier)
+    classifier = classifier.clone(device="cpu")
+    target = _target_for(classifier)
+    _check_differentiable(target)
     with warnings.catch_warnings(action="ignore"):  # "experimental"
         from torch_geometric.contrib.nn import PRBCDAttack
 
-    split, classifier = graph.known_split, classifier.clone(device="cpu")
+    split = graph.known_split
     clean = classifier.fit(graph).predict_proba(graph).argmax(1)
+    aimed_at = clean if target is classifier else target.fit(graph).predict_proba(graph).argmax(1)
     targets = torch.tensor(np.setdiff1d(np.arange(graph.num_nodes), split.visible))
     edges = torch.tensor(np.stack(graph.adjacency.nonzero())).long()
     attack = PRBCDAttack(
-        Differentiable(classifier, graph), block_size, epochs, epochs_resampling=epochs * 4 // 5, log=False
+        Differentiable(target, graph), block_size, epochs, epochs_resampling=epochs * 4 // 5, log=False
     )
     with isolated(classifier.options.seed, torch.device("cpu")):
         flips = int(budget * graph.num_edges)
         changed, _ = attack.attack(
-            torch.zeros(graph.num_nodes, 1), edges, torch.tensor(clean), flips, targets
+            torch.zeros(graph.num_nodes, 1), edges, torch.tensor(aimed_at), flips, targets
         )
     adjacency = sp.csr_array((np.ones(changed.shape[1]), changed.numpy()), shape=graph.adjacency.shape)
     attacked = graph.replace(adjacency=adjacency)
