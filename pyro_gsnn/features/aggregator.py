@@ -1,8 +1,11 @@
-"""Short paths of relations from the nodes to label, and means along them. No product of two is formed."""
+"""The executor of the feature plan in one process: means along paths. No product of two relations is formed.
+
+cluster/aggregator.py has the other executor, whose workers make the same means.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,32 +13,16 @@ import torch
 from torch import Tensor
 
 from pyro_gsnn.errors import InputError
+from pyro_gsnn.features.signals import Degrees, Encoded, Signal
+from pyro_gsnn.features.steps import Path, Step, mean_of_hops
+from pyro_gsnn.features.training_labels import TrainingLabels
 from pyro_gsnn.graph import Graph, Relation
+from pyro_gsnn.graph.keys import rows_of
 from pyro_gsnn.graph.normalise import unit_sum_rows
 from pyro_gsnn.graph.sparse import SparseMatrix
 
-Way = Literal["out", "in", "both"]
-_REVERSE: dict[Way, Way] = {"out": "in", "in": "out", "both": "both"}
 # Past this many nodes, passes over the graph are most of the time, and their results most of the memory.
 _LARGE = 200_000
-
-
-class Step(NamedTuple):
-    """Along a relation's edges, against them, or either way."""
-
-    relation: str
-    way: Way
-
-    @property
-    def reverse(self) -> "Step":
-        return Step(self.relation, _REVERSE[self.way])
-
-
-Path = tuple[Step, ...]
-
-
-def reverse(path: Path) -> Path:
-    return tuple(step.reverse for step in reversed(path))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +38,23 @@ class Aggregator:
     _reversed: dict[str, sp.csr_array] = field(default_factory=dict)
     _means: dict[Step, SparseMatrix] = field(default_factory=dict)
 
+    has_edges: ClassVar[bool] = True
+    """Whether the edges are at hand, so that ``edges``, ``operator`` and ``mean`` work."""
+
+    @staticmethod
+    def of(graph: Graph, device: torch.device) -> "Aggregator":
+        """The executor that suits where the graph's edges lie."""
+        remote = graph.remote_edges
+        return remote.aggregator(graph, device) if remote else Aggregator(graph, device)
+
+    @property
+    def num_nodes(self) -> int:
+        """Of the kind to label, in the whole graph."""
+        return self.graph.num_nodes
+
     @property
     def is_large(self) -> bool:
+        """Whether this process holds very many nodes."""
         return self.graph.num_nodes > _LARGE
 
     def relabelled(self, graph: Graph) -> "Aggregator":
@@ -108,6 +110,40 @@ class Aggregator:
         for step in reversed(path):
             values = self.operator(step) @ values
         return values
+
+    def hops(self, path: Path, signal: Signal, columns: slice = slice(None)) -> Iterator[Tensor]:
+        """Without end: (nodes, columns) of the signal, and its mean over the path taken once, twice, ..."""
+        return self._repeated(path, self._values(signal, path)[:, columns].contiguous())
+
+    def label_means(self, path: Path, hops: int, labels: TrainingLabels, returns: bool) -> Tensor:
+        """(nodes, width + 1) the mean of ``labels.counted``, over the path taken 1 to ``hops`` times.
+
+        Args:
+            returns: whether a walk can end where it began. A training node then leaves out its own fold.
+        """
+        return labels.means(lambda values: mean_of_hops(self._repeated(path, values), hops), returns)
+
+    def _repeated(self, path: Path, values: Tensor) -> Iterator[Tensor]:
+        while True:
+            yield values
+            values = self.mean(path, values)
+
+    def _values(self, signal: Signal, path: Path) -> Tensor:
+        if isinstance(signal, Encoded):
+            return signal.values
+        if isinstance(signal, Degrees):
+            return self.degrees(signal.step)
+        slots = rows_of(signal.keys.cpu().numpy(), self.graph.kinds[self.end(path)].keys)
+        found = torch.tensor(slots, device=self.device)
+        return signal.values[found].float() * (found >= 0)[:, None]
+
+    def edge_counts(self, step: Step) -> np.ndarray:
+        """(nodes,) each one's number of edges along the step."""
+        return np.diff(self.edges(step).indptr)
+
+    def total_edge_counts(self) -> np.ndarray:
+        """(nodes,) each one's number of edges, over all relations."""
+        return sum(map(self.edge_counts, self.steps_from(0)), np.zeros(self.graph.num_nodes))
 
     def return_chance(self, step: Step) -> Tensor:
         """(nodes, 1): that a walk along the step and back ends where it began."""

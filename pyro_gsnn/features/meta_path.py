@@ -7,11 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from pyro_gsnn.features.aggregator import Aggregator, Path, Step, reverse
+from pyro_gsnn.features.aggregator import Aggregator
+from pyro_gsnn.features.hop_filter import HopFilter
+from pyro_gsnn.features.signals import Degrees, Positions, Signal
+from pyro_gsnn.features.steps import Path, Step, mean_of_hops, reverse
 from pyro_gsnn.features.training_labels import TrainingLabels
-from pyro_gsnn.graph.keys import rows_of
 
-Of = Literal["components", "columns", "degrees", "identities", "labels"]
+Of = Literal["components", "columns", "degrees", "identities", "labels", "diffused"]
 """What a view is of."""
 _POSITIONS = 32  # more than the communities that a few labels can tell apart
 _POWER_STEPS = 4  # the leading subspace need only be rough, since a member reads all of it
@@ -28,6 +30,7 @@ class MetaPath:
         name: in the user's words.
         far: whether the one step is repeated, and the mean is taken over walks of 1 to ``hops`` steps.
         keys, positions: by id; a node that joins later has none.
+        filter: of a far path that also gives the diffused components.
     """
 
     steps: list[list[str]]
@@ -36,12 +39,13 @@ class MetaPath:
     keys: Tensor | None = None
     positions: Tensor | None = None
     hops: int = 8
+    filter: HopFilter | None = None
 
     @classmethod
     def fit(cls, aggregator: Aggregator, path: Path, positions: bool) -> Self:
         """The positions are the leading right singular vectors of the path's regularised operator."""
         steps = [list(step) for step in path]
-        if not positions:
+        if not (positions and aggregator.has_edges):  # a model holds them all, which a cluster's client can't
             return cls(steps, aggregator.describe(path))
         kind = aggregator.graph.kinds[aggregator.end(path)]
         arriving = aggregator.degrees(path[-1].reverse)[:, 1:].expm1()
@@ -65,30 +69,27 @@ class MetaPath:
     def path(self) -> Path:
         return tuple(Step(relation, way) for relation, way in self.steps)  # type: ignore[arg-type]
 
-    def mean(self, aggregator: Aggregator, values: Tensor) -> Tensor:
-        if not self.far:
-            return aggregator.mean(self.path, values)
-        total = (values := aggregator.mean(self.path, values)).clone()
-        for _ in range(self.hops - 1):
-            total += (values := aggregator.mean(self.path, values))
-        return total.div_(self.hops)
+    @property
+    def _repeats(self) -> int:
+        return self.hops if self.far else 1
+
+    def mean(self, aggregator: Aggregator, signal: Signal, columns: slice = slice(None)) -> Tensor:
+        """(nodes, columns) of the signal at the path's end."""
+        return mean_of_hops(aggregator.hops(self.path, signal, columns), self._repeats)
 
     def identities(self, aggregator: Aggregator) -> Tensor:
+        """(nodes, positions) rows of unit length."""
         assert self.keys is not None and self.positions is not None
-        slots = rows_of(self.keys.cpu().numpy(), aggregator.graph.kinds[aggregator.end(self.path)].keys)
-        found = torch.tensor(slots, device=aggregator.device)
-        return normalize(self.mean(aggregator, self.positions[found].float() * (found >= 0)[:, None]), dim=1)
+        return normalize(self.mean(aggregator, Positions(self.keys, self.positions)), dim=1)
 
     def degrees(self, aggregator: Aggregator) -> Tensor:
-        """The mean degree where the last step starts, and where it ends."""
+        """(nodes, 3) the mean ``Degrees`` where the last step starts, and the first of them where it ends."""
         last = self.path[-1]
-        at_start = aggregator.mean(self.path[:-1], aggregator.degrees(last))
-        return torch.cat([at_start, self.mean(aggregator, aggregator.degrees(last.reverse)[:, :1])], dim=1)
+        at_start = mean_of_hops(aggregator.hops(self.path[:-1], Degrees(last)), 1)
+        return torch.cat([at_start, self.mean(aggregator, Degrees(last.reverse), slice(1))], dim=1)
 
     def labels(self, aggregator: Aggregator, labels: TrainingLabels) -> Tensor:
         """Those at the end or, if that is another kind, those of the nodes that lead to the same ends."""
-        if aggregator.end(self.path):
-            return labels.features(lambda values: aggregator.mean((*self.path, *reverse(self.path)), values))
-        return labels.features(
-            lambda values: self.mean(aggregator, values), returns=self.far or len(self.steps) > 1
-        )
+        path = (*self.path, *reverse(self.path)) if aggregator.end(self.path) else self.path
+        returns = self.far or len(path) > 1
+        return labels.features(aggregator.label_means(path, self._repeats, labels, returns))

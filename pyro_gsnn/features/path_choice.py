@@ -7,10 +7,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from pyro_gsnn.features.aggregator import Aggregator, Path, Step
+from pyro_gsnn.features.aggregator import Aggregator
 from pyro_gsnn.features.columns import Supervision
 from pyro_gsnn.features.evidence import evidence, unit_energy
 from pyro_gsnn.features.meta_path import FAR_HOPS, MetaPath, Of
+from pyro_gsnn.features.steps import Path, Step
 
 _MOST_PATHS = 32  # each adds up to two hundred columns to the table
 _CLEAR = 3.0  # nats: twenty to one
@@ -40,7 +41,7 @@ class _Judge:
 
     def _of_others(self, meta_path: MetaPath, aggregator: Aggregator, own: Tensor) -> Tensor:
         """A walk there and back finds a node's own columns, which say nothing for the relation."""
-        mean = meta_path.mean(aggregator, own)
+        mean = aggregator.mean(meta_path.path, own)
         return mean - aggregator.return_chance(meta_path.path[0]) * own if _returns(meta_path.path) else mean
 
     def tables(self, meta_path: MetaPath, aggregator: Aggregator) -> dict[Of, Tensor]:

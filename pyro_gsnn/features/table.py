@@ -1,4 +1,7 @@
-"""The one fitted encoder from a graph to a table with a row for each node to label."""
+"""The feature plan: the one fitted encoder from a graph to a table with a row for each node to label.
+
+An ``Aggregator`` executes it, in one process or on a cluster.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -13,8 +16,10 @@ from pyro_gsnn.errors import InputError
 from pyro_gsnn.features.aggregator import Aggregator
 from pyro_gsnn.features.columns import ColumnEncoder, Supervision
 from pyro_gsnn.features.evidence import MOST_ROWS
+from pyro_gsnn.features.hop_filter import HopFilter
 from pyro_gsnn.features.meta_path import MetaPath, Of
 from pyro_gsnn.features.path_choice import choose_paths
+from pyro_gsnn.features.signals import Encoded, Own
 from pyro_gsnn.features.training_labels import COLUMNS_A_PASS, TrainingLabels
 from pyro_gsnn.graph import Graph, Kind
 
@@ -138,20 +143,52 @@ class TableEncoder:
             width,
             targets.mean(0),
             codes,
-            len(train) / graph.num_nodes,
+            len(train) / aggregator.num_nodes,
         )
         own = every.own(graph)
-        training = every.training_labels(graph, targets, folds, own[0][0])
+        components = own[0].components
+        training = every.training_labels(graph, targets, folds, components.values)
 
         def views(meta_path: MetaPath, along: Aggregator) -> dict[Of, Tensor]:
             return dict(every.along(meta_path, along, own, training))
 
-        return replace(every, **choose_paths(aggregator, views, own[0][0], labels, directed)._asdict())
+        def with_filter(meta_path: MetaPath) -> MetaPath:
+            if not meta_path.far:
+                return meta_path
+            chosen = HopFilter.fit(aggregator, meta_path.path[0], components, labels, meta_path.hops)
+            return replace(meta_path, filter=chosen)
+
+        choice = choose_paths(aggregator, views, components.values, labels, directed)
+        if every.has_own_columns and (aggregator.is_large or not aggregator.has_edges):
+            choice = choice._replace(routes=tuple(map(with_filter, choice.routes)))
+        return replace(every, **choice._asdict())
 
     @property
     def columns(self) -> ColumnEncoder:
         """Of the kind to label."""
         return self.kinds[0].columns
+
+    @property
+    def mean_hop(self) -> float | None:
+        """The mean length of the walks of the diffused components; None if there are none."""
+        hops = [each.filter.mean_hop for each in self.routes if each.filter]
+        return float(np.mean(hops)) if hops else None
+
+    def embed(self, aggregator: Aggregator) -> Tensor:
+        """(nodes, width) label-free points: a node's own components.
+
+        Without the edges the caller can't diffuse those, so it gets the node's surroundings.
+        """
+        assert aggregator.graph.features is not None
+        components = Encoded.of(self.columns, "components", aggregator.graph.features)
+        far = next((meta_path for meta_path in self.routes if meta_path.far), None)
+        if aggregator.has_edges or far is None:
+            return components.values
+        if far.filter:
+            return far.filter(aggregator, far.path[0], components)
+        if self.has_own_columns:
+            return components.values / far.hops + far.mean(aggregator, components)
+        return self.routes[0].degrees(aggregator)
 
     def training_labels(
         self, graph: Graph, targets: Tensor, folds: np.ndarray, own: Tensor
@@ -167,22 +204,23 @@ class TableEncoder:
             values = torch.cat([values, own[train.tolist(), :_COMPONENTS_BESIDE_A_NUMBER]], dim=1)
         return TrainingLabels(graph.num_nodes, train, values, folds, self.rate)
 
-    def own(self, graph: Graph) -> dict[int, tuple[Tensor, Tensor]]:
+    def own(self, graph: Graph) -> dict[int, Own]:
         """The components and plain columns of each kind with features, by its place in ``graph.kinds``."""
         names, found = [kind.name for kind in graph.kinds], {}
         for at, encoder in enumerate(self.kinds):
             kind = encoder.features_in(graph, is_own=at == 0)
-            found[names.index(kind.name)] = (
-                encoder.columns.embed(kind.features),
-                encoder.columns.standardised(kind.features),
+            assert kind.features is not None
+            found[names.index(kind.name)] = Own(
+                Encoded.of(encoder.columns, "components", kind.features),
+                Encoded.of(encoder.columns, "columns", kind.features),
             )
         return found
 
     def table(self, aggregator: Aggregator, targets: Tensor, folds: np.ndarray) -> Table:
         """``targets`` and ``folds`` have an entry for each of the graph's training nodes."""
         own = self.own(aggregator.graph)
-        training = self.training_labels(aggregator.graph, targets, folds, own[0][0])
-        parts: list[tuple[Of, int, Tensor]] = [("components", -1, own[0][0]), ("columns", -1, own[0][1])]
+        training = self.training_labels(aggregator.graph, targets, folds, own[0].components.values)
+        parts: list[tuple[Of, int, Tensor]] = [(each.name, -1, each.values) for each in own[0]]
         for at, meta_path in enumerate(self.routes):
             parts += [(of, at, values) for of, values in self.along(meta_path, aggregator, own, training)]
         parts = [part for part in parts if part[2].shape[1]]
@@ -206,16 +244,18 @@ class TableEncoder:
         self,
         meta_path: MetaPath,
         aggregator: Aggregator,
-        own: dict[int, tuple[Tensor, Tensor]],
+        own: dict[int, Own],
         training: TrainingLabels,
     ) -> Iterator[tuple[Of, Tensor]]:
         if (end := aggregator.end(meta_path.path)) in own:
             components, plain = own[end]
-            width = self.width // len(meta_path.steps)
-            if plain.shape[1] < components.shape[1]:  # else the components only rotate the plain columns
-                yield "components", meta_path.mean(aggregator, components[:, :width].contiguous())
-            if plain.shape[1]:
-                yield "columns", meta_path.mean(aggregator, plain[:, :width].contiguous())
+            leading = slice(self.width // len(meta_path.steps))
+            if plain.width < components.width:  # else the components only rotate the plain columns
+                yield "components", meta_path.mean(aggregator, components, leading)
+            if plain.width:
+                yield "columns", meta_path.mean(aggregator, plain, leading)
+            if meta_path.filter:
+                yield "diffused", meta_path.filter(aggregator, meta_path.path[0], components)
         if not meta_path.far:
             yield "degrees", meta_path.degrees(aggregator)
         if meta_path.positions is not None:
@@ -225,6 +265,8 @@ class TableEncoder:
 
 def _around(aggregator: Aggregator, rows: list[int], values: Tensor) -> Tensor:
     """At these rows, the values plus their means over one and two steps of each relation within the kind."""
+    if not aggregator.has_edges:  # every block of columns would cost a cluster passes of its own
+        return values[rows]
     totals = []
     for part in values.split(COLUMNS_A_PASS, dim=1):
         total = part[rows]

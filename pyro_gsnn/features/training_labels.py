@@ -18,7 +18,7 @@ class TrainingLabels:
     """The labels that a table of features may read.
 
     Attributes:
-        num_nodes: of the kind to label.
+        num_nodes: the graph's rows.
         rows: (labels,) the training nodes.
         targets: (labels, width) their centred targets.
         folds: (labels,) each one's fold, numbered from 0.
@@ -31,8 +31,18 @@ class TrainingLabels:
     folds: np.ndarray
     rate: float
 
-    def features(self, mean: Callable[[Tensor], Tensor], returns: bool = True) -> Tensor:
-        """(nodes, width + 1): the mean target along a path, shrunk where labels are few, and their density.
+    @property
+    def counted(self) -> Tensor:
+        """(labels, width + 1) the targets and a 1, whose mean tells how dense the labels are."""
+        return pad(self.targets, (0, 1), value=1)
+
+    def features(self, means: Tensor) -> Tensor:
+        """From the (nodes, width + 1) means of ``counted``: the mean target, shrunk where labels are few."""
+        # Half the usual density is the weight of a prior target of 0.
+        return means.div_(means[:, -1:] + self.rate / 2)
+
+    def means(self, mean: Callable[[Tensor], Tensor], returns: bool) -> Tensor:
+        """(nodes, width + 1) the mean of ``counted`` along a path, in one process.
 
         Args:
             mean: averages (nodes, columns) values along the path.
@@ -44,14 +54,13 @@ class TrainingLabels:
         left_out = folds if returns else folds[:0]
         # The first group of columns has every label, and each further one lacks a fold.
         is_included = np.stack([self.folds != fold for fold in (-1, *left_out)], axis=1)
-        counted = pad(self.targets, (0, 1), value=1)
+        counted = self.counted
         groups = counted.new_tensor(is_included)[..., None] * counted[:, None]
         sums, at_training_nodes = self._averaged(mean, groups.flatten(1), counted.shape[1])
         if returns:
             without_each_fold = at_training_nodes.view(groups.shape)[:, 1:]
             sums[self.rows.tolist()] = without_each_fold[list(range(len(self.rows))), fold_of_label.tolist()]
-        # Half the usual density is the weight of a prior target of 0.
-        return sums.div_(sums[:, -1:] + self.rate / 2)
+        return sums
 
     def _averaged(
         self, mean: Callable[[Tensor], Tensor], values: Tensor, first: int

@@ -18,6 +18,7 @@ from pyro_gsnn.graph.labels import UNKNOWN, Task, checked_labels, known_mask, on
 from pyro_gsnn.graph.limits import check_size
 from pyro_gsnn.graph.matrices import Features, checked_features, compact_csr, read_only
 from pyro_gsnn.graph.parts import NODE, Kind, Relation
+from pyro_gsnn.graph.remote import RemoteEdges
 from pyro_gsnn.graph.split import Split
 from pyro_gsnn.graph.timeline import Timeline
 
@@ -42,6 +43,7 @@ class Graph:
         relations: every edge as it was given, by type and with its direction.
         blocks: where the feature columns came from.
         timeline: with times, each row is an example, a node at a time, and this holds the tables.
+        remote_edges: set by ``replace``, where the rows are some nodes of a graph that lies on a cluster.
     """
 
     adjacency: sp.csr_array
@@ -59,6 +61,7 @@ class Graph:
     blocks: tuple[Block, ...]
     timeline: Timeline | None
     _keys: list[np.ndarray] = dataclasses.field(repr=False)
+    remote_edges: RemoteEdges | None = None
 
     def __init__(
         self,

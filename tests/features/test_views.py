@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyro_gsnn import Graph
-from pyro_gsnn.features.aggregator import Aggregator, Step
+from pyro_gsnn.features.aggregator import Aggregator
 from pyro_gsnn.features.meta_path import MetaPath
+from pyro_gsnn.features.steps import Step
 from pyro_gsnn.features.training_labels import TrainingLabels
 
 CPU = torch.device("cpu")

@@ -47,13 +47,8 @@ class Pool:
     scales: Scales
 
 
-def _degrees(aggregator: Aggregator) -> np.ndarray:
-    counts = [np.diff(aggregator.edges(step).indptr) for step in aggregator.steps_from(0)]
-    return sum(counts, np.zeros(aggregator.graph.num_nodes))
-
-
 def _context(aggregator: Aggregator, log_degree: list[float]) -> Tensor:
-    degrees = _degrees(aggregator)
+    degrees = aggregator.total_edge_counts()
     standard = ((np.log1p(degrees) - log_degree[0]) / log_degree[1]).clip(-3, 3)
     return torch.tensor(
         np.stack([standard, degrees == 0], axis=1), dtype=torch.float32, device=aggregator.device
@@ -120,7 +115,7 @@ class PoolBackbone(Backbone):
         inputs, evidence = data.whole.inputs, [training.evidence(data) for training in trainings]
         mean, findings, figures = mean_target(data, trainings, evidence)
         base = inputs.likelihood.base(mean)
-        log_degrees = np.log1p(_degrees(inputs.aggregator))
+        log_degrees = np.log1p(inputs.aggregator.total_edge_counts())
         log_degree = [float(log_degrees.mean()), float(log_degrees.std()) + 0.1]  # even if all are equal
         batch = _training_batch(data, evidence, base, log_degree)
 
@@ -156,7 +151,7 @@ class PoolBackbone(Backbone):
         return self.pool.tabulation.warp
 
     def embed(self, graph: Graph) -> Tensor:
-        return self.pool.tabulation.encoder.columns.embed(graph.features)
+        return self.pool.tabulation.encoder.embed(Aggregator.of(graph, self.pool.base.device))
 
     def batch(self, graph: Graph, labelled: Graph) -> Batch:
         return self._batch_of(labelled, slice(None))
@@ -165,7 +160,7 @@ class PoolBackbone(Backbone):
         return self._batch_of(labelled, rows.tolist()), np.arange(len(rows))
 
     def _batch_of(self, graph: Graph, rows: Rows) -> Batch:
-        aggregator = Aggregator(graph, self.pool.base.device)
+        aggregator = Aggregator.of(graph, self.pool.base.device)
         return self._batch(aggregator, rows, self._evidence(self.pool.tabulation.inputs(aggregator), rows))
 
     def _batch(self, aggregator: Aggregator, rows: Rows, by_member: list[Tensor]) -> Batch:

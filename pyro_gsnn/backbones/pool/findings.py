@@ -54,6 +54,12 @@ def describe(
         f"By {len(targets):,} held-out labels" if len(targets) else "With no label to hold out, by the prior"
     )
     findings = [f"{basis}, the largest weights go to {'; '.join(named)}."]
+    if encoder.mean_hop is not None and "z_weight_diffusion" not in figures:  # that member states its own
+        figures["mean_hop"] = encoder.mean_hop
+        findings.append(
+            f"The nodes' columns are also averaged over walks, of {encoder.mean_hop:.1f} steps on average "
+            "as the labels chose."
+        )
     if encoder.direction_helps:
         findings.append(
             "Direction matters here: what points to a node and what it points to tell different things "

@@ -97,7 +97,7 @@ class Tabulation:
         """The inputs as they would be if only these training nodes had labels."""
         aggregator = _with_labels_of(inputs.aggregator, nodes)
         targets, folds = self._training_labels(aggregator)
-        encoder = replace(self.encoder, centre=targets.mean(0), rate=len(nodes) / inputs.graph.num_nodes)
+        encoder = replace(self.encoder, centre=targets.mean(0), rate=len(nodes) / aggregator.num_nodes)
         table = encoder.relabelled(inputs.table, aggregator, targets, folds)
         return Inputs(aggregator, encoder, table, inputs.likelihood)
 

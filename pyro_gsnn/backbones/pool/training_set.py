@@ -99,7 +99,7 @@ class TrainingSet:
     @classmethod
     def of(cls, graph: Graph, options: GSNNOptions, device: torch.device, parallel: bool = False) -> Self:
         """Draw the folds, choose the paths and columns, and make each fit's table."""
-        aggregator, folds = Aggregator(graph, device), Folds.of(graph, options.seed)
+        aggregator, folds = Aggregator.of(graph, device), Folds.of(graph, options.seed)
         tabulation = Tabulation.fit(aggregator, folds, options.rank, options.directed)
         return replace(cls.given(aggregator, tabulation, folds, options), parallel=parallel)
 

@@ -68,7 +68,8 @@ class Trees(Classifier[TreesOptions]):
         return train(nn.Module(), lambda _: {"loss": error**2}, None, epochs=1, on_epoch=on_epoch)
 
     def _predict(self, graph: Graph) -> AnyPrediction:
-        inputs = self._fitted.tabulation.inputs(Aggregator(self._with_training_labels(graph), self.device_))
+        aggregator = Aggregator.of(self._with_training_labels(graph), self.device_)
+        inputs = self._fitted.tabulation.inputs(aggregator)
         evidence = ExtraTrees(self._fitted.trees).evidence(inputs, slice(None))
         return self._fitted.prediction(evidence + inputs.base)
 

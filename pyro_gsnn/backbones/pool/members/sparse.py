@@ -1,6 +1,8 @@
 """The member that misses no rare word or informative neighbour: a linear model with a weight for each."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import scipy.sparse as sp
@@ -22,15 +24,17 @@ _RATE = 0.05  # the loss then settles within the steps that it has
 _MOST_WEIGHTS = 2**21  # of one bag; the rarest words give way
 
 
-def _bags(inputs: Inputs, rows: Rows) -> list[Bag]:
-    """These nodes' words, and their neighbours along each relation."""
+def _bags(inputs: Inputs, rows: Rows) -> Iterator[Bag]:
+    """These nodes' words; and their neighbours along each relation, if the edges are at hand."""
     graph, aggregator = inputs.graph, inputs.aggregator
     words = inputs.encoder.columns.bags(graph.features[rows])  # type: ignore[index]
-    bags = [] if words is None else [(words, np.arange(words.shape[1]))]
+    if words is not None:
+        yield words, np.arange(words.shape[1])
+    if not aggregator.has_edges:
+        return
     for path in (each.path for each in inputs.encoder.routes if len(each.steps) == 1 and not each.far):
         neighbours = unit_length_rows(aggregator.edges(path[0])[rows])
-        bags.append((neighbours, graph.kinds[aggregator.end(path)].keys))
-    return bags
+        yield neighbours, graph.kinds[aggregator.end(path)].keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +53,8 @@ class SparseLinear(Member):
 
     def evidence(self, inputs: Inputs, rows: Rows) -> Tensor:
         total = self.bias
-        for (bag, keys), known, weights in zip(_bags(inputs, rows), self.keys, self.weights, strict=True):
+        bags = islice(_bags(inputs, rows), len(self.keys))  # a fit on a cluster knows the words alone
+        for (bag, keys), known, weights in zip(bags, self.keys, self.weights, strict=True):
             places = rows_of(known.cpu().numpy(), keys)  # Copies of a node share its key.
             present = np.flatnonzero(places >= 0)
             total = total + SparseMatrix(bag[:, present], weights.device) @ weights[places[present].tolist()]
@@ -58,7 +63,7 @@ class SparseLinear(Member):
     @classmethod
     def start(cls, data: TrainingSet) -> list[Training]:
         whole, device = data.whole, data.whole.inputs.device
-        if not (bags := _bags(whole.inputs, whole.learnt.tolist())):
+        if not (bags := list(_bags(whole.inputs, whole.learnt.tolist()))):
             return []
         fits, width = len(data.fits), whole.targets.shape[1]
         used = [_commonest(bag, _MOST_WEIGHTS // width) for bag, _ in bags]
