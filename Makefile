@@ -9,6 +9,7 @@ CPU_INDEX := https://download.pytorch.org/whl/cpu
 
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install
+INSTALLER ?= $(PIP)
 INSTALLED := $(VENV)/.installed
 
 .PHONY: run install test test-floors install-floors test-gpu benchmark lint ui
@@ -56,5 +57,5 @@ $(INSTALLED): pyproject.toml
 	       $(PIP) $(TORCH)+cpu 2>/dev/null \
 	       || $(PIP) --no-deps --retries 0 --timeout 10 --index-url $(CPU_INDEX) $(TORCH)+cpu 2>/dev/null; }; } \
 	  || $(PIP) $(TORCH)
-	$(PIP) -e ".[dev]"
+	$(INSTALLER) -e ".[dev]"
 	touch $@

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -13,6 +14,13 @@ from tests.graphs import planted_graph
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+# Python looks for garbage after every 700 new objects, and now and then among all that the libraries hold.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # modules are never garbage
 
 
 @pytest.fixture(scope="session")
