@@ -129,7 +129,7 @@ def _columns_of_labels(file: str, source: Mapping[str, Any]) -> set[str]:
     from pyro_gsnn.graph.parts import NODE
 
     # Items such as "edges=tab" are for other tables, which aren't opened here.
-    form = {
+    form: dict[str, Any] = {
         name: [item for item in source[name] if "=" not in item or item.startswith("labels=")]
         for name in source.keys() & FORMAT_OPTIONS
     }

@@ -35,7 +35,7 @@ def at_random(labels: np.ndarray) -> Grouping:
 
 def _is_usable(grouping: Grouping) -> bool:
     sizes = np.bincount(grouping.groups)
-    return np.count_nonzero(sizes) >= _FEWEST_GROUPS and 2 * sizes.max() <= sizes.sum()
+    return bool(np.count_nonzero(sizes) >= _FEWEST_GROUPS and 2 * sizes.max() <= sizes.sum())
 
 
 def groupings_of(examples: Examples) -> list[Grouping]:

@@ -51,7 +51,7 @@ def paths_of(source: Mapping[str, Any]) -> Iterator[tuple[str, Path]]:
 def _files_of(source: Mapping[str, Any]) -> list[Path]:
     from pyro_gsnn.data.database.folders import table_files
 
-    paths = []
+    paths: list[Path] = []
     for name, path in paths_of(source):
         paths += table_files(path, ()).values() if name == "database" and path.is_dir() else [path]
     return [file for path in paths for file in (path, *sorted(path.rglob("*"))) if file.is_file()]

@@ -10,7 +10,7 @@ from pyro_gsnn.reporting.params import changed_job_settings, changed_settings
 
 LONGEST_NAME = 250  # what MLflow's tables hold
 # Of the ways to read a source, those that make another problem of the same files.
-_READING = ("attack_rate", "task", "label_kind", "knn", "link_columns", "ignore_columns")
+_READING: tuple[str, ...] = ("attack_rate", "task", "label_kind", "knn", "link_columns", "ignore_columns")
 _READING += ("forecast", "horizon", "active", "at")
 
 

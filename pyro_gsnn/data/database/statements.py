@@ -97,7 +97,7 @@ def _stated_times(items: Sequence[str], frames: Frames) -> dict[str, Statement]:
 def _declared(table: str, found: SourceTables, notes: list[str]) -> Statement:
     """Without links to tables that weren't read, or that SQLite lets a declaration name in vain."""
     statement = found.declared.get(table, Statement())
-    links = {}
+    links: dict[Columns, Reference] = {}
     for columns, reference in (statement.links or {}).items():
         try:
             one = _matched(table, Statement(links={columns: reference}), found.frames, "It")

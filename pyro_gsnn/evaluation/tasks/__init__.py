@@ -39,7 +39,6 @@ def task_of(classifier: Any, positive: str | None = None) -> BaseTask[Any]:
         raise InputError(f"--positive is {positive!r}; choose from {', '.join(map(repr, findable[:30]))}.")
     if alone:
         share_is_known = bool(getattr(classifier.options, "class_prior", None))
-        return PositiveUnlabelledTask(
-            classes, 0, share_is_known, np.count_nonzero(classifier.given_labels_.labels), noun=noun
-        )
+        count = int(np.count_nonzero(classifier.given_labels_.labels))
+        return PositiveUnlabelledTask(classes, 0, share_is_known, count, noun=noun)
     return PositiveTask(classes, classes.index(str(positive)), noun=noun)

@@ -55,7 +55,7 @@ def candidates(
         values: those of the path's last table, with their ranks within their columns.
     """
     is_timed = any(database.tables[step.end].time is not None for step in path.joins)
-    for value, rank in {None: 0, **values}.items():
+    for value, rank in [(None, 0), *values.items()]:
         if value and value.reading == "id" and path.steps and path.steps[-1].way == "children":
             continue  # a child belongs to one node, so its id is no category
         if not path.joins:
