@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from pyro_gsnn.graph import Features
+from pyro_gsnn.graph.iterations import leading_subspace
 from pyro_gsnn.graph.normalise import unit_length_rows
 from pyro_gsnn.graph.sparse import as_operand
 
@@ -153,15 +154,14 @@ class _CentredProduct:
 
 
 def principal_axes(features: Features, rank: int, device: torch.device) -> dict[str, Tensor]:
-    """By randomised subspace iteration (Halko et al. 2011)."""
+    """The ``centre``, the (columns, up to rank) ``basis``, and the ``spread`` along each axis."""
     centre = torch.tensor(features.mean(axis=0, dtype=np.float64), dtype=torch.float32, device=device)
     project, columns = _CentredProduct(features, centre), features.shape[1]
     if columns <= rank + _SPARE_COMPONENTS:
         basis = torch.eye(columns, device=device)
     else:
-        basis = torch.randn(columns, rank + _SPARE_COMPONENTS, device=device)
-        for _ in range(_POWER_STEPS):
-            basis = torch.linalg.qr(project.matrix.T @ project(basis)).Q
+        start = torch.randn(columns, rank + _SPARE_COMPONENTS, device=device)
+        basis = leading_subspace(lambda block: project.matrix.T @ project(block), start, _POWER_STEPS)
     scores = project(basis)
     variances, rotation = torch.linalg.eigh((scores.T @ scores).double() / len(scores))
     variances, rotation = variances.flip(0)[:rank].clamp_min(0).float(), rotation.flip(1)[:, :rank].float()

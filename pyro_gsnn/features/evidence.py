@@ -9,6 +9,8 @@ from scipy.special import betainc
 from scipy.stats import hypergeom
 from torch import Tensor
 
+from pyro_gsnn.features.regression import RidgeSpectrum
+
 MOST_ROWS = 1500
 """Labels that evidence is taken from; more only cost time."""
 _SIGNAL_TO_NOISE = np.exp(np.linspace(-6, 5, 12))  # even steps, from invisible to all but noiseless
@@ -49,18 +51,10 @@ def evidence(table: Tensor, targets: Tensor) -> Evidence:
     Weights are Normal, the noise has its likeliest variance, and the ratio of the two is summed out.
     """
     table, targets = unit_energy(table), unit_energy(targets)
-    rows, outputs = len(table), max(int(torch.linalg.matrix_rank(targets.T @ targets, rtol=1e-4)), 1)
-    if rows < 3 or not table.any() or not targets.any():
+    if len(table) < 3 or not table.any() or not targets.any():
         return Evidence(0.0, 1e-6)
-    if table.shape[1] < rows:
-        values, vectors = torch.linalg.eigh((table.T @ table).double())
-        explained = (vectors.T @ (table.T @ targets).double()).square().sum(1) / values.clamp_min(1e-9)
-    else:
-        values, vectors = torch.linalg.eigh((table @ table.T).double())
-        explained = (vectors.T @ targets.double()).square().sum(1)
-    signal = values.clamp_min(0) * values.new_tensor(_SIGNAL_TO_NOISE)[:, None]
-    left = (1 - (explained * signal / (1 + signal)).sum(1) / rows).clamp_min(1e-6)
-    by_ratio = -outputs / 2 * (signal.log1p().sum(1) + (rows - 1) * left.log())
+    penalties = torch.tensor(1 / _SIGNAL_TO_NOISE, device=table.device)
+    by_ratio = RidgeSpectrum.of(table, targets).log_bayes_factors(penalties)
     signal = by_ratio.softmax(0).cpu().numpy() @ (_SIGNAL_TO_NOISE / (1 + _SIGNAL_TO_NOISE))
     return Evidence(float(by_ratio.logsumexp(0)) - math.log(len(by_ratio)), float(signal))
 

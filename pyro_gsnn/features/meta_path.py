@@ -12,6 +12,7 @@ from pyro_gsnn.features.hop_filter import HopFilter
 from pyro_gsnn.features.signals import Degrees, Positions, Signal
 from pyro_gsnn.features.steps import Path, Step, mean_of_hops, reverse
 from pyro_gsnn.features.training_labels import TrainingLabels
+from pyro_gsnn.graph.iterations import leading_subspace
 
 Of = Literal["components", "columns", "degrees", "identities", "labels", "diffused"]
 """What a view is of."""
@@ -51,10 +52,13 @@ class MetaPath:
         arriving = aggregator.degrees(path[-1].reverse)[:, 1:].expm1()
         # Without the regularisation, small components would take all the leading vectors (Qin and Rohe 2013).
         trust = (arriving / (arriving + arriving.mean().clamp_min(1e-9))).sqrt()
-        basis = torch.randn(kind.size, min(_POSITIONS, kind.size), device=aggregator.device)
-        for _ in range(_POWER_STEPS):
-            basis = torch.linalg.qr(trust * aggregator.mean((*reverse(path), *path), trust * basis)).Q
-        back = trust * aggregator.mean((*reverse(path), *path), trust * basis)
+
+        def back_and_forth(values: Tensor) -> Tensor:
+            return trust * aggregator.mean((*reverse(path), *path), trust * values)
+
+        shape = kind.size, min(_POSITIONS, kind.size)
+        basis = leading_subspace(back_and_forth, torch.randn(shape, device=aggregator.device), _POWER_STEPS)
+        back = back_and_forth(basis)
         values, rotation = torch.linalg.eigh(basis.T @ back + back.T @ basis)
         found = basis @ (rotation * values.clamp_min(0).sqrt()).flip(1) * kind.size**0.5
         return cls(

@@ -4,12 +4,16 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from pyro_gsnn.graph import Block, Graph
+from pyro_gsnn.graph.iterations import leading_subspace
 from pyro_gsnn.graph.normalise import unit_length_rows, unit_sum_rows
 
 _WIDTH = 32  # eigenvectors; each costs a column in every product
-_POWER_STEPS = 24  # a graph's leading eigenvalues lie close together, so many are needed
+_POWER_STEPS = 6  # a graph's leading eigenvalues lie close together, so 24 products are needed
+_PRODUCTS_A_STEP = 4  # orthogonalising costs more than a product, and float32 bears this many without it
 _EXTENSION_STEPS = 8  # how many hops from the fit's nodes a new node can get a position
 
 
@@ -26,12 +30,15 @@ def _spectral_positions(graph: Graph) -> np.ndarray:
     def smooth(block: np.ndarray) -> np.ndarray:
         return factors * (graph.adjacency @ (factors * block))
 
+    def shifted(block: Tensor) -> Tensor:
+        values = block.numpy()
+        for _ in range(_PRODUCTS_A_STEP):
+            values = smooth(values) + 0.5 * values  # the shift favours communities over bipartite structure
+        return torch.from_numpy(values)
+
     shape = graph.num_nodes, min(_WIDTH, graph.num_nodes)
-    basis = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
-    for step in range(1, _POWER_STEPS + 1):
-        basis = smooth(basis) + 0.5 * basis  # the shift favours communities over bipartite structure
-        if step % 4 == 0:
-            basis = np.linalg.qr(basis).Q
+    start = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
+    basis = leading_subspace(shifted, torch.from_numpy(start), _POWER_STEPS).numpy()
     values, rotation = np.linalg.eigh(basis.T @ smooth(basis))
     positions = basis @ (rotation * np.maximum(values, 0) ** 2)
     positions[degrees == 0] = 0

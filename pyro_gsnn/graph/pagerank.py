@@ -10,12 +10,12 @@ def _summed(nodes: np.ndarray, masses: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def local_pagerank(
-    links: sp.csr_array, starts: np.ndarray, most: int, steps: int, damping: float
+    links: sp.csr_array, starts: np.ndarray, most: int, steps: int, damping: float, stop_early: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
     """The nodes that walks from the ``starts`` reach, the likeliest first, and their expected visits.
 
-    At each step only the ``most`` likeliest nodes push their mass on, and the walks end a step after that
-    limit first binds. Ties are broken at random, since a table's first rows are seldom typical.
+    At each step only the ``most`` likeliest nodes push their mass on. With ``stop_early``, the walks end a
+    step after that limit first binds. Ties are broken at random, as a table's first rows are seldom typical.
     """
     rng = np.random.default_rng(0)
 
@@ -29,6 +29,6 @@ def local_pagerank(
         out = links[front]
         shares = damping * mass / np.maximum(out.sum(axis=1), 1e-30)
         fronts.append(_summed(out.indices, out.data * np.repeat(shares, np.diff(out.indptr))))
-        if len(front) == most:
+        if stop_early and len(front) == most:
             break
     return likeliest_first(*_summed(*map(np.concatenate, zip(*fronts, strict=True))))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 import torch
+from torch import Tensor
 
 from pyro_gsnn.core.runtime import isolated
 from pyro_gsnn.core.target_transform import TargetTransform
@@ -13,6 +14,7 @@ from pyro_gsnn.estimators.classifier import Classifier
 from pyro_gsnn.features.embedding import Embedding
 from pyro_gsnn.features.structural import StructuralFeatures
 from pyro_gsnn.graph import Graph
+from pyro_gsnn.graph.iterations import power_series
 from pyro_gsnn.graph.merged import merged
 from pyro_gsnn.graph.normalise import mean_weight
 from pyro_gsnn.graph.sparse import SparseMatrix
@@ -86,13 +88,14 @@ def _diffused(points: np.ndarray, edges: sp.csr_array) -> np.ndarray:
     """The sum of S^0 ... S^K. S is never built, and takes a few columns at a time, to bound the memory."""
     operator, unit, result = SparseMatrix(edges), mean_weight(edges), np.empty_like(points)
     scale = torch.from_numpy((edges.sum(axis=1) / unit + 1) ** -0.5).float()[:, None]
+
+    def step(values: Tensor) -> Tensor:
+        return values.mul_(scale).add_(operator @ values, alpha=1 / unit).mul_(scale)
+
+    weights = scale.new_ones(_HOPS + 1)
     for first in range(0, points.shape[1], _COLUMNS_A_BLOCK):
         columns = slice(first, first + _COLUMNS_A_BLOCK)
-        start = torch.tensor(points[:, columns])
-        total = start.clone()
-        for _ in range(_HOPS):
-            total.mul_(scale).add_(operator @ total, alpha=1 / unit).mul_(scale).add_(start)
-        result[:, columns] = total.numpy()
+        result[:, columns] = power_series(step, torch.tensor(points[:, columns]), weights).numpy()
     return result
 
 

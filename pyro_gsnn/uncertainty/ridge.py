@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import torch
 from scipy.special import softmax
+
+from pyro_gsnn.features.regression import leverages, solve_ridge
 
 _PENALTY = 4.0  # for rows of unit length
 _SHARPNESS = 2.0 ** np.arange(-2, 3.5, 0.25)
@@ -15,10 +18,10 @@ MISLABELLED = 0.05
 
 def solve(points: np.ndarray, targets: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The coefficients for centred (rows, columns) targets, and each row's prediction from the other rows."""
-    weighted = points * weight[:, None]
-    inverse = np.linalg.inv(weighted.T @ points + _PENALTY * np.eye(points.shape[1])).astype(np.float32)
-    coefficients = inverse @ (weighted.T @ targets)
-    leverage = np.einsum("ij,ij->i", weighted @ inverse, points)[:, None].clip(max=0.999)
+    root = np.sqrt(weight)[:, None]
+    rows, outputs = (torch.from_numpy(root * each).float() for each in (points, targets))
+    coefficients = solve_ridge(rows, outputs, _PENALTY).numpy()
+    leverage = leverages(rows, _PENALTY).numpy()[:, None].clip(max=0.999)
     return coefficients, (points @ coefficients - leverage * targets) / (1 - leverage)
 
 

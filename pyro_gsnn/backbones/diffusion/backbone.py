@@ -10,18 +10,18 @@ from torch import Tensor
 from pyro_gsnn.backbones.base import Backbone, Start
 from pyro_gsnn.backbones.diffusion.batches import choose_batch_size, describe_batches
 from pyro_gsnn.backbones.diffusion.edges import CandidateEdges, find_lookalikes, random_pair_cosines
-from pyro_gsnn.backbones.diffusion.filtering import diffused_embedding, fit_filter, whole_inputs
-from pyro_gsnn.backbones.diffusion.filters import NUM_FILTER_PARAMETERS, filter_at, uses_contrast
+from pyro_gsnn.backbones.diffusion.filtering import diffused_embedding, fit_filter, later_inputs, whole_inputs
+from pyro_gsnn.backbones.diffusion.filters import NUM_FILTER_PARAMETERS, Filter, filter_at, uses_contrast
 from pyro_gsnn.backbones.diffusion.findings import describe, figures
 from pyro_gsnn.backbones.diffusion.networks import (
     EVIDENCE,
+    DiffusionInputs,
     DiffusionPNet,
     DiffusionQNet1,
     DiffusionQNet2,
     Perceptrons,
 )
 from pyro_gsnn.backbones.diffusion.plan import DiffusionPlan, noise_free_logits
-from pyro_gsnn.backbones.diffusion.pseudo_labels import PseudoLabeller
 from pyro_gsnn.backbones.diffusion.shares import label_shift
 from pyro_gsnn.backbones.diffusion.statistics import GraphStatistics
 from pyro_gsnn.core.options.gsnn import GSNNOptions
@@ -78,10 +78,8 @@ class DiffusionBackbone(Backbone):
         perceptrons = Perceptrons.new(
             embedding.basis, sizes, uses_contrast(profile.settings), options.hidden_dropout
         )
-        inputs = replace(fitted.inputs, votes=fitted.training_votes(fitted.inputs.votes))
-        guess = fitted.guess()
-        guess = guess._replace(logits=guess.logits + profile.parameters.votes * inputs.votes)
-        shares = fitted.shares(guess)
+        votes, guess, shares, labeller = fitted.starting_point()
+        inputs = replace(fitted.inputs, votes=votes)
 
         inferred = bool(options.class_prior) or "shares" not in options.pin
         of_shares = shares.normal(graph.num_nodes) if inferred else (shares.counts, shares.counts + 1)
@@ -98,8 +96,7 @@ class DiffusionBackbone(Backbone):
         q_net2 = DiffusionQNet2(correction, loc, scale)
         networks = DiffusionNetworks(sizes, q_net2, p_net, profile.hops, fitted.statistics)
 
-        skill, judged = probe.skill(guess.held_out), probe.judged.bool()
-        labeller = PseudoLabeller(guess.logits, shares, probe.labels_a_class, skill, options.sharpening)
+        judged = probe.judged.bool()
         whole, val = Batch.whole(inputs, graph, device), torch.tensor(split.val, device=device)
         findings = describe(profile.parameters, profile.hops, guess.clustering, shares, graph.class_names)
         return Start(
@@ -135,26 +132,29 @@ class DiffusionBackbone(Backbone):
 
     def batch(self, graph: Graph, labelled: Graph) -> Batch:
         p_net, mean_z, statistics = self.networks.p_net, self.networks.q_net2.loc, self.networks.statistics
-        points, parameters, hops = (
-            self.embed(graph),
-            filter_at(p_net.settings, mean_z),
-            int(self.networks.hops),
-        )
-        candidates = (
-            statistics.edges(labelled, points) if statistics else _edges_of_format_1(labelled, points)
-        )
-        diffused = diffused_embedding(points, p_net.embedding.spread, candidates, parameters, hops)
+        points, parameters = self.embed(graph), filter_at(p_net.settings, mean_z)
+        hops, contrast = int(self.networks.hops), p_net.of_neighbours is not None
         if statistics is None:
-            typical = points if p_net.get_buffer("centring") else points[:0]
-            statistics = GraphStatistics(points[:0], points[:0], diffused.norm(dim=1).mean(), typical)
-        contrast = p_net.of_neighbours is not None
-        inputs = whole_inputs(labelled, points, diffused, candidates, statistics, parameters, hops, contrast)
+            inputs = _inputs_of_format_1(labelled, points, p_net, parameters, hops)
+        else:
+            spread = p_net.embedding.spread
+            inputs = later_inputs(labelled, points, spread, statistics, parameters, hops, contrast)
         if graph.split is not None:  # the guide may be run on it
             inputs.beliefs = noise_free_logits(p_net, inputs, mean_z)
         return Batch.whole(inputs, graph, points.device)
 
 
-def _edges_of_format_1(graph: Graph, points: Tensor) -> CandidateEdges:
+def _inputs_of_format_1(
+    graph: Graph, points: Tensor, p_net: DiffusionPNet, parameters: Filter, hops: int
+) -> DiffusionInputs:
+    """Such a model saved no statistics, so they are those of the graph at hand."""
     labelled = torch.tensor(graph.known_split.train, device=points.device)
     lookalikes = find_lookalikes(points, np.diff(graph.adjacency.indptr))
-    return CandidateEdges.build(graph.adjacency, points, labelled, lookalikes, random_pair_cosines(points))
+    candidates = CandidateEdges.build(
+        graph.adjacency, points, labelled, lookalikes, random_pair_cosines(points)
+    )
+    diffused = diffused_embedding(points, p_net.embedding.spread, candidates, parameters, hops)
+    typical = points if p_net.get_buffer("centring") else points[:0]
+    statistics = GraphStatistics(points[:0], points[:0], diffused.norm(dim=1).mean(), typical)
+    contrast = p_net.of_neighbours is not None
+    return whole_inputs(graph, points, diffused, candidates, statistics, parameters, hops, contrast)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from pyro_gsnn.backbones.diffusion.networks import DiffusionInputs
 from pyro_gsnn.backbones.diffusion.operator import Diffusion, hop_weights
 from pyro_gsnn.backbones.diffusion.probe import Probe, as_table
 from pyro_gsnn.backbones.diffusion.profile_likelihood import Profile, profile_likelihood
+from pyro_gsnn.backbones.diffusion.pseudo_labels import PseudoLabeller
 from pyro_gsnn.backbones.diffusion.shares import Shares, estimate_shares, stated_shares
 from pyro_gsnn.backbones.diffusion.statistics import GraphStatistics, typical_rows
 from pyro_gsnn.backbones.diffusion.votes import cross_fitted_votes, votes_of
@@ -52,6 +54,37 @@ def whole_inputs(
     )
 
 
+def later_inputs(
+    graph: Graph,
+    points: Tensor,
+    spread: Tensor,
+    statistics: GraphStatistics,
+    parameters: Filter,
+    hops: int,
+    contrast: bool,
+) -> DiffusionInputs:
+    """``whole_inputs`` for any graph, by the ``statistics`` of the fit's."""
+    candidates = statistics.edges(graph, points)
+    diffused = diffused_embedding(points, spread, candidates, parameters, hops)
+    return whole_inputs(graph, points, diffused, candidates, statistics, parameters, hops, contrast)
+
+
+class StartingPoint(NamedTuple):
+    """What a network's training starts from.
+
+    Attributes:
+        votes: (nodes, classes) the spread labels, in which a training node leaves out its own fold.
+        guess: the probe's, with the votes added.
+        shares: the classes' shares of all nodes.
+        labeller: teaches the unlabelled nodes.
+    """
+
+    votes: Tensor
+    guess: Guess
+    shares: Shares
+    labeller: PseudoLabeller
+
+
 @dataclass(frozen=True, eq=False)
 class FittedFilter:
     """The filter's posterior, and the graph as it looks at that posterior's mean."""
@@ -82,13 +115,20 @@ class FittedFilter:
         )
         return replace(self, graph=graph, profile=profile, inputs=replace(self.inputs, votes=votes))
 
-    def training_votes(self, votes: Tensor) -> Tensor:
+    def starting_point(self) -> StartingPoint:
+        votes, guess, probe = self._training_votes(), self._guess(), self.profile.probe
+        guess = guess._replace(logits=guess.logits + self.profile.parameters.votes * votes)
+        shares, skill = self._shares(guess), probe.skill(guess.held_out)
+        labeller = PseudoLabeller(guess.logits, shares, probe.labels_a_class, skill, self.options.sharpening)
+        return StartingPoint(votes, guess, shares, labeller)
+
+    def _training_votes(self) -> Tensor:
         """A training node must not see its own vote, or the perceptron would have nothing to learn."""
-        votes = votes.T.clone(memory_format=torch.contiguous_format).T
+        votes = self.inputs.votes.T.clone(memory_format=torch.contiguous_format).T
         votes[self.graph.known_split.train.tolist()] = self.profile.held_out_votes
         return votes
 
-    def guess(self) -> Guess:
+    def _guess(self) -> Guess:
         """The probe's first guess, to which the votes are still to be added."""
         parameters, neighbours = self.profile.parameters, self.inputs.neighbours
         blocks = [(1.0, self.diffused)]
@@ -104,7 +144,7 @@ class FittedFilter:
         offset = parameters.votes * self.profile.probe_votes
         return first_guess(table_of, nodes, self.profile.probe, offset, mean_degree)
 
-    def shares(self, guess: Guess) -> Shares:
+    def _shares(self, guess: Guess) -> Shares:
         """Stated, estimated, or even if they are pinned."""
         if self.options.class_prior:
             return stated_shares(self.options.class_prior, self.graph, guess.logits.device)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from pyro_gsnn.backbones.diffusion.edges import CandidateEdges
 from pyro_gsnn.backbones.diffusion.filters import Filter
+from pyro_gsnn.graph.iterations import power_series
 
 _FLOATS_AT_ONCE = 2**26  # 256 MB; larger inputs are diffused in blocks of columns
 _COLUMNS_AT_ONCE = 32  # wide enough for fast sparse products
@@ -43,10 +44,7 @@ class Diffusion:
         inverse = self.degrees.reciprocal().expand_as(values).contiguous()
         root = self.degrees.sqrt()
         start = (values * root).contiguous()
-        total = start * self.weights[-1]
-        for weight in self.weights.flip(0)[1:]:  # Horner's rule
-            total = (self.graph @ total.mul_(inverse)).addcmul_(start, weight)
-        return total.div_(root)
+        return power_series(lambda total: self.graph @ total.mul_(inverse), start, self.weights).div_(root)
 
     def powers(self, values: Tensor, rows: Tensor) -> Iterator[Tensor]:
         """These rows of S^k values, for k = 0 ... K."""

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot, pad
 
+from pyro_gsnn.features.regression import solve_ridge
 from pyro_gsnn.graph import Graph
 
 _MOST_LABELS = 2000  # of each role; more would only slow the profile
@@ -94,10 +95,7 @@ class Probe:
         weight = member * ((member @ targets).clamp_min(1).reciprocal() @ targets.T)
         root = (weight / weight.sum(1, keepdim=True)).sqrt()[..., None]
         inputs, outputs = root * table, root * (targets - 1 / targets.shape[1])
-        penalty = self.penalty * (2 / size + 0.002) * torch.eye(min(table.shape), device=table.device)
-        if size < table.shape[1]:
-            return inputs.mT @ torch.linalg.solve(inputs @ inputs.mT + penalty, outputs)
-        return torch.linalg.solve(inputs.mT @ inputs + penalty, inputs.mT @ outputs)
+        return solve_ridge(inputs, outputs, self.penalty * (2 / size + 0.002))
 
     def held_out(self, per_fit: Tensor) -> Tensor:
         """From (fits, rows, classes), each row as its judge sees it."""

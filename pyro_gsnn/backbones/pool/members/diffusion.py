@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from pyro_gsnn.backbones.diffusion.batches import choose_batch_size, describe_batches
-from pyro_gsnn.backbones.diffusion.filtering import FittedFilter, diffused_embedding, fit_filter, whole_inputs
+from pyro_gsnn.backbones.diffusion.filtering import FittedFilter, fit_filter, later_inputs
 from pyro_gsnn.backbones.diffusion.filters import Filter, column_factors, is_guarded
 from pyro_gsnn.backbones.diffusion.findings import describe, figures
 from pyro_gsnn.backbones.diffusion.networks import FilterNetwork, Perceptrons
@@ -65,11 +65,7 @@ class DiffusionMember(Member):
         graph = diffusion_graph(inputs.graph, inputs.encoder)
         points, spread = self.points(inputs.table, graph.num_nodes), self.points.spread
         parameters, statistics = Filter(*self.parameters), GraphStatistics(*self.statistics)
-        candidates = statistics.edges(graph, points)
-        diffused = diffused_embedding(points, spread, candidates, parameters, self.hops)
-        read = whole_inputs(
-            graph, points, diffused, candidates, statistics, parameters, self.hops, self.contrast
-        )
+        read = later_inputs(graph, points, spread, statistics, parameters, self.hops, self.contrast)
         sizes = Sizes(graph.num_classes, len(self.weights[1]), 0)
         network = FilterNetwork(Perceptrons.new(points, sizes, self.contrast, 0), 0).eval()
         network.load_state_dict(dict(zip(network.state_dict(), self.weights, strict=True)))

@@ -49,12 +49,8 @@ class Copy:
     @classmethod
     def of(cls, fitted: FittedFilter, all_training_nodes: np.ndarray) -> Self:
         """For the labels of ``fitted.graph``."""
-        graph, options, probe = fitted.graph, fitted.options, fitted.profile.probe
-        votes, guess = fitted.training_votes(fitted.inputs.votes), fitted.guess()
-        logits = guess.logits + fitted.profile.parameters.votes * votes
-        shares = fitted.shares(guess._replace(logits=logits))
-        skill = probe.skill(guess.held_out)
-        labeller = PseudoLabeller(logits, shares, probe.labels_a_class, skill, options.sharpening)
+        graph, options = fitted.graph, fitted.options
+        votes, guess, shares, labeller = fitted.starting_point()
 
         sizes, contrast = Sizes(graph.num_classes, options.hidden, 0), fitted.inputs.neighbours is not None
         perceptrons = Perceptrons.new(fitted.inputs.own, sizes, contrast, options.hidden_dropout)
