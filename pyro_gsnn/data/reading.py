@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from pyro_gsnn.data.leaks import leak_warnings
 from pyro_gsnn.data.timeline_facts import timeline_facts
 from pyro_gsnn.errors import ReadingWarning
 from pyro_gsnn.graph import Graph, Relation
+
+if TYPE_CHECKING:
+    from pyro_gsnn.data.tables.own_columns import OwnColumns
 
 _MOST_LISTED = 30  # lines; about a screen
 _FEWEST_EDGES_TO_JUDGE = 30  # a correlation over fewer is mostly noise
@@ -51,12 +55,14 @@ class LoadedGraph:
     """A graph, how it was read, and the columns to copy to the output (name -> text of each node).
 
     ``reader_warnings`` are those of the reading that the graph itself no longer shows.
+    ``own_columns`` holds the cells of each kind of node, by its name, if tables were read.
     """
 
     graph: Graph
     reading: Reading
     kept: dict[str, np.ndarray] = field(default_factory=dict)
     reader_warnings: tuple[str, ...] = ()
+    own_columns: dict[str, "OwnColumns"] = field(default_factory=dict)
 
 
 def _aligned(pairs: list[tuple[str, str]]) -> list[str]:
@@ -96,7 +102,7 @@ def _sizes(graph: Graph) -> list[tuple[str, str]]:
         features = "no" if each.features is None else f"{each.features.shape[1]:,}"
         facts.append((f"Kind {each.name}", f"{each.size:,} nodes, {features} features"))
     if graph.is_linked:
-        total = sum(r.symmetric.nnz // 2 if r.source == r.target else r.edges.nnz for r in graph.relations)
+        total = sum(relation.num_edges for relation in graph.relations)
         facts.append(("Edges", f"{total:,} in {len(graph.relations):,} relation(s)"))
         facts += [(f"Relation {each.name}", _edge_count(each)) for each in graph.relations[:_MOST_LISTED]]
     else:

@@ -49,6 +49,11 @@ class Relation:
         return undirected(self.edges)
 
     @property
+    def num_edges(self) -> int:
+        """Distinct linked pairs, whatever their direction."""
+        return self.symmetric.nnz // 2 if self.source == self.target else self.edges.nnz
+
+    @property
     def directed(self) -> bool:
         """Whether it stays within one kind, and differs from its reverse."""
         return self.source == self.target and self.symmetric is not self.edges

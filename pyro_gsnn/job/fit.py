@@ -169,7 +169,7 @@ class Job:
     def _log(self, run: Run, outcome: Outcome, files: Path | None) -> None:
         if self.interrupted:
             run.mark_interrupted()
-        run.log_metrics(outcome.metrics)
+        run.log_metrics(outcome.measured)
         if files:
             self._log_files(run, outcome, files)
         else:

@@ -118,6 +118,12 @@ class Outcome:
         )
 
     @property
+    def measured(self) -> dict[str, float]:
+        """The ``metrics`` without the spread of a single run, which metrics.json must keep giving as 0."""
+        single = len(self.seeds) == 1
+        return {name: x for name, x in self.metrics.items() if not (single and name.endswith("_std"))}
+
+    @property
     def predictions_name(self) -> str:
         """Where every node's row is."""
         return f"{PARTS}/" if self.whole else FILES[0]

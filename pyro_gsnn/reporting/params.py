@@ -42,9 +42,11 @@ def pairing_params(graph: "Graph") -> dict[str, Any]:
 
 def _sizes(graph: "Graph") -> dict[str, Any]:
     if graph.timeline is None:
-        return {
-            f"num_{what}": getattr(graph, f"num_{what}") for what in ("nodes", "edges", "features", "classes")
-        }
+        sizes = {f"num_{what}": getattr(graph, f"num_{what}") for what in ("nodes", "features", "classes")}
+        sizes["num_edges"] = sum(relation.num_edges for relation in graph.relations)
+        if graph.other_kinds:
+            sizes["num_other_nodes"] = sum(kind.size for kind in graph.other_kinds)
+        return sizes
     examples, tables = graph.timeline.examples, graph.timeline.database.tables
     times = examples.time[graph.known_split.visible]
     return {

@@ -12,6 +12,14 @@ LONGEST_NAME = 250  # what MLflow's tables hold
 # Of the ways to read a source, those that make another problem of the same files.
 _READING: tuple[str, ...] = ("attack_rate", "task", "label_kind", "knn", "link_columns", "ignore_columns")
 _READING += ("forecast", "horizon", "active", "at")
+# Their values are words that need no key.
+_PLAIN = ("guide", "prior", "objective", "backbone", "preset", "task", "label", "labels", "label_kind")
+
+
+def _part(name: str, value: Any) -> str:
+    """The value first, since a narrow column cuts the end off: "enumerated", "0.02 lr", "no calibrate"."""
+    switches = {"True": name, "False": f"no {name}"}
+    return str(value) if name in _PLAIN else switches.get(str(value), f"{value} {name}")
 
 
 def name_parts(params: Mapping[str, Any]) -> list[str]:
@@ -29,7 +37,7 @@ def name_parts(params: Mapping[str, Any]) -> list[str]:
     changed |= changed_job_settings(params)
     if params.get("runs", 1) > 1:
         changed["runs"] = params["runs"]
-    parts = {name: f"{name}={value}" for name, value in changed.items()}
+    parts = {name: _part(name, value) for name, value in changed.items()}
     preset, epochs = parts.pop("preset", None), parts.pop("epochs", None)
     first, later = (None, model) if model == "gsnn" else (model, None)
     return [part for part in (first, *parts.values(), preset, later, params["dataset"], epochs) if part]
@@ -39,8 +47,16 @@ def rarest_first(parts: Sequence[str], earlier: Sequence[str]) -> str:
     """The parts as one name, ordered by how few earlier names hold them. A repeat gets the earlier name."""
     holding = {part: {name for name in earlier if f" {part} " in f" {name} "} for part in parts}
     name = " ".join(sorted(parts, key=lambda part: len(holding[part])))
-    repeats = (other for other in earlier if sorted(other.split()) == sorted(name.split()))
+    repeats = (
+        other for other in earlier if len(other) == len(name) and all(other in x for x in holding.values())
+    )
     return next(repeats, name)
+
+
+def child_name(parent: str, seed: int) -> str:
+    """The name of one run of several: its seed, then the parent's name without its own seed and count."""
+    inherited = re.sub(r" \d+ (?:seed|runs)(?= )", "", f" {parent} ").strip()
+    return f"seed {seed} {inherited}"
 
 
 def model_name(run_name: str) -> str:

@@ -149,18 +149,18 @@ class Run:
             self._add({name: value}, self._last_epoch + 1 if name in self._curves else 0)
 
     def log_dataset(
-        self, name: str, digest: str, files: Mapping[str, Any], profile: Mapping[str, Any]
+        self, name: str, digest: str, files: Mapping[str, list[str]], profile: Mapping[str, Any]
     ) -> None:
         """Log the graph as the run's input. ``files`` are the paths that it was read from, by their role."""
 
         def send(client: Any) -> None:
             entities = import_mlflow().entities
-            source: dict[str, Any] = (
-                {"uri": safe_value(next(iter(files.values())))} if files else {"tags": {}}
-            )
-            kind = "local" if files else "code"
+            paths = [path for each in files.values() for path in each]
+            kind, source = ("local", {"uri": safe_value(paths[0])}) if paths else ("code", {"tags": {}})
+            # A source has room for one path, so the profile, which the UI shows beside it, lists them all.
+            described = json.dumps({**profile, "files": files} if files else profile)
             dataset = entities.Dataset(
-                safe_value(name)[:LONGEST_NAME], digest, kind, json.dumps(source), profile=json.dumps(profile)
+                safe_value(name)[:LONGEST_NAME], digest, kind, json.dumps(source), profile=described
             )
             context = entities.InputTag("mlflow.data.context", "training")
             client.log_inputs(self.id, [entities.DatasetInput(dataset, [context])])

@@ -127,7 +127,7 @@ def test_calibration_makes_its_own_row_and_run_name(graph, tmp_path, capsys):
     names = [
         run.name for run in read_runs(open_tracker(TrackingOptions(tracking_uri=uri)).store, "pyro_gsnn")
     ]
-    assert names == [f"{start}lp labels_per_class=3 val_size=30 planted" for start in ("", "calibrate=True ")]
+    assert names == [f"{start}lp 3 labels_per_class 30 val_size planted" for start in ("", "calibrate ")]
 
 
 def test_each_table_shows_the_figures_that_its_runs_have(graph, tmp_path, capsys):

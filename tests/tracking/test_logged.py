@@ -1,16 +1,12 @@
 """The logged model, loaded in this process and behind ``mlflow models serve`` on loopback."""
 
 import json
-import socket
-import time
 import tomllib
-from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
 import pytest
 import requests
 from packaging.requirements import Requirement
@@ -21,6 +17,7 @@ from pyro_gsnn.tracking import open_tracker
 from pyro_gsnn.tracking.store import import_mlflow
 from tests.environments import without_the_package
 from tests.stores import new_store, query
+from tests.tracking.serving import served
 
 TABLES = {name: str(Path(__file__).parents[1] / f"release/saved/{name}.csv") for name in ("nodes", "edges")}
 COLUMNS = ["p_garden", "p_kitchen", "p_office"]
@@ -111,37 +108,19 @@ def test_it_requires_the_libraries_of_the_project_and_not_the_project(logged):
 @pytest.fixture
 def post(logged, pyfunc, tmp_path):
     """To a server that has only the model's own copy of pyro_gsnn."""
-    environment = without_the_package(tmp_path)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = f"-m mlflow models serve -m {logged[1]} --env-manager local --host 127.0.0.1 --port {port}"
-    with (
-        psutil.Popen(["python", *command.split()], env=environment, cwd=logged[0]) as server,
-        requests.Session() as client,
-    ):
-        client.trust_env, deadline = False, time.monotonic() + 180
-        try:
-            while True:
-                assert server.poll() is None and time.monotonic() < deadline
-                with suppress(requests.ConnectionError):
-                    client.get(f"http://127.0.0.1:{port}/ping")
-                    break
-                time.sleep(0.2)
-            client.headers["Content-Type"] = "application/json"
-            yield lambda body: client.post(
-                f"http://127.0.0.1:{port}/invocations",
-                data=body if isinstance(body, str) else json.dumps(body),
-            )
-        finally:
-            for process in (*server.children(recursive=True), server):
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
+    command = f"python -m mlflow models serve -m {logged[1]} --env-manager local".split()
+    with served(command, logged[0], without_the_package(tmp_path)) as address, requests.Session() as client:
+        client.trust_env = False
+        client.headers["Content-Type"] = "application/json"
+        yield lambda body: client.post(
+            f"{address}/invocations", data=body if isinstance(body, str) else json.dumps(body)
+        )
 
 
 def test_a_real_server_labels_new_nodes_and_names_the_cause_of_a_bad_request(logged, pyfunc, post):
-    served = pd.DataFrame(post({"inputs": REQUEST | {"exact": True}}).json()["predictions"])
-    assert served["node"].tolist() == ["new", "77"] and served["label"][0] == "garden"
-    np.testing.assert_allclose(served[COLUMNS], pyfunc.predict(REQUEST)[COLUMNS], atol=1e-6)
+    answer = pd.DataFrame(post({"inputs": REQUEST | {"exact": True}}).json()["predictions"])
+    assert answer["node"].tolist() == ["new", "77"] and answer["label"][0] == "garden"
+    np.testing.assert_allclose(answer[COLUMNS], pyfunc.predict(REQUEST)[COLUMNS], atol=1e-6)
     assert post(json.loads(next(logged[0].rglob("serving_input_example.json")).read_text())).ok
     for inputs, cause in [
         (REQUEST | {"edges": [{"source": "new", "target": "nobody"}]}, "'nobody', which is neither"),

@@ -165,15 +165,24 @@ def test_a_damaged_store_and_a_deleted_experiment_are_refused(tracker, tmp_path)
 
 
 def test_parallel_first_runs_share_one_store_and_experiment_in_silence(tmp_path):
+    # The two share the imports, which take most of the time, and so also reach the store at the same moment.
     script = """
+import multiprocessing
 from pyro_gsnn.core.options.tracking import TrackingOptions
 from pyro_gsnn.tracking import open_tracker
-with open_tracker(TrackingOptions(tracking_uri="sqlite:///mlflow.db", experiment="new")).run("a"):
-    pass
+from pyro_gsnn.tracking.store import import_mlflow
+
+def record():
+    with open_tracker(TrackingOptions(tracking_uri="sqlite:///mlflow.db", experiment="new")).run("a"):
+        pass
+
+import_mlflow()
+import mlflow.store.tracking.sqlalchemy_store
+for _ in range(2):
+    multiprocessing.get_context("fork").Process(target=record).start()
 """
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    processes = [subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, **pipes) for _ in range(2)]
-    assert [process.communicate()[0] for process in processes] == [b""] * 2
+    ended = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert (ended.stdout, ended.stderr) == (b"", b"")
     runs = query(tmp_path, "select e.name, status from runs join experiments e using (experiment_id)")
     assert runs == [("new", "FINISHED")] * 2
 
@@ -181,7 +190,7 @@ with open_tracker(TrackingOptions(tracking_uri="sqlite:///mlflow.db", experiment
 def test_names_say_what_differs_and_params_tell_splits_apart(graph):
     assert run_name(make_model("gcn", device="cpu"), graph) == "gcn planted"
     gsnn = make_model(preset="paper-scarce", guide="enumerated", lr=0.02)
-    assert run_name(gsnn, graph) == "guide=enumerated lr=0.02 preset=paper-scarce gsnn planted"
+    assert run_name(gsnn, graph) == "enumerated 0.02 lr paper-scarce gsnn planted"
     other = graph.replace(split=draw_split(graph.labels, labels_per_class=5, val_size=30, seed=1))
     first, second = run_params(gsnn, graph), run_params(gsnn, other)
     assert [name for name in first if first[name] != second[name]] == ["split_fingerprint"]

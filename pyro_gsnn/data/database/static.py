@@ -235,4 +235,6 @@ def load_static(
         "database": {"schema": _saved_schema(opened, dated)},
     }
     graph = loaded.graph.replace(name=opened.name, encoding=saved)
-    return LoadedGraph(graph, reading, loaded.kept, (*opened.warnings, *loaded.reader_warnings))
+    return replace(
+        loaded, graph=graph, reading=reading, reader_warnings=(*opened.warnings, *loaded.reader_warnings)
+    )

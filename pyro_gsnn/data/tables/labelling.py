@@ -13,20 +13,26 @@ from pyro_gsnn.data.tables.labels.class_checks import spelling_warnings, task_wa
 from pyro_gsnn.data.tables.labels.readers import LABEL_READERS, LabelCells, mixture_warnings, with_classes
 from pyro_gsnn.data.tables.labels.splits import read_split
 from pyro_gsnn.data.tables.roles import Roles
-from pyro_gsnn.data.tables.table import Column
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import UNKNOWN
 from pyro_gsnn.graph.labels import known_mask
 
 
 def _check_agreement(
-    second: Column, rows: np.ndarray, first: Column, labels: np.ndarray, classes: list[str]
+    roles: Roles, rows: Mapping[str, np.ndarray], labels: np.ndarray, classes: list[str], reading: Reading
 ) -> None:
-    """Two columns that use the same classes must not contradict each other."""
+    """Two columns that use the same classes must not contradict each other, unless a report corrected one."""
+    first, second = roles.labels[0], roles.second_labels[0]
     theirs = to_numpy(second.text)
-    ours = np.array([*classes, ""], dtype=object)[np.append(labels, UNKNOWN)[rows]]
+    ours = np.array([*classes, ""], dtype=object)[np.append(labels, UNKNOWN)[rows[second.table.role]]]
     both = np.isin(theirs, classes) & (ours != "")
-    if (clash := both & (theirs != ours)).any():
+    clash = both & (theirs != ours)
+    if clash.any() and roles.chosen:
+        reading.notes.append(
+            f"{first.table.source} corrects {clash.sum():,} label(s) of {second.table.source}, "
+            f"column {second.name!r}."
+        )
+    elif clash.any():
         second.refuse(
             clash,
             f"conflicts with the same node's label {shown(ours[clash][0])} in {first.table.source}. "
@@ -67,8 +73,8 @@ def read_labelling(
     reading.warnings += spelling_warnings(classes)
     reading.warnings += mixture_warnings(cells, task, classes)
     if task == "class":
-        for second in roles.second_labels[:1]:
-            _check_agreement(second, rows[second.table.role], column, labels, classes)
+        if roles.second_labels:
+            _check_agreement(roles, rows, labels, classes, reading)
         reading.warnings += truncation_warnings(column, classes)
         reading.warnings += task_warnings(f"Column {column.name!r}", classes, int(known.sum()))
     split = None

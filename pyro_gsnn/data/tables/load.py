@@ -21,6 +21,7 @@ from pyro_gsnn.data.tables.edges.relations import EdgeRows, as_fitted, make_rela
 from pyro_gsnn.data.tables.features.blocks import SavedBlock
 from pyro_gsnn.data.tables.ids import Nodes
 from pyro_gsnn.data.tables.labelling import read_labelling
+from pyro_gsnn.data.tables.own_columns import own_columns
 from pyro_gsnn.data.tables.placing import edge_rows, link_rows, table_rows
 from pyro_gsnn.data.tables.schema import Schema
 from pyro_gsnn.data.tables.specs import SOLE_RELATION, stem, unused_name
@@ -184,9 +185,11 @@ def _load(
         graph, options, encodings, columns.edges, edge_blocks, columns.declared
     )
     reading.warnings += idle_options(given, columns, fitted=schema is not None)
-    return described(
-        graph.replace(encoding=encoding), reading, _kept(columns.declared.kept, rows[kind], sizes[kind])
-    )
+    kept = _kept(columns.declared.kept, rows[kind], sizes[kind])
+    own = {
+        name: own_columns(columns.roles[name], columns.declared, rows[name], sizes[name]) for name in nodes
+    }
+    return replace(described(graph.replace(encoding=encoding), reading, kept), own_columns=own)
 
 
 def load_tables(

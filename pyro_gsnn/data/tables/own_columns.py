@@ -1,0 +1,52 @@
+"""The nodes' columns as the user wrote them, for a report to show."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from pyro_gsnn.data.tables.roles import Declared, Roles
+from pyro_gsnn.data.tables.table import Column
+
+MOST_COLUMNS = 30  # more than a reader takes in; the rest of a wide table need not outlive the reading
+
+
+@dataclass(frozen=True, eq=False)
+class OwnColumns:
+    """The first columns of one kind of node.
+
+    Attributes:
+        columns: by name, the cells of a table and the (nodes,) row of each node in it, or -1.
+        total: how many columns the kind has.
+    """
+
+    columns: dict[str, tuple[pa.Array, np.ndarray]]
+    total: int
+
+    def at(self, nodes: np.ndarray) -> dict[str, pa.Array]:
+        """Each column's cells for these nodes; null for a node that has no row."""
+        return {
+            name: cells.take(pa.array(rows[nodes], mask=rows[nodes] < 0))
+            for name, (cells, rows) in self.columns.items()
+        }
+
+
+def _row_of_each_node(node_of_row: np.ndarray, num_nodes: int) -> np.ndarray:
+    rows, placed = np.full(num_nodes, -1, np.int32), np.flatnonzero(node_of_row >= 0)
+    rows[node_of_row[placed]] = placed
+    return rows
+
+
+def own_columns(
+    roles: Roles, declared: Declared, rows: Mapping[str, np.ndarray], num_nodes: int
+) -> OwnColumns:
+    """The kept columns and the features, never an ignored one. ``rows`` has the node of each table row."""
+    tables = {column.table for column in roles.ids.values()}
+    kept = [column for column in declared.kept if column.table in tables and column not in roles.labels]
+    flat: list[Column] = [
+        each for each in (*kept, *roles.features) if not pa.types.is_nested(each.values.type)
+    ]
+    shown = flat[:MOST_COLUMNS]
+    places = {role: _row_of_each_node(rows[role], num_nodes) for role in {each.table.role for each in shown}}
+    return OwnColumns({each.name: (each.values, places[each.table.role]) for each in shown}, len(flat))
