@@ -9,6 +9,7 @@ from pyro_gsnn import load_model, tracking
 from pyro_gsnn.job import fit as job
 from pyro_gsnn.reporting import write
 from tests.results import contents, fit, metrics, predictions
+from tests.stores import new_store
 
 pytestmark = pytest.mark.usefixtures("folder")
 ROOT = str(Path(__file__).parents[2])
@@ -65,7 +66,7 @@ def test_mlflow_has_a_parent_over_its_runs_and_an_interrupted_one_is_killed(inte
     models = []
     monkeypatch.setattr(tracking.Run, "log_model", lambda run, path, _: models.append(load_model(path)))
     interrupt(tracking.Run, "log_epoch", {2 * 8 + 3})
-    uri = f"sqlite:///{Path('runs.db').resolve()}"
+    uri = new_store(Path.cwd())
     assert fit("--graph split.npz --runs 4 --out .", tracking=f"--tracking-uri {uri} --tag who=me") == 130
     assert metrics(".")["seeds"] == [0, 1] and metrics("runs/2")["epochs"] == 3
     assert [model.options.seed for model in models] == [0, 1, 2]

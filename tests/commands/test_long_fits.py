@@ -2,29 +2,22 @@
 
 import itertools
 import json
-import os
 import socket
-import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 import torch
+import torch.distributed.run
 
 from pyro_gsnn import GSNN, Checkpointing, InputError, write_npz
 from pyro_gsnn.fit import main
 from pyro_gsnn.inference.svi import Stepper
 from tests.graphs import planted_graph
+from tests.processes import START_METHOD, exit_code, started
 from tests.stores import new_store, query
-
-ROOT = Path(__file__).parents[2]
-ENVIRONMENT = os.environ | {
-    "PYTHONPATH": str(ROOT),
-    "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
-}
 
 
 class Killed(Exception):
@@ -93,7 +86,7 @@ def flags(tmp_path):
 def wait_for_checkpoint(out, process):
     path, deadline = out / ".pyro-gsnn/checkpoint-0.safetensors", time.monotonic() + 300
     while not path.exists():
-        assert process.poll() is None
+        assert process.is_alive()
         assert time.monotonic() < deadline
         time.sleep(0.02)
     return path
@@ -101,16 +94,7 @@ def wait_for_checkpoint(out, process):
 
 def test_resume_after_sigkill(flags, tmp_path):
     flags += ["--tracking-uri", new_store(tmp_path), "--epochs", "30", "--out"]
-    command = [
-        sys.executable,
-        "-m",
-        "pyro_gsnn.fit",
-        *flags,
-        tmp_path / "killed",
-        "--checkpoint-seconds",
-        "0",
-    ]
-    with subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.DEVNULL) as process:
+    with started(main, [*flags, tmp_path / "killed", "--checkpoint-seconds", 0]) as process:
         try:
             checkpoint = wait_for_checkpoint(tmp_path / "killed", process)
         finally:
@@ -128,15 +112,22 @@ def test_resume_after_sigkill(flags, tmp_path):
     assert {path.name for path in checkpoint.parent.iterdir()} <= {"files.json", "lock"}
 
 
-def torchrun(folder, *arguments):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
+@pytest.fixture
+def torchrun(tmp_path, monkeypatch):
+    """Starts a script, given as text, in two processes."""
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     place = (
         f"--nnodes 1 --nproc-per-node 2 --master-addr 127.0.0.1 --local-addr 127.0.0.1 --master-port {port}"
     )
-    command = [sys.executable, "-m", "torch.distributed.run", *place.split(), *map(str, arguments)]
-    return subprocess.Popen(command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL)
+
+    def start(script, *arguments):
+        (tmp_path / "script.py").write_text(script)
+        command = [*place.split(), "--start-method", START_METHOD, "--run-path", tmp_path / "script.py"]
+        return started(torch.distributed.run.main, [*command, *arguments], tmp_path)
+
+    return start
 
 
 # The command, with each process keeping its final weights and its first batch's loss. Between two runs the
@@ -167,16 +158,15 @@ def fit_and_keep(self, *args, **keywords):
     return self
 
 GSNN.fit, Stepper.step = fit_and_keep, step_and_keep
-sys.exit(main(sys.argv[1:]))
+assert main(sys.argv[1:]) == 0
 """
 
 
-def test_two_processes_end_with_equal_weights_and_only_the_first_records(flags, tmp_path):
+def test_two_processes_end_with_equal_weights_and_only_the_first_records(flags, torchrun, tmp_path):
     new_store(tmp_path)
     flags += ["--epochs", "20"]
-    (tmp_path / "spying.py").write_text(SPYING)
-    with torchrun(tmp_path, "spying.py", *flags, "--out", "two", "--runs", "2") as process:
-        assert process.wait(600) == 0
+    with torchrun(SPYING, *flags, "--out", "two", "--runs", "2") as process:
+        assert exit_code(process) == 0
     (first, first_loss), (second, second_loss) = (torch.load(tmp_path / rank) for rank in "01")
     assert first_loss != second_loss
     assert all(torch.equal(first[name], second[name]) for name in first)
@@ -187,14 +177,18 @@ def test_two_processes_end_with_equal_weights_and_only_the_first_records(flags, 
     assert query(tmp_path, "select status from runs") == [("FINISHED",)] * 3
 
 
-def test_a_killed_process_ends_the_job_with_an_error(flags, tmp_path):
+LEAVING_ITS_ID = """
+import os, pathlib, runpy
+pathlib.Path(os.environ["RANK"]).write_text(str(os.getpid()))
+runpy.run_module("pyro_gsnn.fit", run_name="__main__")
+"""
+
+
+def test_a_killed_process_ends_the_job_with_an_error(flags, torchrun, tmp_path):
     flags += ["--no-tracking", "--epochs", "1000000", "--checkpoint-seconds", "0", "--out", "out"]
-    with torchrun(tmp_path, "-m", "pyro_gsnn.fit", *flags) as process:
-        try:
-            wait_for_checkpoint(tmp_path / "out", process)
-            workers = {child.environ()["RANK"]: child for child in psutil.Process(process.pid).children()}
-            workers["1"].kill()
-            assert process.wait(120) != 0
-        finally:
-            process.terminate()
-    assert not workers["0"].is_running()
+    with torchrun(LEAVING_ITS_ID, *flags) as process:
+        wait_for_checkpoint(tmp_path / "out", process)
+        first, second = (psutil.Process(int((tmp_path / rank).read_text())) for rank in "01")
+        second.kill()
+        assert exit_code(process, 120) != 0
+    assert not first.is_running()
