@@ -9,19 +9,24 @@ from typing import Any
 import numpy as np
 
 from pyro_gsnn.data.convert import as_graph
+from pyro_gsnn.data.database.times import read_time
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.estimators.classifier import Classifier
+from pyro_gsnn.estimators.examples import examples_of, predict_examples
 from pyro_gsnn.evaluation.tasks import BaseTask, task_of
 from pyro_gsnn.explanation.candidates import Columns, Removal
 from pyro_gsnn.explanation.links import Links
-from pyro_gsnn.explanation.question import Question, question_of
+from pyro_gsnn.explanation.question import Questions
+from pyro_gsnn.explanation.ranking import WEAKEST
 from pyro_gsnn.explanation.reasons import Explanation
 from pyro_gsnn.explanation.surroundings import closeness
+from pyro_gsnn.explanation.timed import HistoryExplainer
 from pyro_gsnn.explanation.trials import Trial, copies_of
 from pyro_gsnn.graph import Graph
+from pyro_gsnn.graph.timeline import iso_times
 
 _NODES_A_PREDICTION = 25_000  # bounds the memory
-_WEAKEST = 0.01  # of the strongest effect; anything less is left out
+_MOST_REASONS = 12
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,7 @@ class Effort:
     final: tuple[int, int]
 
 
-THOROUGH = Effort(own=(96, 8), around=(32, 40), final=(12, 300))
+THOROUGH = Effort(own=(96, 8), around=(32, 40), final=(_MOST_REASONS, 300))
 QUICK = Effort(own=(24, 4), around=(12, 16), final=(6, 50))
 
 
@@ -47,7 +52,7 @@ QUICK = Effort(own=(24, 4), around=(12, 16), final=(6, 50))
 class _Search:
     """Inputs that are still in question. ``nodes`` is what each copy holds."""
 
-    question: Question
+    question: Questions
     node: int
     nodes: np.ndarray
     removals: list[Removal]
@@ -111,7 +116,7 @@ class Explainer:
             prediction = self.classifier.predict_distribution(copies, np.concatenate(places))
             ends = np.cumsum([0, *map(len, places)])
             answers += [prediction.take(slice(*span)) for span in pairwise(ends)]
-        return [search.question.effects(answer) for search, answer in zip(searches, answers, strict=True)]
+        return [search.question.effects_in_copies(0, answer) for search, answer in zip(searches, answers, strict=True)]
 
     def _measured(self, searches: list[_Search]) -> list[list[Removal]]:
         """Each search's inputs with their effects, once it has been narrowed to those that can go singly."""
@@ -125,7 +130,7 @@ class Explainer:
                     pending[at] = pending[at].narrowed(effects)
         return found
 
-    def _searches(self, node: int, question: Question) -> tuple[_Search, _Search, _Search]:
+    def _searches(self, node: int, question: Questions) -> tuple[_Search, _Search, _Search]:
         """One for each step of ``Effort``. The last has no inputs yet."""
         effort, links = self.effort, self._links
         near, scores = closeness(links.edges, node, effort.final[1])
@@ -148,9 +153,10 @@ class Explainer:
 
     def explain(self, rows: np.ndarray, answers: Any, about: str | None = None) -> list[Explanation]:
         """``answers`` is the classifier's prediction at these rows."""
-        questions = [question_of(self.task, answers.take([at]), about) for at in range(len(rows))]
-        if not questions:
+        if not len(rows):
             return []
+        asked = Questions.of(self.task, answers, about)
+        questions = [asked.take([at]) for at in range(len(rows))]
         own, around, finals = map(list, zip(*map(self._searches, rows.tolist(), questions), strict=True))
         screened, count = self._measured(own + around), self.effort.final[0]
         for at, (of_node, near) in enumerate(zip(screened[: len(own)], screened[len(own) :], strict=True)):
@@ -158,20 +164,29 @@ class Explainer:
             sure = _strongest(of_node, count // 3) + _strongest(near, count // 3)
             rest = _strongest([each for each in of_node + near if each not in sure], count - len(sure))
             finals[at] = replace(finals[at], removals=sure + rest)
-        explanations = []
-        for node, question, found in zip(
-            self.graph.kinds[0].ids_at(rows), questions, self._measured(finals), strict=True
-        ):
+        kept = []
+        for found in self._measured(finals):
             reasons = [removal.reason for removal in _strongest(found, count)]
-            least = _WEAKEST * abs(reasons[0].effect) if reasons else 0
-            explanations.append(
-                question.explained(node, [each for each in reasons if abs(each.effect) > least])
-            )
-        return explanations
+            kept.append([each for each in reasons if abs(each.effect) > WEAKEST * abs(reasons[0].effect)])
+        return asked.explained(self.graph.kinds[0].ids_at(rows), kept)
 
 
-def _rows(graph: Graph, nodes: Any) -> np.ndarray:
-    names = [str(node) for node in ([nodes] if np.ndim(nodes) == 0 and not isinstance(nodes, set) else nodes)]
+def _explain_examples(
+    model: Classifier[Any], graph: Graph, ids: list[str], about: str | None, at: Any
+) -> list[Explanation]:
+    timeline = examples_of(graph, ids, None if at is None else read_time(at, "--at"))
+    explainer, rows = HistoryExplainer.of(model, graph, timeline), np.arange(len(ids))
+    questions = Questions.of(task_of(model), predict_examples(model, graph, timeline), about)
+    reasons = explainer.reasons(rows, explainer.measured(rows, questions), _MOST_REASONS)
+    found = questions.explained(ids, reasons.by_node(len(ids)))
+    return [replace(each, time=time) for each, time in zip(found, iso_times(timeline.examples.time), strict=True)]
+
+
+def _as_ids(nodes: Any) -> list[str]:
+    return [str(node) for node in ([nodes] if np.ndim(nodes) == 0 and not isinstance(nodes, set) else nodes)]
+
+
+def _rows(graph: Graph, names: list[str]) -> np.ndarray:
     rows = {node: row for row, node in enumerate(graph.ids)}
     for name in names:
         if name not in rows:
@@ -182,10 +197,11 @@ def _rows(graph: Graph, nodes: Any) -> np.ndarray:
     return np.array([rows[name] for name in names], np.int64)
 
 
-def explain(model: Classifier[Any], graph: Any, nodes: Any, *, about: Any = None) -> list[Explanation]:
+def explain(model: Classifier[Any], graph: Any, nodes: Any, *, about: Any = None, at: Any = None) -> list[Explanation]:
     """The reasons for a model's prediction at each of ``nodes``: ids, or row numbers if there are none.
 
     ``about`` is the class whose probability to explain; by default the predicted one, or the fit's positive.
+    With times, ``at`` is the time to predict from; by default that of each node's latest prediction.
     """
     task, about = task_of(model), None if about is None else str(about)
     if not model.answers_locally:
@@ -194,7 +210,11 @@ def explain(model: Classifier[Any], graph: Any, nodes: Any, *, about: Any = None
             "measured. Fit another --model to get reasons."
         )
     graph = as_graph(graph, encoding=model.encoding_)
-    rows = _rows(graph, nodes)
-    if not len(rows):
+    if not (ids := _as_ids(nodes)):
         return []
+    if graph.timeline:
+        return _explain_examples(model, graph, ids, about, at)
+    if at is not None:
+        raise InputError("at needs a model and a graph with times. Leave it out, or fit with a horizon.")
+    rows = _rows(graph, ids)
     return Explainer(model, task, graph).explain(rows, model.predict_distribution(graph, rows), about)

@@ -1,12 +1,11 @@
 """What an explanation holds."""
 
-import dataclasses
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from pyro_gsnn.evaluation.measures import in_units
 
-ReasonKind = Literal["column", "word", "neighbour", "relation", "nearby_column", "nearby_word"]
+ReasonKind = Literal["column", "word", "neighbour", "relation", "nearby_column", "nearby_word", "history"]
 
 
 @dataclass(frozen=True)
@@ -14,12 +13,14 @@ class Reason:
     """One input of the model, and how far it moved the prediction.
 
     Attributes:
-        kind: a "column" or "word" of the node itself, or of the nodes nearby; a "neighbour"; or a "relation".
-        name: the user's own column name, word, node id or relation.
+        kind: a "column" or "word" of the node itself, or of the nodes nearby; a "neighbour"; a "relation";
+            or with times a topic of its "history".
+        name: the user's own column name, word, node id or relation; or "count", "recency" or "age" of rows.
         effect: the prediction with this input, less the prediction without it.
         value: what a column holds ("high", "low" or a category), "absent" for a word that the node lacks,
-            or a neighbour's given label.
-        source: the column that a word stands in, or the kind of a neighbour or of the nodes nearby.
+            a neighbour's given label, or the history in words.
+        source: the column that a word stands in, the kind of a neighbour or of the nodes nearby, or the
+            rows of a history.
         via: the node through which a neighbour is reached, if it isn't linked directly.
     """
 
@@ -34,6 +35,8 @@ class Reason:
         if self.kind == "neighbour":
             parts = [f"{self.source or 'neighbour'} {self.name}", self.value and f"labelled {self.value}"]
             return ", ".join(filter(None, [*parts, self.via and f"through {self.via}"]))
+        if self.kind == "history":
+            return str(self.value)
         if self.kind == "relation":
             return f"links of {self.name}"
         text = f'word "{self.name}"' if self.kind.endswith("word") else f"column {self.name}"
@@ -51,6 +54,7 @@ class Explanation:
         confidence: the probability of ``about``; None for a number.
         about: the class, or the classes, whose probability the effects are on. None for a number, where
             they are in its units.
+        time: the example's, in ISO 8601; None without times.
     """
 
     node: str
@@ -58,11 +62,13 @@ class Explanation:
     confidence: float | None
     about: str | None
     reasons: list[Reason]
+    time: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """As JSON data. A reason leaves out the fields that it doesn't have."""
         reasons = [{k: v for k, v in vars(reason).items() if v is not None} for reason in self.reasons]
-        return dataclasses.asdict(self) | {"reasons": reasons}
+        fields = {name: value for name, value in vars(self).items() if name != "time" or value}
+        return fields | {"reasons": reasons}
 
     def shown(self, effect: float) -> str:
         """An effect in percentage points, or in the number's units."""
@@ -72,11 +78,12 @@ class Explanation:
     @property
     def caption(self) -> str:
         if self.confidence is None:
-            return "What each input adds to the predicted value:"
-        return f"What each input adds to the {self.confidence:.1%} for {self.about}, in points:"
+            return "How far each input alone moves the predicted value:"
+        return f"How far each input alone moves the {self.confidence:.1%} for {self.about}, in points:"
 
     def __str__(self) -> str:
         label = self.label if isinstance(self.label, str) else in_units(self.label)
         lines = [f"  {self.shown(reason.effect):>9}  {reason}" for reason in self.reasons]
         body = [self.caption, *lines] if lines else ["No single input moves this prediction."]
-        return "\n".join([f"{self.node}: {label or 'no class'}", *body])
+        subject = f"{self.node} at {self.time}" if self.time else self.node
+        return "\n".join([f"{subject}: {label or 'no class'}", *body])
