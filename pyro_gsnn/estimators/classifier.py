@@ -28,6 +28,7 @@ from pyro_gsnn.evaluation.calibration import ENOUGH_LABELS, Calibration
 from pyro_gsnn.evaluation.held_out import HeldOut, cross_fit, plan_refits
 from pyro_gsnn.evaluation.number_calibration import NumberCalibration, calibrated_out_of_fold
 from pyro_gsnn.evaluation.prediction import AnyPrediction
+from pyro_gsnn.features.history import History as HistoryPlan
 from pyro_gsnn.features.history.specs import FeatureSpec
 from pyro_gsnn.graph import Graph, Split
 from pyro_gsnn.graph.given_labels import GivenLabels
@@ -102,6 +103,11 @@ class Classifier(ABC, Generic[OptionsT]):
     def refit_arguments(self) -> dict[str, Any]:
         """Those of ``fit`` with which a fit on a part of the labels learns the same classes as this one."""
         return {"positive": self.positive_} if self.from_known_cases else {}
+
+    @property
+    def history_plan_(self) -> HistoryPlan | None:
+        """With times, what makes the features; else None."""
+        return self._inputs.history
 
     @property
     def feature_specs_(self) -> list[FeatureSpec]:
