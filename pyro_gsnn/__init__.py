@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from pyro_gsnn.job.fit import fit_and_report
     from pyro_gsnn.job.predict import predict_and_report
     from pyro_gsnn.serving.new_nodes import NewNodePredictor
+    from pyro_gsnn.serving.new_rows import NewRowPredictor
     from pyro_gsnn.training.checkpoint import Checkpointing
     from pyro_gsnn.uncertainty.active_learning import label_next
     from pyro_gsnn.uncertainty.conformal import set_aside
@@ -49,6 +50,7 @@ _HOMES = {
     "Guide": "inference.guides",
     "Member": "backbones.pool.member",
     "NewNodePredictor": "serving.new_nodes",
+    "NewRowPredictor": "serving.new_rows",
     "NodeClassifier": "estimators.sklearn",
     "NodeRegressor": "estimators.sklearn",
     "Prior": "inference.priors",
@@ -87,6 +89,7 @@ __all__ = [
     "InputError",
     "Member",
     "NewNodePredictor",
+    "NewRowPredictor",
     "NodeClassifier",
     "NodeRegressor",
     "Prior",

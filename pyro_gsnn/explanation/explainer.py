@@ -116,7 +116,10 @@ class Explainer:
             prediction = self.classifier.predict_distribution(copies, np.concatenate(places))
             ends = np.cumsum([0, *map(len, places)])
             answers += [prediction.take(slice(*span)) for span in pairwise(ends)]
-        return [search.question.effects_in_copies(0, answer) for search, answer in zip(searches, answers, strict=True)]
+        return [
+            search.question.effects_in_copies(0, answer)
+            for search, answer in zip(searches, answers, strict=True)
+        ]
 
     def _measured(self, searches: list[_Search]) -> list[list[Removal]]:
         """Each search's inputs with their effects, once it has been narrowed to those that can go singly."""
@@ -179,7 +182,9 @@ def _explain_examples(
     questions = Questions.of(task_of(model), predict_examples(model, graph, timeline), about)
     reasons = explainer.reasons(rows, explainer.measured(rows, questions), _MOST_REASONS)
     found = questions.explained(ids, reasons.by_node(len(ids)))
-    return [replace(each, time=time) for each, time in zip(found, iso_times(timeline.examples.time), strict=True)]
+    return [
+        replace(each, time=time) for each, time in zip(found, iso_times(timeline.examples.time), strict=True)
+    ]
 
 
 def _as_ids(nodes: Any) -> list[str]:
@@ -197,7 +202,9 @@ def _rows(graph: Graph, names: list[str]) -> np.ndarray:
     return np.array([rows[name] for name in names], np.int64)
 
 
-def explain(model: Classifier[Any], graph: Any, nodes: Any, *, about: Any = None, at: Any = None) -> list[Explanation]:
+def explain(
+    model: Classifier[Any], graph: Any, nodes: Any, *, about: Any = None, at: Any = None
+) -> list[Explanation]:
     """The reasons for a model's prediction at each of ``nodes``: ids, or row numbers if there are none.
 
     ``about`` is the class whose probability to explain; by default the predicted one, or the fit's positive.

@@ -139,5 +139,7 @@ class Questions:
         labels = self.task.written(self.task.decided(self.answers)).to_pylist()
         return [
             Explanation(node, label, confidence, about, found)
-            for node, label, (about, confidence), found in zip(ids, labels, self.subjects(), reasons, strict=True)
+            for node, label, (about, confidence), found in zip(
+                ids, labels, self.subjects(), reasons, strict=True
+            )
         ]

@@ -15,6 +15,7 @@ from pyro_gsnn.explanation.question import Questions, outputs_of
 from pyro_gsnn.explanation.ranking import ReasonTable, strongest
 from pyro_gsnn.explanation.topics import Topics, earlier_window
 from pyro_gsnn.features.history import History
+from pyro_gsnn.features.history.selection import unscaled
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.keys import copy_ids
 from pyro_gsnn.graph.timeline import Timeline
@@ -48,7 +49,9 @@ class HistoryExplainer:
     def of(cls, classifier: Classifier[Any], graph: Graph, timeline: Timeline | None = None) -> Self:
         """For the examples of ``timeline``, by default the graph's. They read the graph's earlier labels."""
         history = plan_for(classifier, graph)
-        graph = classifier.with_features(graph) if timeline is None else history.added_to(unlabelled(timeline))
+        graph = (
+            classifier.with_features(graph) if timeline is None else history.added_to(unlabelled(timeline))
+        )
         assert graph.timeline is not None
         return cls(classifier, history, graph.timeline, np.asarray(graph.features))
 
@@ -99,7 +102,9 @@ class HistoryExplainer:
         nodes, topics = nodes[kept], topics[kept]
         features = np.empty_like(topics)
         for topic in np.unique(topics):
-            features[topics == topic] = self.topics.most_unusual(topic, self.table[rows[nodes[topics == topic]]])
+            features[topics == topic] = self.topics.most_unusual(
+                topic, self.table[rows[nodes[topics == topic]]]
+            )
         told = np.column_stack([features, *self._values(rows, nodes, features)])
         # As bytes, NaN equals NaN.
         _, firsts, places = np.unique(told.view("V24")[:, 0], return_index=True, return_inverse=True)
@@ -109,11 +114,10 @@ class HistoryExplainer:
     def _values(self, rows: np.ndarray, nodes: np.ndarray, features: np.ndarray) -> list[np.ndarray]:
         """Each pair's feature in the user's units, and its value over the span before, or NaN."""
         selection = self.history.selection
-        scaled = self.table[rows[nodes], features].astype(np.float64)
         centres, spreads = np.array(selection.centres)[features], np.array(selection.spreads)[features]
         # The table has 7 digits, and a missing value looks typical in it, but is never the most unusual.
         steps = 10.0 ** np.floor(np.log10(spreads) - 3)
-        values = np.round((centres + spreads * np.sinh(scaled)) / steps) * steps
+        values = np.round(unscaled(self.table[rows[nodes], features], centres, spreads) / steps) * steps
         earlier = {at: spec for at in np.unique(features) if (spec := earlier_window(selection.specs[at]))}
         before = np.full(len(nodes), np.nan)
         if earlier:

@@ -40,7 +40,9 @@ def _number(value: float) -> str:
 
 
 def _is_plain_count(spec: FeatureSpec) -> bool:
-    return spec.reduction == "count" and bool(spec.path.joins) and not (spec.path.lookups or spec.window.fades)
+    return (
+        spec.reduction == "count" and bool(spec.path.joins) and not (spec.path.lookups or spec.window.fades)
+    )
 
 
 def earlier_window(spec: FeatureSpec) -> FeatureSpec | None:
@@ -69,6 +71,8 @@ def _phrase(spec: FeatureSpec, value: float, typical: float, before: float) -> s
     rows, of_last_row = rows_name(spec.path, spec.window), spec.window == Window(rows=1)
     if math.isnan(value):
         return f"{feature_name(spec)}: none"
+    if spec.is_own and spec.reduction == "age":
+        return f"days since it joined {rows}: {_number(value)}; {_number(typical)} is typical"
     if _is_plain_count(spec):
         span = span_name(spec.window.span)
         against = "" if math.isnan(before) else f", against {_number(before)} in the {span} before"

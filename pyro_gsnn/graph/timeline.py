@@ -1,13 +1,17 @@
 """Examples: questions about a node at a time, and the database that holds their past."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph.database import TIME, Database, DatabaseTable
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def iso_times(times: np.ndarray) -> np.ndarray:
@@ -62,12 +66,24 @@ class Examples:
         return replace(self, node=self.node[rows], time=self.time[rows])
 
 
+class Snapshot(NamedTuple):
+    """The tables as their source had them, with their keys, and other names by which flags call them."""
+
+    frames: Mapping[str, "pd.DataFrame"]
+    aliases: Mapping[str, str]
+
+
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """What a Graph with times holds in place of edges and features: each of its rows is an example."""
+    """What a Graph with times holds in place of edges and features: each of its rows is an example.
+
+    Attributes:
+        snapshot: what ``database`` was read from, to which serving adds rows; None if it wasn't kept.
+    """
 
     database: Database
     examples: Examples
+    snapshot: Snapshot | None = None
 
     @property
     def nodes(self) -> DatabaseTable:

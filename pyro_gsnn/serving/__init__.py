@@ -1,1 +1,1 @@
-"""Answers for new nodes, from a fitted model and the graph that they join."""
+"""Answers for new nodes or rows, from a fitted model and the graph or the tables that they join."""

@@ -51,6 +51,8 @@ class NewNodePredictor:
 
     def __init__(self, classifier: Classifier[Any], graph: Any, *, reach: int | None = _REACH) -> None:
         classifier.require_fitted()
+        if classifier.history_plan_:
+            raise InputError("The model was fitted with times, so it takes new rows. Use NewRowPredictor.")
         if reach is not None and reach < 1:
             raise InputError(f"reach is {reach}; give at least 1, or None for the whole graph.")
         self.classifier, self.reach = classifier, reach

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from pyro_gsnn.core.files import PathLike, scratch_folder
+from pyro_gsnn.data.database.snapshot import write_snapshot
 from pyro_gsnn.data.npz import write_npz
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.serving.answers import answers
+from pyro_gsnn.serving.new_rows import example_request
 from pyro_gsnn.serving.requests import RequestReader
 from pyro_gsnn.tracking.environment import pinned_requirements, zip_package
 from pyro_gsnn.tracking.store import import_mlflow
@@ -27,8 +29,23 @@ def _is_small(graph: Graph) -> bool:
     return sum(sizes) <= _MOST_GRAPH_BYTES
 
 
+def _write_data(graph: Graph, scratch: Path, with_graph: bool | None) -> dict[str, str]:
+    """The graph, or with times the tables, by the name of its artifact; nothing if it is left out."""
+    if graph.timeline:
+        if with_graph is False or graph.timeline.snapshot is None:
+            return {}
+        write_snapshot(graph.timeline.snapshot, scratch / "tables")
+        return {"tables": os.fspath(scratch / "tables")}
+    if not (_is_small(graph) if with_graph is None else with_graph):
+        return {}
+    write_npz(graph.replace(labels=None, split=None), scratch / "graph.npz")
+    return {"graph": os.fspath(scratch / "graph.npz")}
+
+
 def _signature(outcome: Outcome, example: dict[str, Any]) -> Any:
-    answer = answers(outcome.classifier, ["new node"], outcome.prediction.take([0]))
+    timeline = outcome.graph.timeline
+    nodes = timeline.take(np.zeros(1, np.int64)) if timeline else ["new node"]
+    answer = answers(outcome.classifier, nodes, outcome.prediction.take([0]))
     with warnings.catch_warnings():
         warnings.filterwarnings(
             "ignore", "Hint: Inferred schema contains integer"
@@ -44,10 +61,8 @@ def _save_pyfunc(
     scratch: Path, model_folder: PathLike, outcome: Outcome, with_graph: bool | None, description: Any
 ) -> str:
     graph, folder = outcome.graph, os.fspath(scratch / "pyfunc")
-    artifacts, example = {"model": os.fspath(model_folder)}, RequestReader.of(graph).example()
-    if _is_small(graph) if with_graph is None else with_graph:
-        artifacts["graph"] = os.fspath(scratch / "graph.npz")
-        write_npz(graph.replace(labels=None, split=None), artifacts["graph"])
+    example = example_request(graph.timeline) if graph.timeline else RequestReader.of(graph).example()
+    artifacts = {"model": os.fspath(model_folder)} | _write_data(graph, scratch, with_graph)
     artifacts["code"] = os.fspath(zip_package(scratch))
     import_mlflow().pyfunc.save_model(
         folder,

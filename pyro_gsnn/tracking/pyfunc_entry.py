@@ -16,7 +16,7 @@ class NodeClassifier(mlflow.pyfunc.PythonModel):
             sys.path.append(context.artifacts["code"])
         from pyro_gsnn.tracking.logged import LoggedModel
 
-        self.model = LoggedModel.load(context.artifacts["model"], context.artifacts.get("graph"))
+        self.model = LoggedModel.load(*map(context.artifacts.get, ("model", "graph", "tables")))
 
     # MLflow warns of a missing hint or of Any, and enforces a list; DataFrame lets every input through.
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
@@ -24,7 +24,7 @@ class NodeClassifier(mlflow.pyfunc.PythonModel):
         return self.model.predict(model_input)
 
     def answer(self, request: Any) -> pd.DataFrame:
-        """For other people's input: ``{"nodes": [...], "edges": [...]}``. It never reads a file."""
+        """For other people's input, such as ``{"nodes": [...], "edges": [...]}``. It never reads a file."""
         return self.model.answer(request)
 
 

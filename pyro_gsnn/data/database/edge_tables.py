@@ -148,7 +148,7 @@ def _index(table: Table, name: str) -> Column:
     return Column(table, name, table.index if has_index else pa.array(range(len(table))))
 
 
-def _implied_frame(name: str, frames: Mapping[str, pd.DataFrame], schema: SchemaData) -> pd.DataFrame:
+def implied_frame(name: str, frames: Mapping[str, pd.DataFrame], schema: SchemaData) -> pd.DataFrame:
     """A row for each value that other tables name."""
     columns = [
         frames[table][column].dropna().drop_duplicates()
@@ -236,7 +236,7 @@ def open_edge_tables(
         name: find_key(table, schema[name]["key"]) for name, table in tables.items() if schema[name]["key"]
     }
     frames = {name: _frame(table, schema[name], times.get(name), parents) for name, table in tables.items()}
-    frames |= {name: _implied_frame(name, frames, schema) for name in files["implied"]}
+    frames |= {name: implied_frame(name, frames, schema) for name in files["implied"]}
     title = next((stem(table.source) for table in tables.values() if not table.source.startswith("the ")), "")
     opened = replace(open_database(frames, schema, fitted=True), name=title or "tables")
     source = DatabaseSource(opened, specs.kind, labels, files["implied"], aliases)

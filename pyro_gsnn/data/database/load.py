@@ -13,6 +13,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from pyro_gsnn.core.options.base import flag
 from pyro_gsnn.core.options.database import TIME_OPTIONS, DatabaseOptions
 from pyro_gsnn.data.database.edge_tables import open_edge_tables
@@ -33,6 +35,7 @@ from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.parts import NODE
+from pyro_gsnn.graph.timeline import Snapshot, iso_time
 
 
 def _open(options: DatabaseOptions, encoding: Mapping[str, Any] | None) -> OpenedDatabase:
@@ -131,6 +134,17 @@ def load_database(options: DatabaseOptions, encoding: Mapping[str, Any] | None =
         return load_timed(_database_source(options, encoding), options, encoding, None, reading)
     source, files = open_edge_tables(options, encoding, reading)
     return load_timed(source, options, encoding, files, reading)
+
+
+def load_frames(snapshot: Snapshot, encoding: Mapping[str, Any], at: np.datetime64 | None) -> LoadedGraph:
+    """The examples at a time, as a model with this encoding reads them from these tables. No file is read."""
+    fitted, frames = remembered_in(encoding), dict(snapshot.frames)
+    options = fitted.completed(DatabaseOptions(database=frames, at=None if at is None else iso_time(at)))
+    implied = fitted.files["implied"] if fitted.files else ()
+    source = DatabaseSource(
+        _open(options, encoding), str(options.label_kind), None, implied, snapshot.aliases
+    )
+    return load_timed(source, options, encoding, fitted.files, Reading())
 
 
 def read_database(source: Any = None, *, encoding: Mapping[str, Any] | None = None, **options: Any) -> Graph:

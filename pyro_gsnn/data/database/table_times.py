@@ -14,7 +14,7 @@ from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph.database import NO_ROW
 
 
-def _stated_type(table: str, column: str, column_types: Sequence[str]) -> str | None:
+def stated_type(table: str, column: str, column_types: Sequence[str]) -> str | None:
     """What ``--column-types`` says of a column that holds dates, by itself or after its table's name."""
     spellings = {name.casefold() for name in (column, f"{table}.{column}", f"{table}:{column}")}
     items = (item.rpartition("=") for item in column_types)
@@ -27,7 +27,7 @@ def _with_dates(
     """Text that can be read as dates in two ways stays text, unless it is the table's time."""
     frame = frame.copy(deep=False)
     for column in frame:
-        kind = _stated_type(table, column, column_types)
+        kind = stated_type(table, column, column_types)
         if column == time:
             frame[column] = as_times(table, frame[column], kind)
         elif (kind or "date").startswith("date") and is_dates_as_text(frame[column]):

@@ -17,6 +17,7 @@ from pyro_gsnn.data.database.labelled import LabelledExamples, no_examples
 from pyro_gsnn.data.database.link_paths import Population
 from pyro_gsnn.data.database.linking import link_tables
 from pyro_gsnn.data.database.remembered import Remembered, make_encoding, remembered_in, standing_options
+from pyro_gsnn.data.database.snapshot import snapshot_of
 from pyro_gsnn.data.database.tables import ColumnFlags, DatabaseSource, column_flags
 from pyro_gsnn.data.database.times import read_time
 from pyro_gsnn.data.reading import LoadedGraph, Reading, described
@@ -166,7 +167,7 @@ def load_timed(
         positive = CLASSES[1] if question and given.task == "class" else None
         encoding = make_encoding(remembered, source.opened.schema, positive)
     graph = Graph.from_timeline(
-        Timeline(database, given.examples),
+        Timeline(database, given.examples, snapshot_of(source, encoding, question and question.forecast)),
         given.labels,
         classes=given.classes,
         task=given.task,

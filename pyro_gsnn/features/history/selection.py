@@ -48,6 +48,11 @@ def scaled(values: np.ndarray, centre: float, spread: float) -> np.ndarray:
     return np.nan_to_num(np.arcsinh((values - centre) / spread))
 
 
+def unscaled(features: np.ndarray, centres: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+    """Undo ``scaled``, except that a missing value becomes the centre."""
+    return centres + spreads * np.sinh(features.astype(np.float64))
+
+
 def select(labelled: Timeline) -> Selection:
     """Choose the features for these examples. No row later than the last one's horizon is read."""
     examples = labelled.examples
