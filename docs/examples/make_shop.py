@@ -20,7 +20,7 @@ for number in range(CUSTOMERS):
     customer, joined, plan = f"c{number:03}", rng.integers(240), rng.choice(["basic", "plus"])
     customers.append((joined, customer, plan, rng.choice(["north", "south", "west"])))
     rate, basket = rng.uniform(0.08, 0.3), rng.lognormal(3.5, 0.4)
-    # A customer cools off at random, or after a late delivery, and then orders less and less. Plus holds them.
+    # A customer cools off after a late delivery, or at random, and then orders less and less.
     is_cooling = False
     for day in range(joined, LAST_DAY):
         if rng.random() < rate:

@@ -71,5 +71,5 @@ def test_later_rows_change_no_reason(fitted):
 def test_a_node_that_is_unknown_at_the_time_is_refused(fitted):
     with pytest.raises(InputError, match="'customers' has no row 'nobody'"):
         explain(*fitted, "nobody")
-    with pytest.raises(InputError, match="isn't known at the time .* its time is 2024"):
+    with pytest.raises(InputError, match=r"isn't known at the time .* its time is 2024"):
         explain(*fitted, "c0", at="2023-01-01")
