@@ -89,7 +89,7 @@ class RowReader:
             if table not in tables:
                 cause = "is under no table's name" if table is None else "is of no table that the model reads"
                 raise InputError(
-                    f'{record.place} {cause}. Give "rows" an object with a list under any of {listed(tables)}.'
+                    f'{record.place} {cause}. Give "rows" an object with lists under {listed(tables)}.'
                 )
             found[table].append(record)
         return found
@@ -148,7 +148,7 @@ class RowReader:
         times = np.concatenate([read_times(each, declared, before).values for each in columns])
         if name == roles.time and np.isnat(times).any():
             raise InputError(
-                f"{records[np.isnat(times).argmax()].place} has no time in {name!r}, so it would never count. "
+                f"{records[np.isnat(times).argmax()].place} has no time in {name!r}, so it never counts. "
                 "Write it as 2024-03-01 or 2024-03-01T14:30."
             )
         return pd.Series(times)
