@@ -68,7 +68,7 @@ def start_members(kinds: list[type[Member]], data: TrainingSet) -> tuple[list[Tr
     """Start each kind that serves the graph. Also returns the training set, which a member may revise."""
     trainings: list[Training] = []
     for kind in kinds:
-        for training in kind.start(data) if kind.serves(data) else ():
+        for training in kind.start_after(data, trainings) if kind.serves(data) else ():
             trainings.append(training)
             data = training.revised(data)
     if not trainings:

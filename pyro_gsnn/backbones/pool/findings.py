@@ -66,7 +66,8 @@ def describe(
             f"({', '.join(encoder.direction_helps)})."
         )
     losses = {member.title: _alone(p_net, observed, targets, at) for at, member in enumerate(members)}
-    of_paths = _of_paths(losses, _alone(p_net, observed, targets, None), encoder)
+    followed = {name for member in members for name in member.own_relations}
+    of_paths = _of_paths(losses, _alone(p_net, observed, targets, None), encoder, followed)
     findings += of_paths
     if (
         len(targets) >= _FEWEST_LABELS
@@ -86,7 +87,10 @@ def describe(
     return findings, figures
 
 
-def _of_paths(losses: dict[str, Tensor], nothing: Tensor, encoder: TableEncoder) -> list[str]:
+def _of_paths(
+    losses: dict[str, Tensor], nothing: Tensor, encoder: TableEncoder, followed: set[str]
+) -> list[str]:
+    """``followed`` has the relations that some member follows by itself."""
     paths = sorted(
         (name for name in losses if name.startswith(PATH)), key=lambda name: float(losses[name].sum())
     )
@@ -94,12 +98,13 @@ def _of_paths(losses: dict[str, Tensor], nothing: Tensor, encoder: TableEncoder)
     listed = [name.removeprefix(PATH) for name in useful]
     leading = {name.partition(" > ")[0] for name in useful}
     unclear = [name.removeprefix(PATH) for name in paths if name not in {*useful, *leading}]
+    unused = [name for name in encoder.unused if not followed.issuperset(name.split(" > "))]
     return [
         f"{start}: {'; '.join(items)}."
         for start, items in (
             ("Useful relations and paths, the most informative first", listed),
             ("Relations and paths of no clear use", unclear),
-            ("Useless relations and paths, which no member reads", encoder.unused),
+            ("Useless relations and paths, which no member reads", unused),
             ("Paths that were cut, as the least informative of too many", encoder.cut),
         )
         if items

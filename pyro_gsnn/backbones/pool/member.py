@@ -65,6 +65,11 @@ class Member(SavedByName, ABC):
             members = [cls.fit(fit) for fit in data.fits]
         return [Training.of(members, data)]
 
+    @classmethod
+    def start_after(cls, data: TrainingSet, earlier: list["Training"]) -> list["Training"]:
+        """``start``. Override it to give up where the members before it leave nothing to gain."""
+        return cls.start(data)
+
     @property
     def title(self) -> str:
         """What tells it from the pool's other members."""
@@ -73,6 +78,11 @@ class Member(SavedByName, ABC):
     @property
     def in_words(self) -> str:
         return self.description or self.title
+
+    @property
+    def own_relations(self) -> set[str]:
+        """The names of the relations that it follows by itself, whether or not the table does."""
+        return set()
 
     def prior_weight(self, labels_a_class: float) -> float:
         """Its weight at z = 0, before the members' weights are normalised."""

@@ -18,6 +18,7 @@ MEMBERS = {
     "sparse": f"{_MEMBERS_HOME}.sparse:SparseLinear",
     "ridge": f"{_MEMBERS_HOME}.ridge:Ridge",
     "paths": f"{_MEMBERS_HOME}.ridge:PathRidge",
+    "propagation": f"{_MEMBERS_HOME}.propagation:Propagation",
     "boosting": f"{_MEMBERS_HOME}.timed:Boosting",
     "linear": f"{_MEMBERS_HOME}.timed:Linear",
     "forest": f"{_MEMBERS_HOME}.timed:HistoryForest",

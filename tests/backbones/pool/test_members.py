@@ -31,6 +31,6 @@ def test_held_out_accuracy_is_chance_when_labels_are_random():
     gsnn = GSNN(epochs=30, device="cpu").fit(graph.replace(split=draw_split(labels, label_rate=0.7)))
     batch = gsnn.prepare(graph)
     hits = batch.inputs.evidence[:, batch.labelled].argmax(-1) == batch.labels.argmax(-1)
-    assert len(hits) == 5
+    assert len(hits) == 6
     np.testing.assert_allclose(hits.float().mean(1), 0.5, atol=0.07)
     assert gsnn.held_out_[1].probabilities.max(1).mean() < 0.62

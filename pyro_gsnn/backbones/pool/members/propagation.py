@@ -23,6 +23,7 @@ _SWEEPS_FOR_NEW_NODES = 3  # so that a new node hears the old ones through new n
 _MOST_WORK = 1e8  # edges times columns, over the walks that a fit tries; they then take some seconds
 _MOST_TRIALS = 6  # of further relations; each costs a propagation, and may win by chance
 _WORTH_A_RELATION = 1.0  # nats
+_WEIGHT_WITHOUT_COLUMNS = 0.4  # edges and labels are then all that there is
 _UNREACHED = 1e-5  # of the greatest potential; less than that may be rounding
 _GAINS = 2.0 ** torch.linspace(-5, 3, 25, device="cpu")
 
@@ -47,19 +48,24 @@ class Propagation(Member):
         steps: those of the walk, each as the relation's name and the way along it.
         keys: for each kind of the walk, the (nodes,) keys of the fit's nodes.
         potentials: for each kind, its (nodes, label columns) rows of U / m.
+        has_own_columns: whether the kind to label came with features.
     """
 
     steps: list[list[str]]
     keys: tuple[Tensor, ...]
     potentials: tuple[Tensor, ...]
     gain: float
+    has_own_columns: bool
 
-    usual_weight = 0.1
+    usual_weight = 0.05
     description = "labels spread over long walks"
 
     @property
     def own_relations(self) -> set[str]:
         return {relation for relation, _ in self.steps}
+
+    def prior_weight(self, labels_a_class: float) -> float:
+        return self.usual_weight if self.has_own_columns else _WEIGHT_WITHOUT_COLUMNS
 
     def evidence(self, inputs: Inputs, rows: Rows) -> Tensor:
         walk = Walk.of(inputs.aggregator, [Step(*step) for step in self.steps])  # type: ignore[arg-type]
@@ -88,7 +94,9 @@ class Propagation(Member):
         kinds = [data.graph.kinds[kind] for kind in kinds_reached(data.whole.inputs.aggregator, steps)]
         keys = tuple(torch.tensor(kind.keys, device=potentials.device) for kind in kinds)
         by_kind = tuple(potentials.split([kind.size for kind in kinds]))
-        return [Training(cls([list(step) for step in steps], keys, by_kind, gain), out_of_fold[:-1])]
+        has_own_columns = data.tabulation.encoder.has_own_columns
+        member = cls([list(step) for step in steps], keys, by_kind, gain, has_own_columns)
+        return [Training(member, out_of_fold[:-1])]
 
 
 def _affordable(data: TrainingSet) -> int:
@@ -104,7 +112,9 @@ def _choice(fit: Fit, spread: Callable[[Steps], "_Parts"], trials: int) -> tuple
     steps = tuple(step for step in read if step.way == "both" or step._replace(way="both") not in read)
     best, tried = spread(steps).judged(fit), {step.relation for step in steps}
     for _ in range(trials):
-        step = next((each for each in _onward(fit.inputs.aggregator, steps) if each.relation not in tried), None)
+        step = next(
+            (each for each in _onward(fit.inputs.aggregator, steps) if each.relation not in tried), None
+        )
         if step is None:
             break
         tried.add(step.relation)
