@@ -7,6 +7,7 @@ import torch
 
 from pyro_gsnn import GSNN, Graph, Split, explain, load_model
 from pyro_gsnn.backbones.pool.members.walk import DAMPING, Walk
+from pyro_gsnn.backbones.pool.shares import ShareEstimate
 from pyro_gsnn.features.aggregator import Aggregator, Step
 from pyro_gsnn.graph import Kind, Relation
 
@@ -16,7 +17,7 @@ LABELS = np.arange(PAPERS) // CHAIN % 2
 
 
 def chains(more_papers=0):
-    """Each paper shares an author with the next. Labels lie at one end of a chain, new papers at the other."""
+    """Each paper shares an author with the next. Labels lie at one end, and new papers at the other."""
     papers, new = np.arange(PAPERS), np.arange(more_papers)
     linked = papers[papers % CHAIN > 0]
     rows = np.concatenate([papers, linked, PAPERS + new])
@@ -63,3 +64,13 @@ def test_an_explanation_credits_the_links_that_the_labels_came_along(gsnn):
     (explanation,) = explain(gsnn, chains(), [6])
     assert explanation.confidence == pytest.approx(gsnn.predict_proba(chains())[6, 0], abs=1e-5)
     assert explanation.reasons[0].effect > 0.02
+
+
+def test_shares_do_not_move_between_classes_that_get_the_same_predictions():
+    truth = torch.eye(3).repeat(30, 1)
+    noise = torch.randn(truth.shape, generator=torch.Generator().manual_seed(0))
+    logits = truth @ torch.tensor([[2.0, 2, 0], [2, 2, 0], [0, 0, 4]]) + 0.5 * noise
+    unseen, seen = torch.tensor([[1.0, -1, 0], [1, 1, -2]])
+    resolution = ShareEstimate(logits, truth, logits).resolution
+    assert (resolution @ unseen).norm() < 0.2
+    torch.testing.assert_close(resolution @ seen, seen, atol=0.1, rtol=0)

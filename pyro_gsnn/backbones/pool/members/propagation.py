@@ -23,7 +23,7 @@ _SWEEPS_FOR_NEW_NODES = 3  # so that a new node hears the old ones through new n
 _MOST_WORK = 1e8  # edges times columns, over the walks that a fit tries; they then take some seconds
 _MOST_TRIALS = 6  # of further relations; each costs a propagation, and may win by chance
 _WORTH_A_RELATION = 1.0  # nats
-_WEIGHT_WITHOUT_COLUMNS = 0.4  # edges and labels are then all that there is
+_WEIGHT_ON_LINKS_ALONE = 1.0  # with few labels it is then the only good member
 _UNREACHED = 1e-5  # of the greatest potential; less than that may be rounding
 _GAINS = 2.0 ** torch.linspace(-5, 3, 25, device="cpu")
 
@@ -48,14 +48,14 @@ class Propagation(Member):
         steps: those of the walk, each as the relation's name and the way along it.
         keys: for each kind of the walk, the (nodes,) keys of the fit's nodes.
         potentials: for each kind, its (nodes, label columns) rows of U / m.
-        has_own_columns: whether the kind to label came with features.
+        links_alone: whether the graph is of linked tables, and the kind to label came without features.
     """
 
     steps: list[list[str]]
     keys: tuple[Tensor, ...]
     potentials: tuple[Tensor, ...]
     gain: float
-    has_own_columns: bool
+    links_alone: bool
 
     usual_weight = 0.05
     description = "labels spread over long walks"
@@ -65,7 +65,7 @@ class Propagation(Member):
         return {relation for relation, _ in self.steps}
 
     def prior_weight(self, labels_a_class: float) -> float:
-        return self.usual_weight if self.has_own_columns else _WEIGHT_WITHOUT_COLUMNS
+        return _WEIGHT_ON_LINKS_ALONE if self.links_alone else self.usual_weight
 
     def evidence(self, inputs: Inputs, rows: Rows) -> Tensor:
         walk = Walk.of(inputs.aggregator, [Step(*step) for step in self.steps])  # type: ignore[arg-type]
@@ -94,8 +94,8 @@ class Propagation(Member):
         kinds = [data.graph.kinds[kind] for kind in kinds_reached(data.whole.inputs.aggregator, steps)]
         keys = tuple(torch.tensor(kind.keys, device=potentials.device) for kind in kinds)
         by_kind = tuple(potentials.split([kind.size for kind in kinds]))
-        has_own_columns = data.tabulation.encoder.has_own_columns
-        member = cls([list(step) for step in steps], keys, by_kind, gain, has_own_columns)
+        links_alone = data.graph.is_linked and not data.tabulation.encoder.has_own_columns
+        member = cls([list(step) for step in steps], keys, by_kind, gain, links_alone)
         return [Training(member, out_of_fold[:-1])]
 
 
