@@ -1,11 +1,13 @@
-"""Scores of probabilities against known labels."""
+"""Scores of probabilities against known labels.
+
+They equal scikit-learn's, whose checks take ten times as long as the sums: a jackknife asks for hundreds.
+"""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.stats import binomtest
-from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
 ECE_BINS = 15  # as in Guo et al. (2017), so that figures can be compared
 _SMALLEST_PROBABILITY = 1e-12  # keeps the mean finite when one label was given no chance
@@ -20,17 +22,35 @@ def confusion_matrix(predicted: np.ndarray, labels: np.ndarray, num_classes: int
 
 def macro_f1(predicted: np.ndarray, labels: np.ndarray) -> float:
     """The mean F1 over the classes that occur among the labels or the predictions."""
-    return float(f1_score(labels, predicted, average="macro"))
+    occurrences = np.bincount(np.concatenate([predicted, labels]))
+    hits = np.bincount(labels[predicted == labels], minlength=len(occurrences))
+    occurs = occurrences > 0
+    return float(np.mean(2 * hits[occurs] / occurrences[occurs]))
+
+
+def _counts_by_score(scores: np.ndarray, positive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How many positives and how many negatives have each distinct score, the highest first."""
+    _, places, counts = np.unique(np.asarray_chkfinite(scores), return_inverse=True, return_counts=True)
+    positives = np.bincount(places, positive)
+    return positives[::-1], (counts - positives)[::-1]
 
 
 def auroc(scores: np.ndarray, positive: np.ndarray) -> float:
     """The chance that a positive outscores a negative, with ties as a half. NaN without both kinds."""
-    return float(roc_auc_score(positive, scores)) if 0 < np.sum(positive) < len(positive) else math.nan
+    if not 0 < np.sum(positive) < len(positive):
+        return math.nan
+    positives, negatives = _counts_by_score(scores, positive)
+    positives_above = positives.cumsum() - positives / 2
+    return float(positives_above @ negatives / (positives.sum() * negatives.sum()))
 
 
 def average_precision(scores: np.ndarray, positive: np.ndarray) -> float:
     """The mean of the precisions at each positive's rank. NaN without one."""
-    return float(average_precision_score(positive, scores)) if positive.any() else math.nan
+    if not positive.any():
+        return math.nan
+    positives, negatives = _counts_by_score(scores, positive)
+    precisions = positives.cumsum() / (positives + negatives).cumsum()
+    return float(precisions @ positives / positives.sum())
 
 
 def hits_in_top(scores: np.ndarray, positive: np.ndarray, k: int) -> float:

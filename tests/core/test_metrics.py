@@ -34,6 +34,15 @@ def test_scores_equal_scikit_learns(seed, nodes, classes):
     assert (metrics.confusion_matrix(predicted, labels, classes) == confusion).all()
 
 
+@given(st.integers(0, 999), st.integers(0, 40))
+def test_scores_of_rankings_with_ties_equal_scikit_learns(seed, others):
+    rng = np.random.default_rng(seed)
+    scores, positive = rng.integers(-4, 4, others + 2) / 2, np.append(rng.random(others) < 0.3, [True, False])
+    assert metrics.auroc(scores, positive) == pytest.approx(reference.roc_auc_score(positive, scores))
+    expected = reference.average_precision_score(positive, scores)
+    assert metrics.average_precision(scores, positive) == pytest.approx(expected)
+
+
 def test_ece_by_hand():
     probabilities = np.array([[1.0, 0.0], [0.95, 0.05], [0.3, 0.7], [0.7, 0.3]])
     assert metrics.score(probabilities, np.array([0, 1, 1, 0]))["ece"] == pytest.approx((0.475 + 0.3) / 2)

@@ -16,6 +16,8 @@ from tests.graphs import planted_graph
 _NAMED = planted_graph(nodes=210, degree=3, val=40)
 NAMED = _NAMED.replace(features=_NAMED.features.toarray())
 """Stands in for every named data set."""
+MODULES = sorted(DOCS.glob("examples/*.py"))
+"""The reader's own code."""
 
 _ROWS = np.arange(40)
 _RNG = np.random.default_rng(0)
@@ -47,7 +49,8 @@ _TABLES = {
 
 def write_files(folder):
     shutil.copytree(DOCS / "tutorial", folder / "docs/tutorial")
-    shutil.copy(DOCS / "examples/my_parts.py", folder)
+    for module in MODULES:
+        shutil.copy(module, folder)
     for name, table in _TABLES.items():
         table.to_csv(folder / f"{name}.csv", index=False)
     shop = timed_shop.shop()

@@ -56,7 +56,8 @@ def folder(tmp_path, monkeypatch):
     stand_ins.write_files(tmp_path)
     with pyro.get_param_store().scope():
         yield tmp_path
-    sys.modules.pop("my_parts", None)
+    for module in stand_ins.MODULES:
+        sys.modules.pop(module.stem, None)
 
 
 def run_ours(arguments, tracked):
@@ -126,7 +127,7 @@ def test_the_commands_in_the_text_parse(page):
     "command",
     [
         "pyro-gsnn fit --dataset digits --epoch 3",
-        "python -m pyro_gsnn.predict --dataset digits",
+        "python -m pyro_gsnn.predict --dataset digits --model",
         "python -m experiments.run experiments/grids/none.toml",
         "python experiments/benchmark_knn.py --no-such-flag",
         "mlflow models serve --no-such-flag",
