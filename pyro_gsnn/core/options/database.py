@@ -19,7 +19,7 @@ class DatabaseOptions(TableOptions):
 
     database: Any = option(
         None,
-        "A SQLite or DuckDB file, an SQLAlchemy URL, a workbook, or a folder with a file for each table.",
+        "A SQLite or DuckDB file, an SQLAlchemy URL, a workbook, or a folder of tables.",
     )
     schema: Any = option(None, "JSON with each table's key, time and links. [a folder's own schema.json]")
     time_column: tuple[str, ...] = option((), "[TABLE=]COLUMN that says when a row became known.")
