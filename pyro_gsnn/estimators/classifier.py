@@ -19,7 +19,7 @@ from pyro_gsnn.data.convert import as_graph
 from pyro_gsnn.errors import FitWarning, InputError
 from pyro_gsnn.estimators.base_rates import class_offsets, label_shares, with_base_rates, with_offsets
 from pyro_gsnn.estimators.inputs import InputTransform
-from pyro_gsnn.estimators.label_checks import check_labels, label_notes
+from pyro_gsnn.estimators.label_checks import check_labels, implied_positive, label_notes
 from pyro_gsnn.estimators.positives import Positives, cases_alone, with_sample
 from pyro_gsnn.estimators.saving import read_model, write_model
 from pyro_gsnn.estimators.timed_fit import TimedFit
@@ -162,8 +162,8 @@ class Classifier(ABC, Generic[OptionsT]):
             graph: a Graph, or anything that ``as_graph`` takes.
             on_epoch: is called with each epoch's number and metrics.
             calibrate: by default on for the pool and diffusion backbones alone, which need no refit.
-            positive: the class to find. If no other is labelled, or only some checked suspects, the cases are
-                told from the unlabelled nodes.
+            positive: the class to find, by default a forecast's "yes". If no other is labelled, or only some
+                checked suspects, the cases are told from the unlabelled nodes.
         """
         return self._fit_by(lambda seen: self._fit(seen, on_epoch), graph, calibrate, positive)
 
@@ -176,8 +176,8 @@ class Classifier(ABC, Generic[OptionsT]):
         parallel: bool = False,
     ) -> Self:
         started, given = time.perf_counter(), as_graph(graph)
-        positive = None if positive is None else str(positive)
-        alone = check_labels(given, positive, self)
+        positive = implied_positive(given) if positive is None else str(positive)
+        alone = self._fits_against_sample = check_labels(given, positive, self)
         given = cases_alone(given, str(positive)) if alone else given
         wild_notes, given = wild_label_notes(given), without_wild_labels(given)
         seen = given.for_fitting()
@@ -242,11 +242,11 @@ class Classifier(ABC, Generic[OptionsT]):
             return
         split, scored = graph.known_split, []
         if len(rows := split.calibration if len(split.calibration) else split.val):
-            scored.append((self.predict_distribution(graph, rows), graph.labels[rows]))
+            scored.append((rows, self.predict_distribution(graph, rows)))
         held_out = (refitted.nodes, refitted.prediction) if refitted else self.held_out_
         if held_out and not len(split.calibration):
-            scored.append((held_out[1], graph.labels[held_out[0]]))
-        self.timed_fit_ = self.timed_fit_.with_errors(scored)
+            scored.append(held_out)
+        self.timed_fit_ = self.timed_fit_.with_errors(graph, scored)
 
     def _correct_base_rates(self, graph: Graph) -> None:
         """For the graph's chosen labels. Shares that the user stated hold as they are."""

@@ -178,9 +178,7 @@ class GSNN(Classifier[GSNNOptions]):
         options, processes = self.options, Group(self.device_) if parallel else Alone()
         checkpoint = self._checkpoint(checkpointing, graph, processes) if checkpointing else None
         # The share of the cases among all nodes is not their share beside a sample of the others.
-        settings = (
-            replace(options, class_prior={}) if graph.classes[1:] == (f"not {self.positive_}",) else options
-        )
+        settings = replace(options, class_prior={}) if self._fits_against_sample else options
         if checkpoint and checkpoint.batch_size is not None and self._takes_batches:
             settings = replace(settings, batch_size=checkpoint.batch_size)  # whatever memory is free now
         start = BACKBONES[options.backbone].start(graph, settings, self.device_, parallel)

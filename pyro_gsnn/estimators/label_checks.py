@@ -4,6 +4,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from pyro_gsnn.data.database.remembered import is_forecast
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.evaluation.known_cases import are_checked_suspects
 from pyro_gsnn.graph import Graph
@@ -23,6 +24,12 @@ class Learner(Protocol):
     def cross_fits(self) -> bool: ...
 
 
+def implied_positive(graph: Graph) -> str | None:
+    """The class that the graph's own question ranks by: "yes", for a forecast with a comparison."""
+    implied = (graph.encoding or {}).get("positive")
+    return implied if graph.task == "class" and implied in graph.class_names else None
+
+
 def lacks_ordinary_negatives(graph: Graph, positive: str) -> bool:
     """Whether the training labels are cases of ``positive``, and besides at most some checked suspects."""
     split, position = graph.known_split, graph.class_names.index(positive)
@@ -30,7 +37,9 @@ def lacks_ordinary_negatives(graph: Graph, positive: str) -> bool:
         return False
     is_case = graph.labels[split.unchosen] == position
     cases, negatives = split.unchosen[is_case], split.unchosen[~is_case]
-    return not len(negatives) or are_checked_suspects(graph, cases, negatives)
+    if not len(negatives):
+        return True
+    return not is_forecast(graph.encoding) and are_checked_suspects(graph, cases, negatives)
 
 
 def check_labels(graph: Graph, positive: str | None, model: Learner) -> bool:

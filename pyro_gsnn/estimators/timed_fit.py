@@ -14,14 +14,22 @@ from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.database import TIME
 from pyro_gsnn.nn.state import arrays_under
 
+_RECENT_SHARE = 1 / 3  # errors change over the years, and the latest are most like the future's
+_FEWEST_RECENT = 1000  # labels; they fix a coverage of 90% to a point
+_FEWEST_DATES = 3  # one date's errors are alike
 
-def nonconformity(prediction: Any, labels: np.ndarray) -> np.ndarray:
-    """(labels,) how badly each was predicted. Several labels a node have no such score, so none."""
+
+def nonconformity(prediction: NumberPrediction | Prediction, labels: np.ndarray) -> np.ndarray:
+    """(labels,) how badly each was predicted."""
     if isinstance(prediction, NumberPrediction):
         return prediction.scores(labels)
-    if isinstance(prediction, Prediction):
-        return -prediction.probabilities[np.arange(len(labels)), labels]
-    return np.empty(0)
+    return -prediction.probabilities[np.arange(len(labels)), labels]
+
+
+def recent(times: np.ndarray) -> np.ndarray:
+    """A mask of the latest of (labels,) times, in whole dates and enough to size sets by."""
+    count = max(int(_RECENT_SHARE * len(times)), _FEWEST_RECENT)
+    return times >= min(np.sort(times)[-count:][0], np.unique(times)[-_FEWEST_DATES:][0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +58,14 @@ class TimedFit:
         features = labelled.features if specs else np.empty((labelled.num_nodes, 0), np.float32)
         return cls(examples.known_from.max(), spacing, InputProfile.fit(labelled.timeline, features, specs))
 
-    def with_errors(self, scored: list[tuple[Any, np.ndarray]]) -> Self:
-        """From pairs of a prediction and the labels that it did not see."""
-        errors = [nonconformity(prediction, labels) for prediction, labels in scored]
-        return replace(self, errors=np.concatenate([np.empty(0), *errors]))
+    def with_errors(self, graph: Graph, scored: list[tuple[np.ndarray, Any]]) -> Self:
+        """From pairs of the graph's rows and a prediction for them that did not see their labels."""
+        assert graph.timeline is not None
+        if not scored or graph.task == "multi-label":
+            return self
+        errors = np.concatenate([nonconformity(guess, graph.labels[rows]) for rows, guess in scored])
+        times = graph.timeline.examples.time[np.concatenate([rows for rows, _ in scored])]
+        return replace(self, errors=errors[recent(times)].astype(np.float64))
 
     def state(self) -> dict[str, Tensor]:
         times = np.array([self.known_until.astype(np.int64), self.spacing.astype(np.int64)])

@@ -57,6 +57,8 @@ def are_checked_suspects(graph: Graph, cases: np.ndarray, negatives: np.ndarray)
     """
     if len(negatives) < _FEW_NEGATIVES and len(cases) >= _CASES_FOR_EACH * len(negatives):
         return True
+    if graph.timeline:  # The unlabelled examples are later ones, which must have no say in the fit.
+        return False
     rng = np.random.default_rng(0)
     unlabelled = np.setdiff1d(np.arange(graph.num_nodes), graph.known_split.visible)
     if len(negatives) > _MOST_CHECKED or len(unlabelled) < _FEWEST_UNLABELLED or not len(cases):

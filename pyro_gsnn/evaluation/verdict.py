@@ -59,7 +59,8 @@ class Verdict:
         buts += ["the model does not clearly beat every simpler method"] * bool(self.doubts)
         if buts:
             return f"Be careful: {claim}, but {', and '.join(buts)}."
-        beaten = " or by ".join(rival.title for rival in self.rivals if rival.key != TREES[0])
+        *others, last = [rival.title for rival in self.rivals if rival.key != TREES[0]]
+        beaten = f"{', by '.join(others)} or by {last}" if others else last
         return f"{claim[0].upper()}{claim[1:]}, clearly better than by {beaten}."
 
     def table(self) -> list[list[str]]:

@@ -11,6 +11,7 @@ from pyro_gsnn.core.options.split import SplitOptions
 from pyro_gsnn.data.convert import as_graph
 from pyro_gsnn.data.reading import LoadedGraph, describe
 from pyro_gsnn.errors import InputError
+from pyro_gsnn.estimators.label_checks import implied_positive
 from pyro_gsnn.evaluation.tasks.base import listed
 from pyro_gsnn.graph import UNKNOWN, Graph, Split, draw_split
 from pyro_gsnn.job.time_checks import check_split
@@ -27,8 +28,9 @@ def as_loaded(source: Any, encoding: Mapping[str, Any] | None = None) -> LoadedG
 
 def with_implied_positive(options: RunOptions, graph: Graph) -> RunOptions:
     """A forecast with a comparison is ranked by "yes", unless the options name another class."""
-    implied = (graph.encoding or {}).get("positive")
-    return options if options.positive is not None else dataclasses.replace(options, positive=implied)
+    if options.positive is not None:
+        return options
+    return dataclasses.replace(options, positive=implied_positive(graph))
 
 
 def check_coverage(task: str, coverage: float | None) -> None:

@@ -113,9 +113,8 @@ class Outcome:
         if timeline is None or isinstance(rows, slice):
             return self.task.overview(self.prediction, self.unlabelled)
         line = self.task.overview(self.prediction.take(rows), np.arange(len(rows)))
-        return (
-            f"For {len(rows):,} of {self.graph.kind} {dates_in_words(timeline.examples.time[rows])}. {line}"
-        )
+        dates = dates_in_words(timeline.examples.time[rows])
+        return f"Predicted {len(rows):,} example(s) of {self.graph.kind} {dates}. {line}"
 
     @property
     def measured(self) -> dict[str, float]:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
+from pyro_gsnn.data.database.remembered import is_forecast
 from pyro_gsnn.evaluation.tasks.columns import at_rows, joined, named, ranks, texts
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.timeline import iso_times
@@ -38,7 +39,10 @@ def _identity(graph: Graph) -> dict[str, pa.Array]:
 
 
 def predictions_table(outcome: Outcome) -> pa.Table:
-    """One row for each node, or with times for each example, in input order."""
+    """One row for each node, or with times for each example, in input order.
+
+    A saved model's forecast has rows for the time to predict from alone.
+    """
     graph, task, prediction = outcome.graph, outcome.task, outcome.prediction
     parts, intervals = outcome.roles.parts(), outcome.review.intervals
     roles = np.full(graph.num_nodes, -1)
@@ -59,7 +63,8 @@ def predictions_table(outcome: Outcome) -> pa.Table:
         while name in columns:
             name = f"kept_{name}"
         columns[name] = texts(values)
-    return pa.table(columns)
+    only_read = outcome.seen is None and is_forecast(graph.encoding)  # its past examples serve as history
+    return pa.table(columns).take(outcome.unlabelled) if only_read else pa.table(columns)
 
 
 def neutralised(cells: pa.Array) -> pa.Array:

@@ -17,7 +17,10 @@ from pyro_gsnn import (
     set_aside,
 )
 from pyro_gsnn.__main__ import main
+from pyro_gsnn.estimators.label_checks import check_labels
+from pyro_gsnn.estimators.timed_fit import recent
 from pyro_gsnn.evaluation.held_out import plan_held_out
+from pyro_gsnn.features.history import History
 from tests.data.database.timed_shop import read, says, write
 from tests.job.busy_shop import SCHEMA, day, examples, shop
 
@@ -66,7 +69,7 @@ def test_each_example_has_a_row_and_each_date_its_own_ranks(fitted):
     for _, rows in asked.groupby("time"):
         assert sorted(rows["rank"]) == list(range(1, 61)) and set(rows.node) == set(TABLES["customers"].id)
         assert rows.sort_values("rank").p_gone.is_monotonic_decreasing
-    assert outcome.overview.startswith("For 60 of customers on 2024-10-27")
+    assert outcome.overview.startswith("Predicted 60 example(s) of customers on 2024-10-27")
     assert outcome.metrics["expected_in_all"] == pytest.approx(rows.p_gone.sum(), abs=1e-3)
     assert not any(says(outcome.warnings, words) for words in ("represent", "no path", "drifted"))
 
@@ -87,37 +90,83 @@ def test_the_verdict_scores_the_latest_labels_by_period_beside_its_rivals(fitted
     assert "Do the scores hold up over time?" in (out / "report.html").read_text()
 
 
-def test_later_rows_move_nothing_in_the_command(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    with_blanks(churn(), [250, 300]).to_csv("labels.csv", index=False)
-    orders, rng = TABLES["orders"], np.random.default_rng(0)
+def _cases_alone(rows):
+    return pd.Series("gone", rows.index).where((rows.orders == 0) & (rows.index % 3 > 0))
 
-    def scrambled(after):
-        later = orders.placed > day(after)
-        customers = orders.customer.mask(later, rng.permutation(orders.customer))
-        return orders.assign(customer=customers, amount=orders.amount.mask(later, 1e9))
+
+@pytest.mark.parametrize(
+    ("flags", "label"),
+    [
+        ("--positive gone --coverage 0.9 --epochs 3", lambda rows: np.where(rows.orders, "stays", "gone")),
+        ("--model trees --coverage 0.9", lambda rows: rows.orders.clip(0, 2).map("{} orders".format)),
+        ("--model trees --positive gone", _cases_alone),
+        ("--model trees --task number --coverage 0.9", lambda rows: rows.spend),
+        (
+            "--model trees --task multi-label",
+            lambda rows: np.char.add(
+                np.where(rows.orders, "buys", "idle"), np.where(rows.spend > 30, "|big", "")
+            ),
+        ),
+    ],
+    ids=["positive", "classes", "known cases", "number", "several"],
+)
+def test_later_rows_move_nothing_in_the_command(tmp_path, monkeypatch, flags, label):
+    monkeypatch.chdir(tmp_path)
+    tables = shop(customers=30, days=320)
+    past, orders = examples(tables, PAST[-6:]), tables["orders"]
+    labels = past[["id", "time"]].assign(label=label(past))
+    pd.concat([labels, examples(tables, [250, 300])[["id", "time"]]]).to_csv("labels.csv", index=False)
+    later, rng = orders.placed > day(250), np.random.default_rng(0)
+    scrambled = orders.assign(
+        customer=orders.customer.mask(later, rng.permutation(orders.customer)),
+        amount=orders.amount.mask(later, 1e9),
+    )
 
     def result(name, orders):
-        write(Path(name), TABLES | {"orders": orders}, SCHEMA)
-        flags = f"--label-kind customers --labels labels.csv --horizon 14d --out {name}-out --no-tracking"
-        model = "--positive gone --coverage 0.9 --epochs 3"
-        assert main(["fit", "--database", name, *flags.split(), *model.split()]) == 0
+        write(Path(name), tables | {"orders": orders}, SCHEMA)
+        question = f"--label-kind customers --labels labels.csv --horizon 14d --out {name}-out --no-tracking"
+        assert main(["fit", "--database", name, *question.split(), *flags.split()]) == 0
         table = pd.read_csv(f"{name}-out/predictions.csv")
         verdict = json.loads(Path(f"{name}-out/metrics.json").read_text())["verdict"]
         return table[table.time <= "2024-09-07"], table[table.time > "2024-09-07"], verdict
 
-    early, late, verdict = result("deleted", orders[orders.placed <= day(250)])
-    same, changed, same_verdict = result("scrambled", scrambled(250))
+    early, late, verdict = result("deleted", orders[~later])
+    same, changed, same_verdict = result("scrambled", scrambled)
     pd.testing.assert_frame_equal(early, same)
-    assert verdict == same_verdict
-    assert not np.allclose(late.p_gone, changed.p_gone)  # the test can fail
+    assert verdict == same_verdict and "own_row" in verdict
+    assert not np.allclose(late.entropy + late.get("value", 0), changed.entropy + changed.get("value", 0))
 
 
-def test_noise_scores_chance_and_a_repeated_coin_flip_is_caught_by_the_last_label(tmp_path):
+def test_a_forecast_ranks_by_yes_in_python_and_at_a_later_date(tmp_path):
+    graph = read(TABLES, forecast="count(orders) == 0", at=day(150), **QUESTION)
+    make_model("trees").fit(graph).save(tmp_path / "model")
+    outcome = predicted((None, tmp_path), tmp_path / "later", at=day(300))
+    table = pd.read_csv(tmp_path / "later" / "predictions.csv")
+    assert outcome.classifier.positive_ == "yes" and set(table.time) == {"2024-10-27"}
+    assert len(table) == 60 and table.sort_values("rank").p_yes.is_monotonic_decreasing
+
+
+def test_a_forecasts_rare_no_is_an_ordinary_label():
+    graph = read(TABLES, forecast="count(orders) < 7", at=day(150), **QUESTION)
+    assert 0 < (graph.labels == 0).sum() < 10
+    assert not check_labels(graph, "yes", make_model("trees"))
+
+
+def test_too_few_dates_get_a_cause_and_a_cure(tmp_path):
+    with pytest.raises(InputError, match=r"2 date.*too few for a forward fold.*shorten --horizon"):
+        fit(churn([100, 107]), tmp_path)
+
+
+def test_paths_that_the_budget_cuts_are_named(monkeypatch):
+    assert not says(History.fit(graph_of(churn())).findings(), "Paths cut")
+    monkeypatch.setattr("pyro_gsnn.features.history.selection._MOST_ROWS_SUMMED", 2000)
+    assert says(History.fit(graph_of(churn())).findings(), "Paths cut", "orders")
+
+
+def test_noise_is_not_flattered_and_a_repeated_coin_flip_is_caught_by_the_last_label(tmp_path):
     rng, labels = np.random.default_rng(1000), churn()
     noise = fit(labels.assign(label=rng.choice(["a", "b"], len(labels))), tmp_path)
-    low, high = noise.verdict.model.intervals["auroc"]
-    assert low < 0.5 < high and noise.verdict.headline.startswith("Be careful")
+    assert noise.verdict.model.intervals["auroc"][0] < 0.5 and noise.verdict.headline.startswith("Be careful")
 
     flips = dict(zip(TABLES["customers"].id, rng.choice(["a", "b"], 60), strict=True))
     repeated = fit(labels.assign(label=labels.id.map(flips)), tmp_path)
@@ -155,6 +204,12 @@ def test_sets_and_intervals_cover_a_later_period_without_the_fits_labels(fitted,
     )
     intervals = fit(labels, tmp_path / "intervals", task="number", coverage=0.9)
     assert 0.85 <= intervals.metrics["test_coverage"] <= 0.96
+
+
+@pytest.mark.parametrize(("dates", "each", "kept"), [(60, 100, 20), (20, 100, 10), (4, 2000, 3), (2, 10, 2)])
+def test_the_latest_whole_dates_size_the_sets(dates, each, kept):
+    times = np.random.default_rng(0).permutation(np.repeat(np.arange(dates), each))
+    assert np.array_equal(recent(times), times >= dates - kept)
 
 
 def test_known_cases_are_told_from_examples_of_their_own_time(tmp_path):

@@ -19,9 +19,9 @@ _SLIGHT = 0.1  # of a horizon; the last row seldom falls on the very end of the 
 def _question_facts(
     question: Question, population: Population, given: LabelledExamples
 ) -> list[tuple[str, str]]:
-    active = "" if population.span is None else f" that was active in the last {span_words(population.span)}"
+    active = "" if population.span is None else f" that were active in the last {span_words(population.span)}"
     asked = question.words(span_words(given.examples.horizon))
-    facts = [("Question", f"For each of {population.kind}{active}: {asked}")]
+    facts = [("Question", f"For each of the {population.kind}{active}: {asked}")]
     if len(answers := given.labels[given.visible]):
         times = given.examples.time[given.visible]
         latest = answers[times == times.max()]
@@ -35,9 +35,9 @@ def _question_facts(
 def question_facts(
     question: Question | None, population: Population, given: LabelledExamples
 ) -> list[tuple[str, str]]:
-    """A forecast in words with its base rate, and the dates that are learnt from and predicted."""
+    """A forecast in words with its base rate, and the dates that are labelled and predicted."""
     facts = _question_facts(question, population, given) if question else []
-    for title, mask in (("Learnt from", given.visible), ("To predict", given.asked)):
+    for title, mask in (("Labelled", given.visible), ("To predict", given.asked)):
         if mask.any():
             facts.append((title, f"{mask.sum():,} examples {period(given.examples.time[mask])}"))
     return facts

@@ -61,7 +61,7 @@ class Question:
     def words(self, horizon: str) -> str:
         """The question about one node, given the horizon in words."""
         asked = self.forecast
-        rows = f"rows of {asked.table} (by {'.'.join(self.path)}) in the next {horizon}"
+        rows = f"{asked.table} (by {'.'.join(self.path)}) in the next {horizon}"
         subject = f"the number of its {rows}"
         if asked.column is not None:
             subject = f"the {_NOUNS[asked.function]} of {asked.column} over its {rows}"

@@ -19,7 +19,12 @@ from pyro_gsnn.data.tables.cells import TEXT, composed, listed, positions, shown
 from pyro_gsnn.data.tables.ids import id_cells, one_for_each_node, row_numbers, too_many_unknown
 from pyro_gsnn.data.tables.labels.class_checks import spelling_warnings, task_warnings
 from pyro_gsnn.data.tables.labels.readers import LABEL_READERS, LabelCells, find_label_columns, with_classes
-from pyro_gsnn.data.tables.labels.splits import find_split_columns, role_codes, split_columns
+from pyro_gsnn.data.tables.labels.splits import (
+    find_split_columns,
+    possible_split_columns,
+    role_codes,
+    split_columns,
+)
 from pyro_gsnn.data.tables.roles import matching
 from pyro_gsnn.data.tables.table import Column, Table
 from pyro_gsnn.errors import InputError
@@ -89,7 +94,9 @@ def _time_column(table: Table, items: Sequence[str], taken: Sequence[Column]) ->
 
 def _split_columns(table: Table, spec: str | None, required: bool) -> list[Column]:
     if spec is None:
-        return find_split_columns([table])
+        # A saved model may be given test labels alone, which it must score and not read.
+        named = [column for column in possible_split_columns(table) if column.key == "split"]
+        return find_split_columns([table]) or named
     if spec.lower() == "none" or not (required or table.find(spec)):
         return []
     return split_columns(table.require(spec, "--split-column"))

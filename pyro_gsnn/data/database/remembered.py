@@ -93,6 +93,11 @@ def has_times(encoding: Mapping[str, Any] | None) -> bool:
     return encoding is not None and "timeline" in encoding
 
 
+def is_forecast(encoding: Mapping[str, Any] | None) -> bool:
+    """Whether the labels are made from the tables, so that every past example has one."""
+    return has_times(encoding) and bool(remembered_in(encoding or {}).options["forecast"])
+
+
 def remembered_in(encoding: Mapping[str, Any]) -> Remembered:
     """The part of a model's encoding that says how its examples were made."""
     try:

@@ -22,6 +22,7 @@ from pyro_gsnn.graph.timeline import Timeline
 # for as long as the timeline lives, under a key of all else that it depends on.
 _PLANS: WeakKeyDictionary[Timeline, tuple[bytes, Selection]] = WeakKeyDictionary()
 _TABLES: WeakKeyDictionary[Timeline, tuple[bytes, np.ndarray]] = WeakKeyDictionary()
+_MOST_PATHS_NAMED = 3  # their names are long
 _CURE = "Give the tables of the fit, with any new rows."
 
 
@@ -99,6 +100,12 @@ class History:
         cut = ", ".join(f"{count:,} {reason}" for reason, count in sorted(self.selection.cut.items()))
         said = f"Each example has {len(self.specs):,} features as of its time, along {len(paths)} path(s)."
         sentences = [f"{said} Left out: {cut}." if cut else said]
+        if cut_paths := self.selection.cut_paths:
+            more = len(cut_paths) - _MOST_PATHS_NAMED
+            sentences.append(
+                f"Paths cut to bound the work: {'; '.join(cut_paths[:_MOST_PATHS_NAMED])}"
+                + (f"; and {more:,} more." if more > 0 else ".")
+            )
         if later := self.selection.later_dates:
             sentences.append(
                 f"Left out, as they hold dates later than the examples in a table without times: "

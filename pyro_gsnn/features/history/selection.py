@@ -1,7 +1,7 @@
 """Which candidates become features. The choice reads a sample of the fit's examples, not their labels."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from pyro_gsnn.features.history.aggregate import aggregate
 from pyro_gsnn.features.history.candidates import TimeScale, candidates
 from pyro_gsnn.features.history.joins import Anchors
+from pyro_gsnn.features.history.names import path_name
 from pyro_gsnn.features.history.paths import paths_from
 from pyro_gsnn.features.history.specs import DAY, LABELS, FeatureSpec, Value
 from pyro_gsnn.features.history.values import evenly, read, values_of
@@ -24,6 +25,7 @@ _COST_OF_A_JOIN = 6  # sorting a path's rows costs as much as summing so many va
 _SAME_FROM = 0.985  # correlation
 _CLOCK_FROM = 0.95  # a column that follows the time so closely is a raw date, and leaves its range later
 _MOST_LATER_DATES = 0.05  # share of the examples; a few may be slips
+_OVER_BUDGET = "over the budget"
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,7 @@ class Selection:
         centres, spreads: each one's typical value and range in the sample.
         cut: how many candidates were left out, by the reason.
         later_dates: columns of tables without times that were left out, since they hold later dates.
+        cut_paths: the names of the paths that the budget left no feature, the best ranked first.
     """
 
     specs: list[FeatureSpec]
@@ -41,6 +44,7 @@ class Selection:
     spreads: list[float]
     cut: dict[str, int]
     later_dates: list[str]
+    cut_paths: list[str] = field(default_factory=list)
 
 
 def scaled(values: np.ndarray, centre: float, spread: float) -> np.ndarray:
@@ -70,10 +74,12 @@ def select(labelled: Timeline) -> Selection:
         table[at] = scaled(values, *scales[at])
     verdicts = _verdicts(table, specs, sample.examples.time.view(np.int64), width)
     kept = [at for at, verdict in enumerate(verdicts) if verdict is None]
-    cut = Counter(filter(None, verdicts)) + Counter({"over the budget": len(offered) - len(specs)})
+    cut = Counter(filter(None, verdicts)) + Counter({_OVER_BUDGET: len(offered) - len(specs)})
+    tried = {spec.path for spec, verdict in zip(specs, verdicts, strict=True) if verdict != _OVER_BUDGET}
+    cut_paths = list(dict.fromkeys(path_name(spec.path) for spec in offered if spec.path not in tried))
     kept.sort(key=lambda at: (len(specs[at].path.steps), specs[at].path, specs[at].window))
     centres, spreads = scales[kept].T.tolist()
-    return Selection([specs[at] for at in kept], centres, spreads, dict(cut), sorted(later_dates))
+    return Selection([specs[at] for at in kept], centres, spreads, dict(cut), sorted(later_dates), cut_paths)
 
 
 def _until(labelled: Timeline) -> np.datetime64:
@@ -155,7 +161,7 @@ def _verdicts(table: np.ndarray, specs: list[FeatureSpec], times: np.ndarray, wi
         elif alike[at, kept].any() and not spec.is_own:
             verdicts.append("nearly the same as another")
         elif len(kept) == width:
-            verdicts.append("over the budget")
+            verdicts.append(_OVER_BUDGET)
         else:
             verdicts.append(None)
             kept.append(at)

@@ -92,12 +92,12 @@ def test_the_summary_restates_the_question():
     loaded = load(shop(), **CHURN, active="90d")
     facts, graph = dict(loaded.reading.facts), loaded.graph
     assert facts["Question"] == (
-        "For each of customers that was active in the last 90 days: will the number of its rows of orders "
+        "For each of the customers that were active in the last 90 days: will the number of its orders "
         "(by customer_id) in the next 28 days be exactly 0?"
     )
     assert facts["Base rate"].startswith(f"yes in {graph.labels[graph.known].mean():.1%}")
     assert facts["To predict"].endswith("at 2024-09-01")
-    assert facts["Learnt from"].endswith("to 2024-08-04")
+    assert facts["Labelled"].endswith("to 2024-08-04")
     assert (graph.classes, graph.encoding["positive"]) == (("no", "yes"), "yes")
 
 
