@@ -53,8 +53,8 @@ def _spread(inputs: Inputs, partitions: Partitions, piece: int) -> tuple[list[in
 
 def _link(
     partitions: Partitions, batches: list[int], weighted: bool, partition: int
-) -> tuple[Counter[str], list[int]]:
-    """Files the partition's rows of the matrix. Returns counts, and its first edge to an unknown node."""
+) -> tuple[Counter[str], list[int], float]:
+    """Files the partition's rows. Returns counts, its first edge to an unknown node, and its total weight."""
     received = pa.Table.from_batches(partitions.received("edge rows", batches, partition), _SENT)
     near, far, weights, numbers, back = (column.to_numpy() for column in received.columns)
     del received
@@ -76,7 +76,7 @@ def _link(
     del rows, columns, out, into
     degrees = np.stack([np.diff(links.indptr), links.sum(axis=1)], axis=1)
     counts.update(ends=links.nnz, isolated=int((degrees[:, 0] == 0).sum()))
-    partitions.save("degrees", partition, np.log1p(degrees).astype(np.float32))
+    partitions.save("degrees", partition, degrees)
     means = unit_sum_rows(links).tocoo()  # type: ignore[union-attr]
     blocks = (np.searchsorted(starts, means.col, side="right") - 1).astype(np.int16)
     order = np.argsort(blocks, kind="stable")
@@ -84,7 +84,7 @@ def _link(
     partitions.save("block ends", partition, ends[:, order])
     partitions.save("block weights", partition, means.data[order])
     partitions.save("block sizes", partition, np.bincount(blocks, minlength=partitions.count))
-    return counts, np.sort(lost)[:1].tolist()
+    return counts, np.sort(lost)[:1].tolist(), float(links.data.sum(dtype=np.float64))
 
 
 def neighbour_mean(partitions: Partitions, what: str, partition: int) -> np.ndarray:
@@ -112,6 +112,7 @@ class PartitionedEdges:
 
     pairs: int
     isolated: int
+    mean_weight: float
     reading: Reading
 
     @classmethod
@@ -124,13 +125,13 @@ class PartitionedEdges:
         task = partial(_link, partitions, batches, inputs.weight is not None)
         linked = workers.map("Linking the partitions", task, partitions.count)
         shutil.rmtree(partitions.folder / "edge rows", ignore_errors=True)
-        counts = sum([*(each for _, each in sent), *(each for each, _ in linked)], Counter[str]())
+        counts = sum([*(each for _, each in sent), *(each for each, _, _ in linked)], Counter[str]())
         reading = Reading(notes=[note.format(counts[name]) for name, note in _NOTES.items() if counts[name]])
         if unknown := counts["unknown"]:
             found = (
                 f"{unknown:,} of {len(parts):,} edges in {parts.source} name a node that "
                 f"{inputs.nodes.parts.source} lacks, first on "
-                f"{parts.locate(min(number for _, lost in linked for number in lost))}"
+                f"{parts.locate(min(number for _, lost, _ in linked for number in lost))}"
             )
             if inputs.options.unknown_nodes == "auto" and too_many_unknown(unknown, len(parts)):
                 raise InputError(
@@ -138,4 +139,5 @@ class PartitionedEdges:
                     "--target-column; if the ids are right, give --unknown-nodes drop."
                 )
             reading.warnings.append(f"{found}. They were dropped.")
-        return cls(counts["ends"] // 2, counts["isolated"], reading)
+        mean_weight = sum(weight for _, _, weight in linked) / counts["ends"] if counts["ends"] else 1.0
+        return cls(counts["ends"] // 2, counts["isolated"], mean_weight, reading)

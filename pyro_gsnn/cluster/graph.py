@@ -6,10 +6,12 @@ from typing import Self
 
 import numpy as np
 
+from pyro_gsnn.cluster.aggregator import ClusterEdges
 from pyro_gsnn.cluster.edges import PartitionedEdges
 from pyro_gsnn.cluster.inputs import Inputs
 from pyro_gsnn.cluster.nodes import ANY, GIVEN, MOST_GATHERED, TESTED, PartitionedNodes
 from pyro_gsnn.cluster.partitions import Partitions, keys_of, lots_of
+from pyro_gsnn.cluster.passes import Passes
 from pyro_gsnn.cluster.workers import Workers
 from pyro_gsnn.data.reading import LoadedGraph
 from pyro_gsnn.data.tables.cells import texts
@@ -22,11 +24,15 @@ _UNSERVED_ADVICE = re.compile(r" To keep [^.]*, give --unknown-nodes add.*")
 
 @dataclass(frozen=True, eq=False)
 class PartitionedGraph:
-    """``gathered`` has the labelled nodes and a sample of the others, without edges; ``keys`` are theirs."""
+    """``gathered`` has the labelled nodes and a sample of the others, with ``remote`` edges.
+
+    ``keys`` are those of the gathered nodes.
+    """
 
     workers: Workers
     nodes: PartitionedNodes
     edges: PartitionedEdges
+    remote: ClusterEdges
     gathered: LoadedGraph
     keys: np.ndarray
 
@@ -49,7 +55,11 @@ class PartitionedGraph:
             )
         gathered = inputs.load(nodes.gather(wanted, workers))
         edges = PartitionedEdges.build(inputs, partitions, workers)
-        return cls(workers, nodes, edges, gathered, keys_of(texts(gathered.graph.ids)))
+        assert gathered.graph.encoding is not None
+        passes = Passes(nodes, gathered.graph.encoding["blocks"], workers)
+        remote = ClusterEdges(passes, edges.pairs, edges.mean_weight)
+        gathered = replace(gathered, graph=gathered.graph.replace(remote_edges=remote))
+        return cls(workers, nodes, edges, remote, gathered, keys_of(texts(gathered.graph.ids)))
 
     @property
     def sample(self) -> np.ndarray:

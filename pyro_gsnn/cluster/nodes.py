@@ -20,6 +20,7 @@ from pyro_gsnn.data.tables.sources import Sources
 from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Kind
+from pyro_gsnn.graph.keys import id_keys
 from pyro_gsnn.graph.parts import NODE
 
 ANY, TESTED, GIVEN = STRATA = range(3)
@@ -79,8 +80,8 @@ class PartitionedNodes:
         return np.minimum(np.array(MOST_GATHERED) / np.maximum([len(self), *self.sizes[1:]], 1), 1)
 
     def gather(self, wanted: np.ndarray, workers: Workers) -> Table:
-        """A sample of each stratum and the nodes with the ``wanted`` keys. It also files all the keys."""
-        task = partial(self._settle, self.shares, np.concatenate([wanted, self.inputs.labels_apart]))
+        """A sample of each stratum, and the nodes whose ``Graph.keys`` are ``wanted``. Files all keys."""
+        task = partial(self._settle, self.shares, wanted)
         return self.inputs.nodes.parts.joined(
             "nodes", workers.map("Gathering nodes", task, self.partitions.count)
         )
@@ -94,13 +95,18 @@ class PartitionedNodes:
 
     def _settle(self, shares: np.ndarray, wanted: np.ndarray, partition: int) -> tuple[np.ndarray, pa.Table]:
         rows, keys, numbers, strata = self._rows(partition)
-        ordered = np.sort(keys)
+        order = np.argsort(keys)
+        ordered = keys[order]
         if (again := np.isin(keys, ordered[1:][np.diff(ordered) == 0])).any():
             twins = self.inputs.nodes.parts.table("nodes", numbers[again], rows.filter(again))
             require_distinct(ids := self.inputs.ids_in(twins), "Give each node one row.")
             raise InputError(f"The id {ids.cell(0)!r} has the same 64-bit hash as another. Rename that node.")
         self.partitions.save("keys", partition, ordered)
-        chosen = (lots_of(keys) < np.maximum(shares[ANY], shares[strata])) | np.isin(keys, wanted)
+        ids = self.inputs.ids_in(self.inputs.nodes.parts.table("nodes", numbers, rows))
+        model_keys = id_keys(to_numpy(ids.text), len(keys))
+        self.partitions.save("id keys", partition, model_keys[order])
+        chosen = lots_of(keys) < np.maximum(shares[ANY], shares[strata])
+        chosen |= np.isin(model_keys, wanted) | np.isin(keys, self.inputs.labels_apart)
         return numbers[chosen], rows.filter(chosen)
 
     def read(self, partition: int, blocks: list[dict], kept: list[str]) -> tuple[Kind, dict[str, np.ndarray]]:

@@ -13,17 +13,13 @@ from pyro_gsnn.data.tables.cells import composed, to_numpy
 
 
 def keys_of(ids: pa.Array) -> np.ndarray:
-    """A 64-bit hash of each id's text. Its bits pick a node's partition, fold and lot."""
+    """A 64-bit hash of each id's text. Its bits pick a node's partition and lot."""
     return pd.util.hash_array(to_numpy(composed(ids)), categorize=False).view(np.int64)
 
 
 def lots_of(keys: np.ndarray) -> np.ndarray:
     """Uniform from 0 to 1: the nodes below any share are a random sample."""
     return (keys >> 32) / 2**32 + 0.5
-
-
-def folds_of(keys: np.ndarray, folds: int) -> np.ndarray:
-    return (keys >> 24 & 0xFF) % folds
 
 
 def places_in(ordered: np.ndarray, keys: np.ndarray) -> np.ndarray:

@@ -10,18 +10,17 @@ import pyarrow as pa
 import pyarrow.parquet as parquet
 import scipy.sparse as sp
 
+from pyro_gsnn.cluster.aggregator import ClusterEdges
 from pyro_gsnn.cluster.graph import PartitionedGraph
-from pyro_gsnn.cluster.hops import Hops
-from pyro_gsnn.cluster.model import ClusterGSNN
 from pyro_gsnn.cluster.partitions import Partitions
-from pyro_gsnn.cluster.views import with_views
 from pyro_gsnn.core.files import atomic_file
 from pyro_gsnn.data.reading import LoadedGraph, Reading
+from pyro_gsnn.estimators.gsnn import GSNN
 from pyro_gsnn.evaluation.tasks import BaseTask, NumberTask, PositiveTask
 from pyro_gsnn.evaluation.tasks.base import shares_in_words
 from pyro_gsnn.evaluation.tasks.positive import NEXT
 from pyro_gsnn.graph import Graph, Split
-from pyro_gsnn.graph.matrices import Features
+from pyro_gsnn.graph.growth import stacked
 from pyro_gsnn.reporting.outcome import Outcome, WholeGraph
 from pyro_gsnn.reporting.predictions import predictions_table, write_parquet
 from pyro_gsnn.uncertainty.analysis import analyse
@@ -45,18 +44,15 @@ def _landmarks(outcome: Outcome) -> Graph:
     visible = np.random.default_rng(0).permutation(roles.visible)[:_MOST_LANDMARKS]
     calibration = graph.known_split.calibration
     rows = np.unique(np.concatenate([[0], visible, roles.calibration, calibration]))  # a graph needs a node
-    return graph.subgraph(rows).replace(split=Split(rows[:0], calibration=np.isin(rows, calibration)))
-
-
-def _stacked(upper: Features, lower: Features) -> Features:
-    return sp.vstack([upper, lower], format="csr") if sp.issparse(lower) else np.vstack([upper, lower])
+    split = Split(rows[:0], calibration=np.isin(rows, calibration))
+    return graph.subgraph(rows).replace(split=split, remote_edges=None)
 
 
 @dataclass(frozen=True, eq=False)
 class _Predicting:
     """``gathered`` are the keys of the nodes that the client has predicted, whose ``rows`` it has sent."""
 
-    hops: Hops
+    remote: ClusterEdges
     model: Path
     task: BaseTask
     coverage: float | None
@@ -65,12 +61,12 @@ class _Predicting:
     gathered: np.ndarray
 
     def __call__(self, partition: int) -> _Found:
-        partitions = self.hops.partitions
+        partitions = self.remote.passes.partitions
         keys = partitions.load("keys", partition)
         table = pa.Table.from_batches(partitions.received("gathered predictions", [0], partition))
         by_class = np.zeros(len(self.task.classes))
         if len(rows := np.flatnonzero(~np.isin(keys, self.gathered))):
-            others, by_class = self._predict(partition, rows, keys[rows])
+            others, by_class = self._predict(partition, rows)
             table = pa.concat_tables([table, others.cast(table.schema)])
         with atomic_file(partitions.path("predictions", partition)) as draft:
             write_parquet(table, draft)
@@ -80,25 +76,22 @@ class _Predicting:
         partitions.save("chances", partition, chances)
         return _Found(by_class, float(chances.sum(dtype=np.float64)), chances[-NEXT:])
 
-    def _predict(self, partition: int, rows: np.ndarray, keys: np.ndarray) -> tuple[pa.Table, np.ndarray]:
-        classifier, marks = ClusterGSNN.load(self.model, device="cpu"), self.landmarks
-        own, kept = self.hops.nodes.read(partition, self.hops.blocks, self.kept)
-        features = None if own.features is None else own.features[rows]
-        bare = Graph(relations=[], num_nodes=len(rows), features=features, blocks=own.blocks)
-        views = classifier.surroundings_.views.at(self.hops, partition, keys)
-        features, ids = with_views(bare, views).features, own.ids[rows]
-        del own, bare, views
-        assert marks.features is not None and features is not None
-        unknown = np.nan if marks.labels.dtype.kind == "f" else -1
+    def _predict(self, partition: int, rows: np.ndarray) -> tuple[pa.Table, np.ndarray]:
+        classifier, marks, passes = GSNN.load(self.model, device="cpu"), self.landmarks, self.remote.passes
+        own, kept = passes.nodes.read(partition, passes.blocks, self.kept)
+        features = None
+        if marks.features is not None and own.features is not None:
+            features = stacked(marks.features, own.features[rows])
+        size, unknown = marks.num_nodes + len(rows), np.nan if marks.labels.dtype.kind == "f" else -1
         graph = Graph(
-            relations=[],
-            num_nodes=marks.num_nodes + len(rows),
-            features=_stacked(marks.features, features),
+            relations=[replace(each, edges=sp.csr_array((size, size))) for each in marks.relations],
+            num_nodes=size,
+            features=features,
             labels=np.concatenate([marks.labels, np.full((len(rows), *marks.labels.shape[1:]), unknown)]),
-            node_ids=np.concatenate([marks.ids, ids]),
-            **{name: getattr(marks, name) for name in ("classes", "split", "task", "blocks")},
-        )
-        del features
+            node_ids=np.concatenate([marks.ids, own.ids[rows]]),
+            **{name: getattr(marks, name) for name in ("classes", "split", "task", "kind", "blocks")},
+        ).replace(remote_edges=self.remote)
+        del own, features
         analysis, blank = analyse(classifier, graph, task=self.task), np.full(marks.num_nodes, "", object)
         outcome = Outcome(
             loaded=LoadedGraph(
@@ -170,14 +163,22 @@ def _summed_up(outcome: Outcome, whole: PartitionedGraph, found: list[_Found]) -
 
 
 def predict_partitions(
-    outcome: Outcome, whole: PartitionedGraph, hops: Hops, coverage: float | None, folder: Path
+    outcome: Outcome, whole: PartitionedGraph, coverage: float | None, folder: Path
 ) -> Outcome:
     """Write every node's row into ``folder``. Returns the gathered nodes' outcome, with the whole graph's."""
-    partitions, workers, task = hops.partitions, whole.workers, outcome.task
+    partitions, workers, task = whole.nodes.partitions, whole.workers, outcome.task
+    assert isinstance(outcome.classifier, GSNN)
+    outcome.classifier.prepare(outcome.graph)  # the workers read what was last asked for, and refits ask too
     outcome.classifier.save(model := workers.scratch / "model")
     partitions.send("gathered predictions", 0, predictions_table(outcome), whole.keys)
     predicting = _Predicting(
-        hops, model, task, coverage, _landmarks(outcome), list(outcome.loaded.kept), whole.keys
+        whole.remote.for_a_worker(),
+        model,
+        task,
+        coverage,
+        _landmarks(outcome),
+        list(outcome.loaded.kept),
+        whole.keys,
     )
     found = workers.map("Predicting", predicting, partitions.count)
     if isinstance(task, PositiveTask):

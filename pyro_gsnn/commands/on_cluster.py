@@ -12,7 +12,7 @@ from pyro_gsnn.commands.guard import say
 from pyro_gsnn.commands.progress import progress
 from pyro_gsnn.commands.ranks import rank
 from pyro_gsnn.core.files import PathLike
-from pyro_gsnn.core.options.cluster import ClusterOptions, refuse_unserved
+from pyro_gsnn.core.options.cluster import CLUSTER_MEMBERS, ClusterOptions, refuse_unserved
 from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.core.options.tracking import TrackingOptions
@@ -57,12 +57,13 @@ def fit(
     with _connected(arguments, options.out, vars(arguments)) as client:
         from pyro_gsnn.cluster.graph import PartitionedGraph
         from pyro_gsnn.cluster.inputs import Inputs
-        from pyro_gsnn.cluster.model import ClusterGSNN
         from pyro_gsnn.core.runtime import resolve_device
+        from pyro_gsnn.estimators.gsnn import GSNN
         from pyro_gsnn.job.on_cluster import fit_on_cluster, gathered_for_fit, open_workers
         from pyro_gsnn.tracking import Tracker, open_tracker
 
-        classifier, count = ClusterGSNN(**settings), getattr(arguments, "partitions", None)
+        classifier = GSNN(**{"members": CLUSTER_MEMBERS, **settings})
+        count = getattr(arguments, "partitions", None)
         resolve_device(classifier.options.device)
         inputs = Inputs.open(TableOptions(**given(arguments, TableOptions)))
         tracker = Tracker() if arguments.dry_run else open_tracker(tracking, source_params)
@@ -81,17 +82,16 @@ def predict(arguments: argparse.Namespace) -> "Outcome | None":
     with _connected(arguments, arguments.out, flags) as client:
         from pyro_gsnn.cluster.graph import PartitionedGraph
         from pyro_gsnn.cluster.inputs import Inputs
-        from pyro_gsnn.cluster.model import ClusterGSNN
-        from pyro_gsnn.estimators.saving import read_model
+        from pyro_gsnn.cluster.served import load_for_cluster
         from pyro_gsnn.evaluation.tasks import task_of
         from pyro_gsnn.job.inputs import check_coverage
         from pyro_gsnn.job.on_cluster import open_workers, predict_on_cluster
 
-        classifier = ClusterGSNN.from_saved(*read_model(arguments.model), device=arguments.device)
+        classifier, wanted = load_for_cluster(arguments.model, arguments.device)
         task, coverage = task_of(classifier, arguments.positive), arguments.coverage or classifier.coverage_
         check_coverage(task.name, coverage)
         inputs = Inputs.open(TableOptions(**given(arguments, TableOptions)), classifier.encoding_)
-        count, wanted = getattr(arguments, "partitions", None), classifier.surroundings_.keys.numpy()
+        count = getattr(arguments, "partitions", None)
         with open_workers(client, arguments.out, progress) as workers:
             whole = PartitionedGraph.read(inputs, workers, count, wanted)
             say("\n".join(whole.described(whole.gathered).reading.lines()))

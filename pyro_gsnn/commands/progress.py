@@ -3,12 +3,13 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Protocol
+from contextlib import ExitStack, contextmanager
+from typing import Any, Protocol
 
 from pyro_gsnn.commands.guard import say
 
 _SECONDS_A_LINE = 5.0  # often enough to show life, and seldom enough for a log file
+_SHOWN: list[Any] = []  # the open display, which a step within a step joins; two would overwrite each other
 
 
 class Update(Protocol):
@@ -24,8 +25,14 @@ def _bar(description: str, total: float | None) -> Iterator[Update]:
         TextColumn(f"{{task.{part}}}", markup=False) for part in ("description", "fields[note]")
     )
     columns = title, BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), note_column
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    with ExitStack() as opened:
+        if not _SHOWN:
+            display = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+            _SHOWN.append(opened.enter_context(display))
+            opened.callback(_SHOWN.clear)
+        bar = _SHOWN[0]
         task = bar.add_task(description, total=total, note="")
+        opened.callback(bar.remove_task, task)
         yield lambda completed, note="": bar.update(task, completed=completed, note=note)
 
 

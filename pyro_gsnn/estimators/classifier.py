@@ -39,15 +39,6 @@ from pyro_gsnn.training.loop import EpochCallback, History
 T = TypeVar("T")
 OptionsT = TypeVar("OptionsT", bound=ModelOptions)
 
-_FITTED_ALONE = (
-    "The model was fitted without --scheduler, so it needs the whole graph in one process. "
-    "Predict without --scheduler, or fit again with it."
-)
-_FITTED_ON_CLUSTER = (
-    "The model was fitted with --scheduler, and reads what a cluster's workers make of the edges. "
-    "Only pyro-gsnn predict --scheduler can apply it; for anything else, fit again without --scheduler."
-)
-
 
 class Classifier(ABC, Generic[OptionsT]):
     """Labels the nodes of a graph. Keyword arguments are the fields of the model's options.
@@ -75,8 +66,6 @@ class Classifier(ABC, Generic[OptionsT]):
     options_type: ClassVar[type[ModelOptions]]
     answers_locally: ClassVar[bool] = True
     """Whether a node's answer follows from its surroundings alone, as explaining it needs."""
-    on_cluster: ClassVar[bool] = False
-    """Whether it reads the views that a cluster's workers make of the edges, in place of the edges."""
     options: OptionsT
 
     @property
@@ -482,7 +471,7 @@ class Classifier(ABC, Generic[OptionsT]):
             "base_rates": None if self._base_rates is None else self._base_rates.tolist(),
             "class_offsets": None if self._class_offsets is None else self._class_offsets.tolist(),
         }
-        write_model(path, description | ({"on_cluster": True} if self.on_cluster else {}), tensors)
+        write_model(path, description, tensors)
 
     @classmethod
     def load(cls, path: PathLike, **options: Any) -> Self:
@@ -495,8 +484,6 @@ class Classifier(ABC, Generic[OptionsT]):
     @classmethod
     def from_saved(cls, description: dict[str, Any], tensors: dict[str, Tensor], **options: Any) -> Self:
         """Rebuild from what ``read_model`` returned."""
-        if description.get("on_cluster", False) != cls.on_cluster:
-            raise InputError(_FITTED_ALONE if cls.on_cluster else _FITTED_ON_CLUSTER)
         saved = description["options"]
         if saved["device"].startswith("cuda"):  # the fit's GPU need not be on this machine
             saved = saved | {"device": "auto"}

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pyro_gsnn.compat import cluster_views
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.features.edge_columns import EdgeColumnFeatures, with_blocks
 from pyro_gsnn.features.history import History
@@ -15,6 +16,7 @@ from pyro_gsnn.features.structural import StructuralFeatures
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.merged import merged
 from pyro_gsnn.graph.normalise import mean_weight
+from pyro_gsnn.nn.frozen import flatten, rebuild
 from pyro_gsnn.nn.state import arrays_under
 
 
@@ -26,6 +28,7 @@ class InputTransform:
         edge_unit: the fit's mean edge weight; None in a model of format 1, which takes each graph's own.
         history: makes the features of a graph with times. One that has features already keeps them.
         edge_columns: makes features of the columns of edges.
+        surroundings: of a model that release 0.2.0 fitted on a cluster.
     """
 
     merges: bool
@@ -33,6 +36,7 @@ class InputTransform:
     structural: StructuralFeatures | None
     history: History | None = None
     edge_columns: EdgeColumnFeatures = dataclasses.field(default_factory=EdgeColumnFeatures)
+    surroundings: cluster_views.Surroundings | None = None
 
     @classmethod
     def fit(cls, graph: Graph, merges: bool) -> Self:
@@ -41,15 +45,19 @@ class InputTransform:
         edge_columns = EdgeColumnFeatures.fit(graph)
         graph = merged(graph) if merges else graph
         structural = StructuralFeatures.fit(graph) if graph.features is None else None
-        return cls(merges, mean_weight(graph.adjacency), structural, edge_columns=edge_columns)
+        unit = graph.remote_edges.mean_weight if graph.remote_edges else mean_weight(graph.adjacency)
+        return cls(merges, unit, structural, edge_columns=edge_columns)
 
     def __call__(self, graph: Graph) -> Graph:
         """The graph's own nodes stay its first rows."""
+        if self.surroundings:
+            return self.surroundings.added_to(graph)
         graph = self.edge_columns.added_to(graph)
         graph = merged(graph) if self.merges else graph
         if (unit := self.edge_unit or mean_weight(graph.adjacency)) != 1:
             scaled = [dataclasses.replace(each, edges=each.edges / unit) for each in graph.relations]
-            graph = graph.replace(relations=scaled)
+            remote = graph.remote_edges and graph.remote_edges.in_units_of(unit)
+            graph = graph.replace(relations=scaled, remote_edges=remote)
         return self.with_features(graph)
 
     def with_features(self, graph: Graph) -> Graph:
@@ -66,15 +74,16 @@ class InputTransform:
 
     @property
     def has_only_structure(self) -> bool:
-        """Whether neither the nodes nor their edges came with columns."""
-        return bool(self.structural and not self.edge_columns.aggregates)
+        """Whether it knows nodes by their positions, as neither they nor their edges came with columns."""
+        return bool(self.structural and self.structural.has_positions and not self.edge_columns.aggregates)
 
     def state(self) -> dict[str, Tensor]:
         arrays = {f"structural.{k}": v for k, v in vars(self.structural).items()} if self.structural else {}
         arrays |= {"edge_unit": np.array(self.edge_unit)} if self.edge_unit else {}
         arrays |= {f"history.{k}": v for k, v in self.history.state().items()} if self.history else {}
         arrays |= {"edge_columns": self.edge_columns.state()} if self.edge_columns.aggregates else {}
-        return {name: torch.from_numpy(array) for name, array in arrays.items()}
+        views = flatten(self.surroundings, cluster_views.PREFIX) if self.surroundings else {}
+        return views | {name: torch.from_numpy(array) for name, array in arrays.items()}
 
     @classmethod
     def from_state(cls, state: dict[str, Tensor], merges: bool) -> Self:
@@ -84,6 +93,8 @@ class InputTransform:
         edge_columns = EdgeColumnFeatures()
         if "edge_columns" in state:
             edge_columns = EdgeColumnFeatures.from_state(state["edge_columns"].numpy())
-        return cls(
-            merges, unit, StructuralFeatures(**structural) if structural else None, history, edge_columns
-        )
+        surroundings = None
+        if arrays_under(state, cluster_views.PREFIX):
+            surroundings = rebuild(cluster_views.Surroundings, state, cluster_views.PREFIX)
+        positions = StructuralFeatures(**structural) if structural else None
+        return cls(merges, unit, positions, history, edge_columns, surroundings)

@@ -85,9 +85,7 @@ def _simple_rivals(
     """The regression learns from the same labels as the model did, fold by fold."""
     plan = evidence.plan
     yield *task.constant_rival, task.constant(graph.labels[plan.base_nodes], len(evidence.nodes))
-    if own := [block for block in graph.blocks if block.kind != "view"]:
-        if graph.features is not None and own[-1].stop < graph.num_features:  # views are made of the edges
-            graph = graph.replace(features=graph.features[:, : own[-1].stop])
+    if graph.features is not None:
         parts: list[Any] = [features_only(task, graph, plan.training_nodes(f), f) for f in plan.folds]
         yield *task.linear_rival, parts[0].concatenate(parts)
 

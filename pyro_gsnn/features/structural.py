@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pyro_gsnn.features.aggregator import Aggregator
 from pyro_gsnn.graph import Block, Graph
 from pyro_gsnn.graph.iterations import leading_subspace
 from pyro_gsnn.graph.normalise import unit_length_rows, unit_sum_rows
@@ -45,12 +46,18 @@ def _spectral_positions(graph: Graph) -> np.ndarray:
     return np.asarray(unit_length_rows(positions), dtype=np.float32)
 
 
+def degree_feature(edge_counts: np.ndarray) -> np.ndarray:
+    """(nodes, 1) on the scale of a position's coordinates."""
+    return (np.log1p(edge_counts[:, None]) / 10).astype(np.float32)
+
+
 @dataclass(frozen=True, eq=False)
 class StructuralFeatures:
     """A spectral position for each node, plus its degree.
 
     Eigenvectors of two graphs aren't aligned, so the fitted positions are kept under hashes of the node
-    ids, and a node that joins later takes the mean position of its neighbours.
+    ids, and a node that joins later takes the mean position of its neighbours. A fit on a cluster has the
+    degree alone, since its client can't hold a position for every node.
     """
 
     keys: np.ndarray
@@ -58,15 +65,23 @@ class StructuralFeatures:
 
     @classmethod
     def fit(cls, graph: Graph) -> Self:
+        if graph.remote_edges:
+            return cls(np.empty(0, np.int64), np.empty((0, 0), np.float32))
         keys = graph.keys
         order = np.argsort(keys)
         return cls(keys[order], _spectral_positions(graph)[order])
+
+    @property
+    def has_positions(self) -> bool:
+        return len(self.keys) > 0
 
     def added_to(self, graph: Graph) -> Graph:
         features = self.transform(graph)
         return graph.replace(features=features, blocks=[Block("position", "structure", 0, features.shape[1])])
 
     def transform(self, graph: Graph) -> np.ndarray:
+        if not self.has_positions:
+            return degree_feature(Aggregator.of(graph, torch.device("cpu")).total_edge_counts())
         keys = graph.keys
         slots = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
         new = np.flatnonzero(self.keys[slots] != keys)
@@ -75,5 +90,4 @@ class StructuralFeatures:
         neighbour_mean = unit_sum_rows(graph.adjacency[new])
         for _ in range(_EXTENSION_STEPS):
             positions[new] = unit_length_rows(neighbour_mean @ positions)
-        log_degree = np.log1p(np.diff(graph.adjacency.indptr)) / 10
-        return np.column_stack([positions, log_degree]).astype(np.float32)
+        return np.hstack([positions, degree_feature(np.diff(graph.adjacency.indptr))], dtype=np.float32)

@@ -12,13 +12,12 @@ class Block:
 
     Attributes:
         name: the user's column, or what the block is called when it spans several.
-        kind: a "view" tells of a node's surroundings, in a graph whose edges lie on a cluster.
-            "edges" are aggregates of the columns of its edges, which a model adds.
+        kind: "edges" are aggregates of the columns of its edges, which a model adds.
         names: the user's own word for each feature: a column's name, a category or a word. None if unnamed.
     """
 
     name: str
-    kind: Literal["numbers", "categories", "text", "matrix", "structure", "view", "edges"]
+    kind: Literal["numbers", "categories", "text", "matrix", "structure", "edges"]
     start: int
     stop: int
     names: tuple[str, ...] | None = None

@@ -66,7 +66,7 @@ def out_of_reach(analysis: Analysis) -> Iterator[str]:
         return
     informed = np.concatenate([_has_features(kind) for kind in graph.kinds])
     informed[graph.known_split.visible] = True
-    if informed[: graph.num_nodes].all() or not analysis.has_fit_nodes:
+    if informed[: graph.num_nodes].all() or not analysis.has_fit_nodes or graph.remote_edges:
         return
     parts = connected_components(analysis.edges, connection="strong")[
         1

@@ -19,8 +19,7 @@ def fitted_without_chosen(classifier: Classifier[Any], graph: Graph) -> Classifi
     assert split is not None
     if needs_chosen_labels(graph.replace(split=split), classifier.from_known_cases):
         return None
-    # A cluster's columns hold the labels already, so another fit on them would be no cleaner.
-    if not len(split.chosen) or classifier.on_cluster:
+    if not len(split.chosen):
         return classifier
     if classifier.history_.stop_reason == "interrupted":
         return None
@@ -45,8 +44,6 @@ def chosen_labels_note(classifier: Classifier[Any], evidence: HeldOut | None) ->
         return [f"{note}, but can't judge it. Label a random sample of nodes to get an estimate."]
     if evidence.plan.method in ("test", "validation", "withheld"):
         return [f"{note}, but stay out of the estimate."]
-    if classifier.on_cluster:
-        return [f"{note} and are not scored, but the estimate may still be too high. Test labels would tell."]
     return [
         f"{note}, but stay out of the estimate, which is that of a fit without them. To measure what they "
         "add, label a random sample as test labels."

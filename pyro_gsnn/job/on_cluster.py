@@ -6,17 +6,16 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pyro_gsnn.cluster.graph import PartitionedGraph
-from pyro_gsnn.cluster.hops import Hops
-from pyro_gsnn.cluster.model import ClusterGSNN, Surroundings
 from pyro_gsnn.cluster.predictions import predict_partitions
-from pyro_gsnn.cluster.views import with_views
 from pyro_gsnn.cluster.workers import Progress, Workers
 from pyro_gsnn.core.files import PathLike
 from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.data.reading import LoadedGraph
 from pyro_gsnn.estimators.classifier import Classifier
-from pyro_gsnn.estimators.label_checks import check_labels
+from pyro_gsnn.estimators.gsnn import GSNN
 from pyro_gsnn.evaluation.tasks import BaseTask
 from pyro_gsnn.job.fit import Job
 from pyro_gsnn.job.inputs import check_task, with_split
@@ -28,6 +27,10 @@ from pyro_gsnn.reporting.params import job_params
 from pyro_gsnn.reporting.write import write_outcome
 from pyro_gsnn.tracking import Run, Tracker, record_fit
 
+# The mean point's length beside the points' own, at which every node has moved by half their usual spread.
+_MOST_DRIFT = 0.45
+_FEWEST_FOR_DRIFT = 50  # nodes; the mean of fewer is that long by chance
+
 
 @contextmanager
 def open_workers(client: Any, out: PathLike, progress: Progress) -> Iterator[Workers]:
@@ -36,17 +39,11 @@ def open_workers(client: Any, out: PathLike, progress: Progress) -> Iterator[Wor
         yield Workers(client, scratch.absolute(), progress)
 
 
-def _viewed(loaded: LoadedGraph, whole: PartitionedGraph, hops: Hops, classifier: ClusterGSNN) -> LoadedGraph:
-    views = classifier.surroundings_.views.gathered(hops, whole.keys, whole.workers)
-    return dataclasses.replace(loaded, graph=with_views(loaded.graph, views))
-
-
 @dataclasses.dataclass(kw_only=True)
 class _ClusterJob(Job):
-    """Its ``source`` has its split and its views already."""
+    """Its ``source`` has its split already."""
 
     whole: PartitionedGraph
-    hops: Hops
 
     def _graph_for(self, seed: int) -> LoadedGraph:
         return self.source
@@ -58,11 +55,11 @@ class _ClusterJob(Job):
         return record_fit(self.tracker, classifier, loaded.graph, job_params(self.options) | sizes)
 
     def _write(self, outcome: Outcome, place: Path) -> Outcome:
-        outcome = predict_partitions(outcome, self.whole, self.hops, self.options.coverage, place / PARTS)
+        outcome = predict_partitions(outcome, self.whole, self.options.coverage, place / PARTS)
         return super()._write(outcome, place)
 
     def _log_files(self, run: Run, outcome: Outcome, files: Path) -> None:
-        """Neither the predictions, which are as large as the graph, nor a pyfunc, which needs a cluster."""
+        """Neither the predictions, which are as large as the graph, nor a pyfunc, which needs the graph."""
         run.log_files(path for path in files.iterdir() if path.name != PARTS)
 
 
@@ -73,26 +70,38 @@ def gathered_for_fit(whole: PartitionedGraph, options: RunOptions, seed: int) ->
 
 
 def fit_on_cluster(
-    classifier: ClusterGSNN,
+    classifier: GSNN,
     whole: PartitionedGraph,
     loaded: LoadedGraph,
     options: RunOptions,
     tracker: Tracker,
 ) -> Outcome:
     """``loaded`` is from ``gathered_for_fit``."""
-    rank, seed, folder = classifier.options.rank, classifier.options.seed, ResultFolder(options.out)
-    only_class = options.positive if check_labels(loaded.graph, options.positive, classifier) else None
-    classifier.surroundings_, hops = Surroundings.fit(whole, loaded.graph, rank, seed, only_class)
-    source, progress = _viewed(loaded, whole, hops, classifier), whole.workers.progress
+    folder, progress = ResultFolder(options.out), whole.workers.progress
     with folder.draft() as draft:
-        job = _ClusterJob(source, options, tracker, progress, folder, draft, False, whole=whole, hops=hops)
+        job = _ClusterJob(loaded, options, tracker, progress, folder, draft, False, whole=whole)
         outcome = job.once(classifier)
-    checkpoint_of(options, seed).unlink(missing_ok=True)
+    checkpoint_of(options, classifier.options.seed).unlink(missing_ok=True)
     return outcome
 
 
+def _unlike_the_fit(outcome: Outcome, whole: PartitionedGraph) -> Iterator[str]:
+    if not len(outcome.roles.train):
+        yield "The graph has none of the fit's training nodes, so no label reaches any node. Fit again on it."
+    if "mean_hop" not in outcome.classifier.summary_ or len(whole.sample) < _FEWEST_FOR_DRIFT:
+        return
+    points = outcome.classifier.embed(outcome.graph)
+    assert points is not None
+    points = points[whole.sample]
+    if np.linalg.norm(points.mean(axis=0)) > _MOST_DRIFT * np.linalg.norm(points) / len(points) ** 0.5:
+        yield (
+            "The means of this graph's columns lie far from those of the fit's, which moves every node's "
+            "surroundings one way, so the predictions may be wrong. Fit again on this graph."
+        )
+
+
 def predict_on_cluster(
-    classifier: ClusterGSNN,
+    classifier: GSNN,
     whole: PartitionedGraph,
     task: BaseTask[Any],
     coverage: float | None,
@@ -100,11 +109,10 @@ def predict_on_cluster(
 ) -> Outcome:
     """``whole`` was read with the model's encoding, and has its labelled nodes among the gathered."""
     folder, loaded = ResultFolder(out), whole.described(whole.gathered)
-    hops, warnings = classifier.surroundings_.walk(whole, task.relabelled(loaded.graph), classifier.classes_)
-    outcome = predicted(classifier, _viewed(loaded, whole, hops, classifier), task, coverage)
-    outcome.warnings.extend(warnings)
+    outcome = predicted(classifier, loaded, task, coverage)
+    outcome.warnings.extend(_unlike_the_fit(outcome, whole))
     with folder.draft() as draft:
-        outcome = predict_partitions(outcome, whole, hops, coverage, draft / PARTS)
+        outcome = predict_partitions(outcome, whole, coverage, draft / PARTS)
         write_outcome(outcome, draft)
         folder.publish(draft)
     return outcome

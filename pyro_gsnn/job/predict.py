@@ -63,6 +63,8 @@ def _strange_nodes(classifier: Classifier[Any], graph: Graph) -> Iterator[str]:
     features = classifier.with_features(graph).features
     if features is graph.features or not isinstance(features, np.ndarray):
         return
+    if features.shape[1] == 1:  # a fit on a cluster has the degree, and no positions
+        return
     positions, links = features[:, :-1], graph.adjacency
     start = "The model was fitted without features, and knows nodes by their ids and links."
     if lost := int((~positions.any(axis=1) & (np.diff(links.indptr) > 0)).sum()):

@@ -1,7 +1,14 @@
+from contextlib import nullcontext
+
 import pytest
 
 from pyro_gsnn.__main__ import main
-from pyro_gsnn.cluster import nodes
+from pyro_gsnn.cluster import inputs, nodes
+from pyro_gsnn.cluster.connection import connect
+from pyro_gsnn.cluster.graph import PartitionedGraph
+from pyro_gsnn.cluster.inputs import Inputs
+from pyro_gsnn.core.options.tables import TableOptions
+from pyro_gsnn.job.on_cluster import open_workers
 
 
 def cluster_of(n_workers, memory_limit=0):
@@ -36,3 +43,16 @@ def run(address):
         return main(f"{command} --scheduler {address} --nodes nodes --edges edges {quick} {flags}".split())
 
     return run
+
+
+@pytest.fixture
+def read(address, monkeypatch):
+    monkeypatch.setattr(inputs, "_BYTES_A_BATCH", 10_000)
+    quiet = lambda *_: nullcontext(lambda *_: None)  # noqa: E731
+    with connect(address) as client, open_workers(client, "out", quiet) as workers:
+
+        def read(count=3, **options):
+            tables = Inputs.open(TableOptions(nodes="nodes", edges="edges", **options))
+            return PartitionedGraph.read(tables, workers, count)
+
+        yield read

@@ -1,3 +1,4 @@
+import re
 import shutil
 import socket
 import sys
@@ -9,6 +10,7 @@ import pytest
 
 from pyro_gsnn.__main__ import main
 from pyro_gsnn.cluster import connection
+from pyro_gsnn.core.options.cluster import TABLE_MEMBERS
 from pyro_gsnn.core.options.tracking import TrackingOptions
 from pyro_gsnn.tracking import open_tracker, read_runs
 from tests.cluster.tables import planted, predicted, write, write_parts
@@ -59,10 +61,21 @@ def test_a_fit_and_its_model_label_every_node(run, address, capsys):
     np.testing.assert_allclose(later.p_ash[:450], rows.p_ash, atol=1e-3)
     assert later.role[:450].equals(rows.role)
 
-    assert main(f"predict --model out/model {ALONE}".split()) == 2
-    assert "fitted with --scheduler" in capsys.readouterr().err
+    assert "lie far from" not in capsys.readouterr().out
+
+    assert main(f"predict --model out/model {ALONE} --out here".split()) == 0
+    np.testing.assert_allclose(pd.read_parquet("here/predictions.parquet").p_ash, later.p_ash, atol=1e-3)
     assert run("predict", "--model alone") == 2
-    assert "fitted without --scheduler" in capsys.readouterr().err
+    assert re.search("diffusion.* sparse.* need the edges .* --members trees", capsys.readouterr().err)
+
+
+def test_a_model_of_one_process_predicts_on_a_cluster_if_its_members_read_the_table(run, capsys):
+    nodes, edges = planted()
+    write(nodes, edges.assign(weight=1 + edges.index % 4))
+    assert main(f"fit {ALONE} --members {' '.join(TABLE_MEMBERS)} --epochs 10 --no-tracking".split()) == 0
+    assert run("predict", "--model out/model") == 0
+    alone = pd.read_parquet("out/predictions.parquet")
+    np.testing.assert_allclose(predicted("predicted").p_ash, alone.p_ash, atol=1e-3)
 
 
 def test_known_cases_are_ranked_over_all_partitions(run):

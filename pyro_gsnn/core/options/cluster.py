@@ -9,11 +9,13 @@ from pyro_gsnn.core.options.gsnn import OF_DIFFUSION_MEMBER
 from pyro_gsnn.errors import InputError
 
 CLUSTER_MEMBERS = ("trees", "perceptron", "sparse", "ridge")
-"""Those that read nothing but a node's row of the table."""
+"""The default on a cluster, where ``sparse`` has a node's words and not its neighbours."""
+TABLE_MEMBERS = ("trees", "perceptron", "ridge", "paths")
+"""Those that read nothing but a node's row of the table, wherever they were fitted."""
 
 _WHOLE_GRAPH = "it trains on the whole graph in one process"
 _ONE_RELATION = "the workers know one kind of node and one relation"
-_ONE_FIT = "the workers' passes are made for one set of training labels"
+_ONE_FIT = "a cluster's job makes one fit"
 _NO_DIFFUSION = "it sets the diffusion member, which trains on the whole graph in one process"
 _PARQUET = "the workers read --nodes and --edges as Parquet"
 _UNSERVED = {
@@ -29,7 +31,7 @@ _UNSERVED_BUT = {
     "model": (("gsnn",), _WHOLE_GRAPH),
     "preset": (("default",), _WHOLE_GRAPH),
     "backbone": (("pool",), _WHOLE_GRAPH),
-    "members": (CLUSTER_MEMBERS, "the workers' views of the graph take that member's place"),
+    "members": ((*CLUSTER_MEMBERS, *TABLE_MEMBERS), "that member needs the edges in one process"),
     "pin": (("all",), _NO_DIFFUSION),
     "runs": ((1,), _ONE_FIT),
     "directed": (("auto", "no"), "the workers read edges without their direction"),

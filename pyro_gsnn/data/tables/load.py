@@ -168,7 +168,10 @@ def _load(
         relations = list(map(undirected, relations))
     if options.knn:
         relations = _with_nearest(relations, kinds[0], options.knn, schema, reading)
-    if schema:
+    if not with_edges:
+        named = [(ends.spec.name, ends.spec.source, ends.spec.target) for ends in columns.edges]
+        relations = as_fitted([], schema["relations"] if schema else named, sizes, Reading())
+    elif schema:
         relations = as_fitted(relations, schema["relations"], sizes, reading)
     graph = Graph(
         features=kinds[0].features,
@@ -203,7 +206,7 @@ def load_tables(
     """The graph in the tables, with an account of how it was read and the columns to keep.
 
     With a fitted model's ``encoding`` no labels are needed. Edges that are not ``directed`` hold both ways.
-    Unless ``with_edges``, the edge tables only show their columns.
+    Unless ``with_edges``, the edge tables only show their columns, and their relations are empty.
     """
     if encoding is None or "version" not in encoding:  # a model of arrays remembers only its task
         options = replace(options, task=options.task or (encoding or {}).get("task"))

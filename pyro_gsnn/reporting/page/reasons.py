@@ -15,7 +15,7 @@ _LONGEST_TEXT = 160
 
 
 def rows_to_explain(outcome: Outcome, views: dict[str, View]) -> np.ndarray:
-    if outcome.interrupted or not outcome.classifier.answers_locally:
+    if outcome.interrupted or outcome.whole or not outcome.classifier.answers_locally:
         return np.empty(0, np.int64)
     count = min(_MOST_NODES, -(-outcome.graph.num_nodes // _ONE_IN))
     return in_turns([views[name].rows[:count] for name in _VIEWS if name in views])[:count]
