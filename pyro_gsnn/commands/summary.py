@@ -15,15 +15,18 @@ def _aligned(rows: list[list[str]]) -> list[str]:
 
 
 def print_summary(outcome: "Outcome", out: PathLike) -> None:
-    """The verdict, a line on the predictions, the warnings, and where the files are."""
-    lines = ["", *outcome.sentences]
+    """The answer, the verdict, the warnings, the model's internals, and where the files are."""
+    from pyro_gsnn.reporting.answer import answer, predicted_name  # --help needs no numpy
+
+    lines = ["", f"{predicted_name(outcome)} ({outcome.graph.name})", *answer(outcome)]
     if verdict := outcome.verdict:
         lines += ["", verdict.headline, f"Scores with 95% intervals, on {verdict.evidence.description}:"]
         lines += _aligned(verdict.table())
         if periods := verdict.period_table():
             lines += ["Period by period:", *_aligned(periods)]
-    lines += ["", outcome.overview]
-    lines += [f"Warning: {warning}" for warning in outcome.warnings]
+    if remarks := [*outcome.sentences, *(f"Warning: {warning}" for warning in outcome.warnings)]:
+        lines += ["", *remarks]
+    lines += ["", "For researchers:", *(f"  {sentence}" for sentence in outcome.internals), ""]
     model = ", model/" if outcome.seen else ""
     lines.append(f"Wrote {outcome.predictions_name}, metrics.json{model} and report.html to {out}")
     say("\n".join(lines))

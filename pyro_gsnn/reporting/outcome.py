@@ -169,7 +169,11 @@ class Outcome:
 
     @property
     def sentences(self) -> list[str]:
-        """What there is to say beside the verdict, in the summary and the report alike."""
+        """What a user should know beside the verdict, in the summary and the report alike."""
         stopped = "The job was interrupted: this is the best result so far." if self.interrupted else ""
-        sentences = stopped, self._over_runs(), self._tested(), self._training(), *self.classifier.findings_
-        return [*filter(None, (*sentences, self.calibration_note)), *self.review.sentences()]
+        return [*filter(None, (stopped, self._over_runs(), self._tested())), *self.review.sentences()]
+
+    @property
+    def internals(self) -> list[str]:
+        """Sentences for researchers: how the model trained, and what it found."""
+        return [*filter(None, (self._training(), *self.classifier.findings_, self.calibration_note))]

@@ -7,12 +7,15 @@ from importlib.resources import files
 from typing import Any
 
 import jinja2
+import numpy as np
 from markupsafe import Markup
 
 from pyro_gsnn import __version__
 from pyro_gsnn.evaluation.measures import in_units
+from pyro_gsnn.reporting.answer import predicted_name
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.page.columns import node_table
+from pyro_gsnn.reporting.page.details import class_chances, histories, own_cells
 from pyro_gsnn.reporting.page.label_file import label_file
 from pyro_gsnn.reporting.page.libraries import packed_libraries
 from pyro_gsnn.reporting.page.names import (
@@ -25,14 +28,16 @@ from pyro_gsnn.reporting.page.names import (
 from pyro_gsnn.reporting.page.nodes import View
 from pyro_gsnn.reporting.page.reasons import reasons_at, rows_to_explain
 from pyro_gsnn.reporting.page.sections import sections_of
-from pyro_gsnn.reporting.page.training import defining_settings
 
 MOST_BYTES = 9_500_000
 # A graph up to the first size is listed whole. In a larger one, most neighbours add an id of their own.
 _WHOLE_UP_TO, _LISTED_OF_MORE = 40_000, 12_000
 _FEWEST_BESIDE_LABELS = 1000  # rather than list fewer nodes, leave the given labels out
 _LONGEST_TEXT = 2000
-_SCRIPTS = ("common", "libraries", "charts", "labels", "reasons", "card", "table", "main")
+_SCRIPTS = (
+    *("common", "libraries", "charts", "labels", "label_file", "reasons", "neighbours", "past", "card"),
+    *("filters", "table", "ranking", "navigation", "main"),
+)
 
 
 def _bounded(value: Any) -> Any:
@@ -66,15 +71,21 @@ def _page() -> jinja2.Template:
     return environment.get_template("report.html")
 
 
+def _fingerprint(outcome: Outcome) -> str:
+    """New labels belong to a page with these nodes, classes and given labels, and to no later round."""
+    parts = outcome.graph.keys.tobytes(), outcome.given_labels.tobytes(), ascii(outcome.class_names).encode()
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
+
+
 def render_report(outcome: Outcome) -> str:
     """The page. Every value is escaped, so users' text stays text."""
     graph, names = outcome.graph, distinct_names(outcome.class_names, NAME_WIDTH)
     shared = {
         "outcome": outcome,
+        "title": predicted_name(outcome),
         "names": names,
         "noun": outcome.task.noun,
         "verdict": outcome.verdict,
-        "defining": defining_settings(outcome.classifier.options),
         "sections": sections_of(outcome),
     }
     table, with_given = node_table(outcome), True
@@ -83,7 +94,13 @@ def render_report(outcome: Outcome) -> str:
     reasons = reasons_at(outcome, explained)
     count = graph.num_nodes if graph.num_nodes <= _WHOLE_UP_TO else _LISTED_OF_MORE
     while True:
-        data = table.as_json(count, explained) | {
+        listed = np.union1d(table.listed(count), explained)
+        opened = table.opened(listed)
+        data = table.as_json(opened) | {
+            "key": _fingerprint(outcome),
+            "cells": own_cells(outcome, table.rows_by_kind(opened)),
+            "chances": class_chances(outcome, listed),
+            "past": histories(outcome, listed, table.columns),
             "reasons": reasons,
             "classes": outcome.class_names if with_given else names,
             "names": names,

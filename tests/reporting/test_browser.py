@@ -1,21 +1,17 @@
-"""The report in Chromium. Each test has several steps, so that a parallel run starts few browsers."""
+"""The report in Chromium and Firefox. Each test has several steps, because a page is slow to load."""
 
 import csv
-import shutil
-from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from pyro_gsnn import draw_split, fit_and_report, make_model, read_tables
-from tests.graphs import planted_graph
+from pyro_gsnn.core.options.tables import TableOptions
+from pyro_gsnn.data.tables import load_tables
+from tests.job.busy_shop import shop
+from tests.reporting.browsers import PROGRAMS, launched, opened, watched
+from tests.reporting.conftest import ODD_COLUMN, ODD_IDS, TUTORIAL, department_tables
 
-CLASSES = [
-    "<img src=x onerror=alert(1)>",
-    *(f"Department of applied and theoretical studies, unit {k}" for k in range(39)),
-]
-ODD_IDS = ["</script><script>alert(1)</script>", 'a,"b"', "節點", "<b>bold</b>", "007", "@ann", "=1+1"]
 # How MLflow's artifact viewer shows a page.
 MLFLOW_FRAME = """html => {
     const frame = document.createElement("iframe");
@@ -26,51 +22,10 @@ MLFLOW_FRAME = """html => {
 }"""
 
 
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if path is None:
-        pytest.skip("needs Chromium or Chrome on PATH")
-    playwright = pytest.importorskip("playwright.sync_api")
-    with playwright.sync_playwright() as driver:
-        features = ("gpu", "quic", "background-networking", "component-update", "sync")
-        flags = ["--no-first-run", *(f"--disable-{feature}" for feature in features)]
-        yield driver.chromium.launch(executable_path=path, args=flags)
-
-
-@pytest.fixture(scope="module")
-def tables():
-    graph = planted_graph(nodes=400, classes=40, features=40, per_class=2, homophily=0.8)
-    ids = np.array(ODD_IDS + [f"n{row}" for row in range(len(ODD_IDS), 400)])
-    nodes = pd.DataFrame(
-        {"name": ids, "unit": np.array(CLASSES)[graph.labels], "room": [f"room {k}" for k in graph.labels]}
-    )
-    nodes.loc[::21, "unit"] = CLASSES[5]
-    edges = pd.DataFrame(
-        dict(zip(("source", "target"), ids[np.array(graph.adjacency.nonzero())], strict=True))
-    )
-    return {"edges": edges, "nodes": nodes, "id_column": "name", "label_column": "unit"}
-
-
-@pytest.fixture(scope="module")
-def fitted(tables, tmp_path_factory):
-    graph, folder = read_tables(**tables), tmp_path_factory.mktemp("report")
-    graph = graph.replace(split=draw_split(graph.labels, labels_per_class=4, val_size=0, seed=0))
-    return fit_and_report(make_model("lp"), graph, out=folder), folder / "report.html"
-
-
-@contextmanager
-def watched(browser):
-    """A tab without a network, in which any error, dialog or request fails the test."""
-    page, faults = browser.new_page(offline=True), []
-    page.set_default_timeout(40_000)
-    page.on("pageerror", faults.append)
-    page.on("dialog", lambda dialog: faults.append(dialog) or dialog.dismiss())
-    page.on("request", lambda request: request.url.startswith(("file:", "blob:")) or faults.append(request))
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    yield page
-    page.close()
-    assert not faults
+@pytest.fixture(scope="module", params=PROGRAMS)
+def browser(request):
+    with launched(request.param) as browser:
+        yield browser
 
 
 def listed(page):
@@ -81,12 +36,33 @@ def count(page):
     return int(page.locator(".dt-info").inner_text().split(" of ")[1].split()[0])
 
 
+def cells(page, table):
+    """The text of each row's cells."""
+    return page.locator(table).evaluate_all(
+        "tables => tables.flatMap(t => [...t.rows]).map(row => [...row.cells].map(cell => cell.textContent))"
+    )
+
+
+def column(page, title):
+    heading, *rows = cells(page, "#node-table")
+    return [row[heading.index(title)] for row in rows]
+
+
+def chosen(page):
+    return page.locator("#card h3").first.inner_text()
+
+
+def wait_for_card(page, node):
+    page.locator("#card > h3:first-child").get_by_text(node, exact=True).wait_for()
+
+
+def shares(texts):
+    return [float(text.removesuffix("%")) / 100 for text in texts]
+
+
 def check_filters(page, outcome):
     ids = outcome.graph.ids
     assert listed(page)[: len(ODD_IDS)] == ODD_IDS and count(page) == 400
-    page.fill("#search", "N39")
-    assert set(listed(page)) == {node for node in ids if "n39" in node}
-    page.fill("#search", "")
     page.select_option("#filter-predicted", "3")
     assert count(page) == (outcome.predicted == 3).sum()
     page.select_option("#filter-predicted", "")
@@ -115,61 +91,93 @@ def check_matrix(page, outcome):
     assert listed(page) == list(outcome.graph.ids[rows]) and len(rows) == int(cell.inner_text())
 
 
-def check_pictures(page, outcome):
+def check_search(page, outcome):
+    ids = list(outcome.graph.ids)
+    other_class = (outcome.predicted[ids.index("n39")] + 1) % 40
+    page.select_option("#view", "")
+    page.select_option("#filter-predicted", str(other_class))
+    page.fill("#search", "n39")
+    assert listed(page)[0] == chosen(page) == "n39"
+    page.fill("#search", "N39")
+    assert "n39" not in listed(page) and "a filter hides" in page.inner_text("#view-note")
+    page.click("text=Show all matches")
+    assert set(listed(page)) == {node for node in ids if "n39" in node}
+    assert listed(page)[0] == chosen(page) == "n39"
+    page.locator("#node-table tbody tr").nth(2).locator("td").last.click()
+    assert chosen(page) == listed(page)[2] == page.inner_text("#node-table .chosen .link")
+    page.fill("#search", "nobody")
+    assert page.locator("#card select").count() == 0
+
+
+def check_card(page, outcome):
     graph = outcome.graph
     row = graph.adjacency[[3]].indices[0]
-    page.select_option("#view", "")
     page.fill("#search", graph.ids[row])
-    page.locator("#node-table").get_by_text(graph.ids[row], exact=True).click()
+    assert cells(page, "#card .own") == [["room", department_tables()["nodes"].room[row]]]
+    chances = shares(chance for _, chance in cells(page, "#card .chances"))
+    assert chances == pytest.approx(np.sort(outcome.prediction.probabilities[row])[::-1], abs=6e-4)
     page.locator("#neighbourhood .annotation", has_text=ODD_IDS[3]).click()
-    assert page.locator("#card h3").first.inner_text() == ODD_IDS[3]
-    page.locator("#picture .annotation").first.wait_for()
-    assert len(set(page.locator("#picture .annotation").all_text_contents())) == len(set(outcome.predicted))
-    assert page.locator("img").count() == 0
+    wait_for_card(page, ODD_IDS[3])
+    page.evaluate("history.back()")
+    wait_for_card(page, graph.ids[row])
+    assert page.inner_text("h1") == f"Predicted {ODD_COLUMN}" and page.locator("img, i").count() == 0
 
 
-def check_reasons(page, outcome):
-    assert "explain --model DIR/model SOURCE --node '<b>bold</b>'" in page.locator("#card").inner_text()
-    page.click("text=reasons for 16 nodes")
-    least_certain, to_label = (outcome.graph.ids == node for node in listed(page)[:2])
-    assert outcome.confidence[least_certain] == outcome.confidence[outcome.unlabelled].min()
-    page.locator("#node-table tbody .link").nth(1).click()
-    linked, shown = outcome.graph.adjacency[to_label].indices, page.locator("#card .reasons").inner_text()
-    assert any(f"neighbour {other}" in shown for other in outcome.graph.ids[linked])
+def give_labels(page, outcome):
+    """Three new labels, one after a search, and a correction. Returns their rows and classes."""
+    graph, asked, doubtful = outcome.graph, outcome.review.queries.rows[:3], outcome.review.suspects.rows[0]
+    page.locator("#label_next select").nth(0).select_option("0")
+    page.locator("#label_next select").nth(1).select_option("new")
+    page.keyboard.type('new, "odd" class\n')
+    page.fill("#search", graph.ids[asked[2]])
+    page.select_option("#card select", "7")
+    corrected = (graph.labels[doubtful] + 1) % 40
+    page.locator("#suspects select").first.select_option(str(corrected))
+    names = graph.class_names
+    return [*asked, doubtful], [names[0], 'new, "odd" class', names[7], names[corrected]]
 
 
-def test_a_reader_explores_and_downloads_labels(browser, fitted, tables, tmp_path):
-    outcome, path = fitted
-    with watched(browser) as page:
-        page.goto(path.as_uri())
-        page.locator("#node-table tbody .link").first.wait_for()
-        for check in (check_filters, check_matrix, check_pictures, check_reasons):
+def test_a_reader_explores_labels_and_fits_again(browser, reported, tmp_path):
+    outcome, path = reported("departments")
+    with opened(browser, path) as page:
+        for check in (check_filters, check_matrix, check_search, check_card):
             check(page, outcome)
-        page.locator("#label_next select").nth(0).select_option("0")
-        page.locator("#label_next select").nth(1).select_option("new")
-        page.keyboard.type('new, "odd" class\n')
+        rows, labels = give_labels(page, outcome)
+        page.reload()
         with page.expect_download() as download:
             page.click("#download")
         download.value.save_as(tmp_path / "labels.csv")
     assert "\n'=1+1," in (tmp_path / "labels.csv").read_text(encoding="utf-8")
-    before, after = (
-        outcome.graph,
-        read_tables(**tables | {"nodes": tables["nodes"][["name"]]}, labels=tmp_path / "labels.csv"),
-    )
-    asked, expected = outcome.review.queries.rows[:2], np.array(before.class_names, object)[before.labels]
-    expected[asked] = before.class_names[0], 'new, "odd" class'
+    refit = load_tables(TableOptions(**department_tables(), labels=tmp_path / "labels.csv"))
+    before, after = outcome.graph, refit.graph
+    expected = np.array(before.class_names, object)[before.labels]
+    expected[rows] = labels
     assert (np.array(after.class_names)[after.labels] == expected).all()
-    assert set(after.split.train) == {*before.split.train, *asked}
-    assert set(after.split.chosen) == set(asked)
+    assert set(after.split.train) == {*before.split.train, *rows}
+    assert set(after.split.chosen) == set(rows[:3])
+    assert any("corrects" in note for note in refit.reading.notes)
 
 
-def test_it_works_in_a_narrow_sandboxed_frame(browser, fitted):
-    outcome, path = fitted
+def check_picture(frame, outcome):
+    """A click on a dot opens its node. The outermost dots are hidden by no others."""
+    dots = frame.locator("#picture .point")
+    places = np.array(
+        dots.evaluate_all("dots => dots.map(dot => dot.getBoundingClientRect()).map(r => [r.x, r.y])")
+    )
+    for row in (places[:, 0].argmax(), places[:, 1].argmax()):
+        dots.nth(int(row)).click(force=True, delay=150)
+        wait_for_card(frame, outcome.graph.ids[row])
+    assert len(set(frame.locator("#picture .annotation").all_text_contents())) == len(set(outcome.predicted))
+
+
+def test_it_works_in_a_narrow_sandboxed_frame(browser, reported):
+    outcome, path = reported("departments")
     with watched(browser) as page:
         page.evaluate(MLFLOW_FRAME, path.read_text(encoding="utf-8"))
         frame = page.frame_locator("iframe")
         frame.locator("#picture .main-svg").first.wait_for()
         assert frame.locator("html").evaluate("page => page.scrollWidth <= page.clientWidth")
+        check_picture(frame, outcome)
         frame.locator("nav >> text=Label more").click()
         assert 0 <= frame.locator("#label_next").bounding_box()["y"] < 100
 
@@ -185,6 +193,65 @@ def test_it_works_in_a_narrow_sandboxed_frame(browser, fitted):
         assert "Copied" in frame.locator("#label-status").inner_text()
         asked = outcome.graph.ids[outcome.review.queries.rows[0]]
         assert list(csv.reader(frame.locator("#label-text").input_value().splitlines())) == [
-            ["name", "unit", "split", "chosen_by"],
+            ["name", ODD_COLUMN, "split", "chosen_by"],
             [asked, outcome.class_names[2], "train", "report"],
         ]
+
+
+def test_a_ranking_says_how_many_will_be_real_and_opens_other_kinds(browser, reported):
+    _, path = reported("bank")
+    written = pd.read_csv(path.with_name("predictions.csv")).dropna(subset="rank").sort_values("rank")
+    expected, logins = written.p_fraud.cumsum().to_numpy(), pd.read_csv(TUTORIAL / "logins.csv")
+    with opened(browser, path) as page:
+        assert page.title() == "Chance of fraud: accounts" and "past test" in page.inner_text("#ranking h2")
+        assert listed(page) == written.node[:20].tolist()
+        assert list(map(float, column(page, "Expected so far"))) == pytest.approx(expected[:20], abs=0.051)
+        for length in (20, 137, 280):
+            page.fill("#list-length", str(length))
+            assert f"({expected[length - 1] / length:.1%})" in page.inner_text("#expected")
+        assert page.inner_text("#refit") == f"pyro-gsnn fit {path.parent} --labels labels.csv"
+
+        page.select_option("#view", "errors")
+        held_out = shares(column(page, "Chance when held out"))
+        assert held_out == sorted(held_out) and len(held_out) == 10
+
+        device = logins.device[logins.account == chosen(page)].iloc[0]
+        page.locator("#neighbourhood").get_by_text(device, exact=True).click(force=True)
+        wait_for_card(page, device)
+        own = pd.read_csv(TUTORIAL / "devices.csv", dtype=str, index_col="id").loc[device]
+        assert dict(cells(page, "#card .own")) == own.to_dict()
+        account = logins.account[logins.device == device].iloc[-1]
+        page.locator("#neighbourhood").get_by_text(account, exact=True).click(force=True)
+        wait_for_card(page, account)
+        page.fill("#search", device)
+        assert page.inner_text("#view-note").startswith(f"{device} is of the kind device")
+
+
+def test_a_number_has_its_interval_in_the_table_and_the_card(browser, reported):
+    outcome, path = reported("number")
+    with opened(browser, path) as page:
+        shown = column(page, "80% interval")
+        assert ["80% interval", shown[0]] in cells(page, "#card .pairs")
+    ends = np.array([text.replace(",", "").split(" to ") for text in shown], float)
+    intervals = outcome.review.intervals
+    np.testing.assert_allclose(ends, np.column_stack([intervals.low, intervals.high])[:20], rtol=1e-3)
+
+
+def test_a_forecast_has_scores_by_period_and_each_node_its_history(browser, reported):
+    outcome, path = reported("churn")
+    written, orders = pd.read_csv(path.with_name("predictions.csv")), shop(days=200)["orders"]
+    own = written[written.node == "c1"].sort_values("time", ascending=False)
+    with opened(browser, path, charts=["periods"]) as page:
+        assert page.inner_text("h1") == "Chance of count(orders) == 0"
+        page.locator("#periods .point").first.wait_for()
+        assert len(cells(page, "#periods table")) == 1 + len(outcome.verdict.periods) > 2
+        page.fill("#search", "c1")
+        assert chosen(page) == f"c1 @ {own.time.iloc[0]}"
+        heading, *rows = cells(page, "#card .past")
+        page.locator("#card .past .link").first.click()
+        wait_for_card(page, f"c1 @ {own.time.iloc[1]}")
+    dates, chances, outcomes, counts = map(list, zip(*rows, strict=True))
+    assert heading == ["Date", "Chance", "Outcome", "orders"] and dates == own.time.tolist()
+    assert outcomes == own.given_label.fillna("").tolist()
+    assert shares(chances)[0] == pytest.approx(own.p_yes.iloc[0], abs=1e-3)
+    assert counts == [str(((orders.customer == "c1") & (orders.placed <= date)).sum()) for date in dates]

@@ -2,6 +2,7 @@ import json
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from hypothesis import given
@@ -9,14 +10,15 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, confusion_matrix
 
 from pyro_gsnn import fit_and_report, make_model
+from pyro_gsnn.commands.summary import print_summary
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.parts import Kind, Relation
 from pyro_gsnn.reporting import report
+from pyro_gsnn.reporting.page import details
 from pyro_gsnn.reporting.page.confusion import confusion_of
 from pyro_gsnn.reporting.page.names import distinct_names
 from pyro_gsnn.reporting.page.nodes import Column, NodeTable
 from tests.graphs import planted_graph
-from tests.oracle import multi_label_case, number_case
 
 
 def data_of(page):
@@ -62,13 +64,17 @@ def test_neighbours_of_other_kinds_are_named():
     graph = Graph(
         relations=[wrote, cites], num_nodes=3, kind="paper", other_kinds=[authors], labels=[-1, 0, 1]
     )
-    data = NodeTable(graph, {"given": Column("", "class", graph.labels)}, {}).as_json(3, np.arange(0))
+    table = NodeTable(graph, {"given": Column("", "class", graph.labels)}, {})
+    data = table.as_json(table.opened(np.arange(3)))
     assert [[data["ids"][at] for at in near] for near in data["neighbours"]] == [
         ["2", "bo"],
         ["ann", "bo"],
         ["0"],
+        ["1"],
+        ["1", "0"],
     ]
-    assert data["otherKinds"] == ["author"] * 2 and data["columns"]["degree"]["values"] == [2, 2, 1]
+    assert data["runs"][:2] == [["paper", 3], ["author", 5]]
+    assert data["columns"]["degree"]["values"] == [2, 2, 1, 1, 2]
 
 
 def test_a_report_past_the_limit_lists_fewer_nodes_and_says_so(tmp_path):
@@ -86,11 +92,14 @@ def test_a_report_past_the_limit_lists_fewer_nodes_and_says_so(tmp_path):
         )
 
 
-def test_the_report_names_its_model_first_and_needs_no_glossary(graph, tmp_path):
+def test_the_models_internals_are_for_researchers_and_need_no_glossary(graph, tmp_path):
     fit_and_report(make_model("gsnn", preset="paper", prior="flow", epochs=2), graph, out=tmp_path)
     page = (tmp_path / "report.html").read_text()
-    assert "--prior flow" in page[: page.index("<nav")]
-    assert re.findall(r'<a href="#(\w+)"', page) == re.findall(r'<section id="(\w+)"', page)
+    for_users, for_researchers = map(prose_of, page.split('<section id="training">'))
+    assert "--prior flow" in for_researchers and not re.search(r"epoch|--prior|\bz\b", for_users)
+    assert re.findall(r'<a href="#(\w+)"', page[page.index("<nav") : page.index("</nav")]) == re.findall(
+        r'<section id="(\w+)"', page
+    )
     assert not re.search("z_term|nll_labelled|log_q", prose_of(page))
     data = data_of(page)
     doubtful = data["views"].get("doubtful", {"nodes": []})["nodes"]
@@ -105,31 +114,44 @@ def test_the_smallest_graph_gets_a_report(tmp_path):
     assert outcome.verdict is None and "was not estimated" in prose and not re.search(r"\bnan\b", prose)
 
 
-def known_cases_alone():
-    graph = planted_graph()
-    cases = np.flatnonzero(graph.labels == 0)[:20]
-    return graph.replace(labels=np.where(np.isin(np.arange(120), cases), 0, -1), classes=["x"], split=None)
-
-
 @pytest.mark.parametrize(
-    ("make", "options", "sections"),
+    ("name", "title", "sections"),
     [
-        (planted_graph, {"positive": "2"}, {"ranking", "reliability"}),
-        (known_cases_alone, {"positive": "x"}, {"ranking"}),
-        (lambda: multi_label_case(100)[0], {}, {"each_label", "reliability"}),
-        (lambda: number_case(100)[0], {"coverage": 0.8}, {"values", "spreads", "intervals"}),
+        ("bank", "Chance of fraud", {"ranking", "reliability"}),
+        ("known cases", "Score for x", {"ranking"}),
+        ("tags", "Predicted classes", {"each_label", "reliability"}),
+        ("number", "Predicted value", {"values", "spreads", "intervals"}),
     ],
 )
-def test_each_task_has_its_own_plots_and_words(make, options, sections, tmp_path):
-    outcome = fit_and_report(
-        make_model(epochs=3, members=("ridge",), samples=4), make(), out=tmp_path, **options
-    )
-    page = (tmp_path / "report.html").read_text()
-    shared = {"verdict", "nodes", "label_next", "suspects", "novelty", "reading", "training"}
+def test_each_task_has_its_own_plots_and_words(name, title, sections, reported):
+    outcome, path = reported(name)
+    page = path.read_text()
+    shared = {"answer", "verdict", "nodes", "label_next", "suspects", "novelty", "reading", "training"}
     assert set(re.findall(r'<section id="(\w+)"', page)) - shared == sections
+    assert f"<title>{title}:" in page and ("will be real" in page) == (name == "bank")
     assert not re.search(r"\b(accuracy|nan|None)\b", prose_of(page[: page.index('<section id="reading"')]))
     assert any(each["reasons"] for each in data_of(page)["reasons"])  # a clipped ridge may not move at all
     if "each_label" in sections:
         evidence = outcome.verdict.evidence
         for score in average_precision_score(evidence.labels, evidence.probabilities, average=None):
             assert f">{score:.2f}<" in page
+        flat = np.array(data_of(page)["chances"])
+        shown = np.take_along_axis(outcome.prediction.probabilities, flat[:, ::2], axis=1)
+        assert shown.shape[1] == len(outcome.class_names) and abs(flat[:, 1::2] / 1000 - shown).max() < 6e-4
+
+
+def test_the_summary_leads_with_the_answer(reported, capsys):
+    outcome, path = reported("bank")
+    print_summary(outcome, path.parent)
+    title, first, *_ = lines = capsys.readouterr().out.strip().splitlines()
+    top = pd.read_csv(path.with_name("predictions.csv")).nsmallest(20, "rank")
+    assert title == "Chance of fraud (accounts)" and first.startswith(f"The likeliest: {top.node.iloc[0]}, ")
+    assert f"Of the first 20, expect about {top.p_fraud.sum():.0f} " in first
+    assert "epochs" not in "".join(lines[: lines.index("For researchers:")])
+
+
+def test_ignored_columns_stay_out_of_the_page_and_wide_ones_yield(reported, monkeypatch):
+    outcome, path = reported("departments")
+    assert "a password" not in path.read_text()
+    monkeypatch.setattr(details, "_CELL_BYTES", 1000)
+    assert details.own_cells(outcome, {"node": np.arange(400)}) == [{"columns": [], "missing": 1}]

@@ -4,16 +4,19 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from pyro_gsnn.evaluation.held_out import HeldOut
-from pyro_gsnn.evaluation.tasks import PositiveTask, PositiveUnlabelledTask
+from pyro_gsnn.evaluation.tasks import PositiveTask
 from pyro_gsnn.graph.labels import known_mask
+from pyro_gsnn.reporting.answer import expected_cases, has_chances, predicted_name, ranked_rows, target_name
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.page.nodes import Column, NodeTable, View, in_turns
 from pyro_gsnn.uncertainty.review import SUSPECT_ABOVE
 
 Parts = tuple[dict[str, Column], dict[str, View]]
 _HEAD = 1000  # of a ranking; sorting the table shows the rest
+OWN_LEVEL = 0.9  # of the model's own intervals, where --coverage sized none
 _LABEL_KINDS: dict[str, Any] = {"class": "class", "multi-label": "classes", "number": "number"}
 
 
@@ -36,50 +39,53 @@ def _least_certain(outcome: Outcome, doubt: np.ndarray, *columns: str) -> dict[s
     return {"uncertain": View("The least certain", _top(outcome.unlabelled, doubt), columns)}
 
 
+def _predicted(outcome: Outcome) -> dict[str, Column]:
+    kind = _LABEL_KINDS[outcome.task.graph_task]
+    return {"predicted": Column(predicted_name(outcome), kind, outcome.predicted, "filter")}
+
+
 def _of_classes(outcome: Outcome) -> Parts:
-    probabilities = outcome.prediction.probabilities
-    second = np.argpartition(-probabilities, 1, axis=1)[:, 1]
+    second = np.argpartition(-outcome.prediction.probabilities, 1, axis=1)[:, 1]
     columns = {
         "confidence": Column("Confidence", "share", outcome.confidence, "filter"),
-        "second": Column("Runner-up", "class", second),
-        "second_chance": Column("Runner-up's chance", "share", probabilities[np.arange(len(second)), second]),
+        "second": Column("Runner-up", "class", second, "nowhere"),
     }
-    return columns, _least_certain(outcome, -outcome.confidence, "second")
+    return _predicted(outcome) | columns, _least_certain(outcome, -outcome.confidence, "second")
 
 
 def _of_ranking(outcome: Outcome) -> Parts:
-    task, prediction = outcome.task, outcome.prediction
+    task, prediction, size = outcome.task, outcome.prediction, outcome.graph.num_nodes
     assert isinstance(task, PositiveTask)
-    ranked = task.ranked(prediction, outcome.review.rankings[-1])
-    ranks = task.ranks(prediction, *outcome.review.rankings)
-    title = (
-        "Score"
-        if isinstance(task, PositiveUnlabelledTask) and not task.share_is_known
-        else "Chance of a case"
-    )
+    rows, ranks = task.ranks(prediction, *outcome.review.rankings)
     columns = {
-        "confidence": Column(title, "share", task.chance(prediction), "filter"),
-        "rank": Column("Rank", "count", _spread(*ranks, outcome.graph.num_nodes), "table"),
+        "rank": Column("Rank", "count", _spread(rows, ranks, size), "table"),
+        "confidence": Column(predicted_name(outcome), "share", task.chance(prediction), "filter"),
+        "predicted": Column("Likeliest class", "class", outcome.predicted, "nowhere"),
     }
-    views = {"likeliest": View("The likeliest cases", ranked[:_HEAD])}
+    if has_chances(outcome):
+        each_date = np.split(rows, np.flatnonzero(ranks == 1))
+        expected = np.concatenate([expected_cases(outcome, ranked) for ranked in each_date])
+        columns["expected"] = Column("Expected so far", "number", _spread(rows, expected.round(1), size))
+    views = {"likeliest": View("The likeliest cases", ranked_rows(outcome), ("expected",))}
     return columns, views | _least_certain(outcome, task.doubt(prediction))
 
 
 def _of_sets(outcome: Outcome) -> Parts:
-    probabilities = outcome.prediction.probabilities
-    columns = {
-        "confidence": Column("Likeliest's chance", "share", outcome.confidence, "filter"),
-        "likeliest": Column("Likeliest class", "class", probabilities.argmax(axis=1)),
-    }
-    return columns, _least_certain(outcome, outcome.task.doubt(outcome.prediction))
+    columns = {"confidence": Column("Likeliest's chance", "share", outcome.confidence, "filter")}
+    return _predicted(outcome) | columns, _least_certain(outcome, outcome.task.doubt(outcome.prediction))
 
 
 def _of_numbers(outcome: Outcome) -> Parts:
-    columns = {"confidence": Column("Standard deviation", "number", outcome.prediction.sd, "filter")}
-    if intervals := outcome.review.intervals:
-        columns["low"] = Column("Interval from", "number", intervals.low)
-        columns["high"] = Column("Interval to", "number", intervals.high)
-    return columns, _least_certain(outcome, outcome.prediction.widened_spread)
+    prediction = outcome.prediction
+    if sized := outcome.review.intervals:
+        level, ends = sized.coverage, (sized.low, sized.high)
+    else:
+        level, ends = OWN_LEVEL, prediction.interval(ndtri((1 + OWN_LEVEL) / 2))
+    columns = {
+        "interval": Column(f"{100 * level:g}% interval", "interval", np.column_stack(ends), "table"),
+        "confidence": Column("Standard deviation", "number", prediction.sd, "filter"),
+    }
+    return _predicted(outcome) | columns, _least_certain(outcome, prediction.sd)
 
 
 _ANSWERS: dict[str, Callable[[Outcome], Parts]] = {
@@ -91,24 +97,29 @@ _ANSWERS: dict[str, Callable[[Outcome], Parts]] = {
 }
 
 
-def _errors(outcome: Outcome, evidence: HeldOut, guesses: np.ndarray) -> View:
-    """The worst first. Each pair of classes takes its turn, so that a part of the list shows them all."""
-    nodes, labels, task = evidence.nodes, evidence.labels, outcome.task
+def _of_held_out(outcome: Outcome, evidence: HeldOut) -> Parts:
+    """The worst mistakes first, with the column that they are sorted by."""
+    nodes, labels, task, size = evidence.nodes, evidence.labels, outcome.task, outcome.graph.num_nodes
     if isinstance(task, PositiveTask):
-        cases = _top(np.flatnonzero(labels == task.position), -task.chance(evidence.prediction))
-        return View("Held-out cases, the lowest ranked first", nodes[cases])
-    if task.name == "number":
-        worst = _top(np.arange(len(nodes)), evidence.prediction.scores(labels))
-        return View("Furthest off when held out", nodes[worst], ("guess",))
-    if task.name == "multi-label":
-        differences = abs(labels - guesses).sum(axis=1)
-        return View(
-            "Most wrong when held out", nodes[_top(np.flatnonzero(differences), differences)], ("guess",)
-        )
-    wrong = np.flatnonzero(labels != guesses)
-    wrong = wrong[np.lexsort((guesses[wrong], labels[wrong]))]
-    changes = np.flatnonzero(np.diff(labels[wrong]) | np.diff(guesses[wrong])) + 1
-    return View("Wrong when held out", in_turns(np.split(nodes[wrong], changes)), ("guess",))
+        chance = task.chance(evidence.prediction)
+        cases = nodes[_top(np.flatnonzero(labels == task.position), -chance)]
+        title = f"{'Chance' if has_chances(outcome) else 'Score'} when held out"
+        columns = {"guess": Column(title, "share", _spread(nodes, chance, size))}
+        return columns, {"errors": View("Held-out cases, the lowest ranked first", cases, ("guess",))}
+    guesses, kind = task.decided(evidence.prediction), _LABEL_KINDS[task.graph_task]
+    columns = {"guess": Column("Predicted when held out", kind, _spread(nodes, guesses, size))}
+    if task.name == "class":
+        # Each pair of classes takes its turn, so that a part of the list shows them all.
+        wrong = np.flatnonzero(labels != guesses)
+        wrong = wrong[np.lexsort((guesses[wrong], labels[wrong]))]
+        changes = np.flatnonzero(np.diff(labels[wrong]) | np.diff(guesses[wrong])) + 1
+        mistaken = in_turns(np.split(nodes[wrong], changes))
+        return columns, {"errors": View("Wrong when held out", mistaken, ("guess",))}
+    misses = abs(labels - guesses).reshape(len(nodes), -1).sum(axis=1)
+    title = "Missed by" if task.name == "number" else "Classes wrong"
+    columns["miss"] = Column(title, "number", _spread(nodes, misses, size))
+    worst = nodes[_top(np.flatnonzero(misses), misses)]
+    return columns, {"errors": View("Furthest off when held out", worst, ("guess", "miss"))}
 
 
 def _known_labels(outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:
@@ -127,10 +138,10 @@ def node_table(outcome: Outcome) -> NodeTable:
     review, size, kind = outcome.review, outcome.graph.num_nodes, _LABEL_KINDS[outcome.task.graph_task]
     asked, suspects = review.queries.rows, review.suspects
     (answers, views), (known, roles) = _ANSWERS[outcome.task.name](outcome), _known_labels(outcome)
+    named = None if outcome.graph.timeline else target_name(outcome.graph)
     columns = {
-        "predicted": Column("Predicted", kind, outcome.predicted, "filter"),
         **answers,
-        "known": Column("Known label", kind, known, "table"),
+        "known": Column(f"Known {named or 'label'}", kind, known, "table"),
         "given": Column("Given label", kind, outcome.given_labels, "nowhere"),
         "role": Column("The label's role", "text", roles),
         "novelty": Column("Novelty", "number", review.novelty.scores.round(2), "filter"),
@@ -150,12 +161,10 @@ def node_table(outcome: Outcome) -> NodeTable:
         ),
     }
     if outcome.graph.timeline:
-        views = {"asked": View("Those to predict", np.concatenate(review.rankings[::-1]))} | views
+        views["asked"] = View("Those to predict", np.concatenate(review.rankings[::-1]))
     if review.sets:
         columns["set"] = Column("Prediction set", "classes", review.sets.members)
     if outcome.verdict:
-        evidence = outcome.verdict.evidence
-        guesses = outcome.task.decided(evidence.prediction)
-        columns["guess"] = Column("Predicted when held out", kind, _spread(evidence.nodes, guesses, size))
-        views["errors"] = _errors(outcome, evidence, guesses)
-    return NodeTable(outcome.graph, columns, views)
+        held_out, errors = _of_held_out(outcome, outcome.verdict.evidence)
+        columns, views = columns | held_out, views | errors
+    return NodeTable(outcome.graph, columns, views, (*answers, "set", "known"))

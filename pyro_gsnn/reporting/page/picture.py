@@ -15,6 +15,8 @@ from pyro_gsnn.reporting.page.names import class_colour, distinct_names, shorten
 _MOST_NODES, _MOST_EDGES = 2000, 1000
 _MOST_CLASSES = 40  # names that fit around a narrow window's circle
 _NAME_WIDTH = 16
+_FONT, _NARROW_FONT = 12, 8  # of the classes' names, in pixels
+_LETTER = 0.57  # its width, as a share of the font's size
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,17 +79,26 @@ def lay_out(graph: Graph, probabilities: np.ndarray) -> Picture:
     return Picture(classes, angles, rows, places, edges)
 
 
-def _name_at(name: str, position: int, angle: float) -> Json:
+def _name_at(name: str, position: int, angle: float, font: int) -> Json:
     """Along the radius, outside the circle, and never upside down."""
     x, y = float(np.cos(angle)), float(np.sin(angle))
     # Plotly anchors the box around the turned text, so it is centred instead, half its length further out.
-    reach = 8 + 3.4 * len(name)
+    reach = 8 + _LETTER * font * len(name) / 2
     return {
         "text": plain(name),
-        "font": {"color": class_colour(position), "size": 12},
+        "font": {"color": class_colour(position), "size": font},
         "textangle": round(90 - (np.degrees(angle) + 90) % 180),
         "showarrow": False,
     } | {"x": x, "y": y, "xshift": reach * x, "yshift": reach * y, "xanchor": "center", "yanchor": "middle"}
+
+
+def _names_around(picture: Picture, names: dict[int, str], font: int) -> Json:
+    """The part of the layout that depends on the window's width."""
+    places = zip(names.items(), picture.angles, strict=True)
+    return {
+        "annotations": [_name_at(name, position, angle, font) for (position, name), angle in places],
+        "margin": dict.fromkeys("lrtb", round(12 + _LETTER * font * max(map(len, names.values())))),
+    }
 
 
 def draw(picture: Picture, ids: Sequence[str], probabilities: np.ndarray, names: Sequence[str]) -> Json:
@@ -117,10 +128,8 @@ def draw(picture: Picture, ids: Sequence[str], probabilities: np.ndarray, names:
         size=6 if len(ids) > 400 else 10,
     )
     hidden = {"visible": False, "range": [-1.03, 1.03], "constrain": "domain"}
-    return figure(
-        [edges, nodes],
-        hidden,
-        hidden | {"scaleanchor": "x"},
-        annotations=list(map(_name_at, short.values(), short, picture.angles)),
-        margin=dict.fromkeys("lrtb", 10 + 7 * max(map(len, short.values()))),
+    nodes["customdata"] = picture.rows.tolist()
+    chart = figure(
+        [edges, nodes], hidden, hidden | {"scaleanchor": "x"}, **_names_around(picture, short, _FONT)
     )
+    return chart | {"narrow": _names_around(picture, short, _NARROW_FONT)}

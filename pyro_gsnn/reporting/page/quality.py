@@ -10,8 +10,20 @@ from pyro_gsnn.core.metrics import average_precision, binary_reliability, hits_i
 from pyro_gsnn.evaluation.measures import in_units
 from pyro_gsnn.evaluation.tasks import PositiveTask, PositiveUnlabelledTask
 from pyro_gsnn.evaluation.verdict import Verdict
+from pyro_gsnn.reporting.answer import case_name, target_name
 from pyro_gsnn.reporting.outcome import Outcome
-from pyro_gsnn.reporting.page.charts import GREY, Json, axis, dots, figure, guide, line, rounded, share_axis
+from pyro_gsnn.reporting.page.charts import (
+    GREY,
+    Json,
+    axis,
+    dots,
+    figure,
+    guide,
+    line,
+    plain,
+    rounded,
+    share_axis,
+)
 from pyro_gsnn.reporting.page.confusion import Confusion, confusion_of
 from pyro_gsnn.reporting.page.names import TIGHT_NAME_WIDTH, distinct_names, shortened
 
@@ -65,18 +77,23 @@ def _ranking_curves(chance: np.ndarray, hits: np.ndarray, alone: bool) -> list[t
     return [("Precision against recall", both), ("Precision in the top k", top)]
 
 
-def ranking(outcome: Outcome) -> Figures:
+def ranking(outcome: Outcome) -> Figures | None:
     """With no label of another class, precision is unknown, and cases are ranked among the unlabelled."""
     task = outcome.verdict.task if outcome.verdict else outcome.task
     assert isinstance(task, PositiveTask)
     alone = isinstance(task, PositiveUnlabelledTask)
-    figures = {"positive": task.position, "alone": alone, "curves": []}
     if not outcome.verdict or not (hits := outcome.verdict.evidence.labels == task.position).any():
-        return figures
+        return None
     chance = task.chance(outcome.verdict.evidence.prediction)
     tops = [(k, hits_in_top(chance, hits, k)) for k in _TOPS if k < len(hits)]
-    counts = {"size": len(hits), "cases": int(hits.sum()), "tops": tops}
-    return figures | counts | {"curves": _ranking_curves(chance, hits, alone)}
+    counts = {
+        "alone": alone,
+        "case": case_name(outcome),
+        "size": len(hits),
+        "cases": int(hits.sum()),
+        "tops": tops,
+    }
+    return counts | {"curves": _ranking_curves(chance, hits, alone)}
 
 
 def each_label(outcome: Outcome) -> Figures:
@@ -115,7 +132,9 @@ def values(outcome: Outcome, verdict: Verdict) -> Figures:
     scale = {"type": "log", "dtick": 1} if evidence.prediction.warp.knee and ends[0] > 0 else {}
     exact = line(ends, ends, hoverinfo="skip") | {"line": {"color": GREY, "dash": "dash", "width": 1}}
     points = dots(predicted, true, texts, size=5 if len(shown) > 300 else 8, opacity=0.45)
-    chart = figure([points, exact], axis("predicted value", **scale), axis("true value", **scale))
+    points["customdata"] = evidence.nodes[shown].tolist()
+    name = plain(target_name(outcome.graph) or "value")
+    chart = figure([points, exact], axis(f"predicted {name}", **scale), axis(f"true {name}", **scale))
     return {
         "chart": chart,
         "drawn": len(shown),

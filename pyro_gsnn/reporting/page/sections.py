@@ -6,18 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyro_gsnn.evaluation.verdict import Verdict
+from pyro_gsnn.reporting.answer import FIRST_CHECKED, answer, expected_cases, has_chances, ranked_rows
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.page import picture, quality
-from pyro_gsnn.reporting.page.charts import axis, figure, plain, rounded
+from pyro_gsnn.reporting.page.charts import axis, figure, line, plain, rounded
 from pyro_gsnn.reporting.page.confusion import largest
 from pyro_gsnn.reporting.page.label_file import takes_labels
 from pyro_gsnn.reporting.page.names import class_colour
 from pyro_gsnn.reporting.page.quality import MOST_CLASSES, Figures
-from pyro_gsnn.reporting.page.training import learning_curves, settings
+from pyro_gsnn.reporting.page.training import defining_settings, learning_curves, settings
 from pyro_gsnn.uncertainty.novel import USUAL_SHARE
 from pyro_gsnn.uncertainty.review import FIRST_QUERIES, SUSPECT_ABOVE
 
 _MOST_SUSPECTS, _LARGEST_SET = 10, 5
+_EXACT_PLACES, _LATER_PLACES = 2000, 500  # of a ranking; between the later ones, the page interpolates
 _CLASS, _POSITIVE = ("class",), ("positive", "positive-unlabelled")
 
 
@@ -38,6 +40,32 @@ class Section:
 
 def _if_judged(figures: Callable[[Outcome, Verdict], Figures | None]) -> Callable[[Outcome], Figures | None]:
     return lambda outcome: figures(outcome, outcome.verdict) if outcome.verdict else None
+
+
+def _expectation(outcome: Outcome) -> Figures | None:
+    """The number of cases that the model expects in a list of any length from the top."""
+    if outcome.task.name not in _POSITIVE or not has_chances(outcome):
+        return None
+    if not len(expected := expected_cases(outcome, ranked_rows(outcome))):
+        return None
+    later = np.geomspace(1, len(expected), _LATER_PLACES).round().astype(int)
+    places = np.union1d(1 + np.arange(min(len(expected), _EXACT_PLACES)), later)
+    drawn = np.unique(later)
+    axes = (
+        axis("how many you check, from the top", type="log", dtick=1),
+        axis("cases expected", rangemode="tozero"),
+    )
+    return {
+        "first": min(FIRST_CHECKED, len(expected)),
+        "curve": {"places": places.tolist(), "cases": rounded(expected[places - 1], 7)},
+        "chart": figure(
+            [line(drawn, expected[drawn - 1], hovertemplate="%{y:,.1f} in %{x:,}", name="")], *axes
+        ),
+    }
+
+
+def _answer(outcome: Outcome) -> Figures:
+    return {"lines": answer(outcome), "expectation": _expectation(outcome)}
 
 
 def _sets(outcome: Outcome) -> Figures | None:
@@ -83,7 +111,10 @@ def _periods(outcome: Outcome, verdict: Verdict) -> Figures | None:
 
 
 def _label_next(outcome: Outcome) -> Figures | None:
-    return {"count": FIRST_QUERIES} if takes_labels(outcome.graph) else None
+    if not takes_labels(outcome.graph):
+        return None
+    origin = outcome.origin
+    return {"count": FIRST_QUERIES, "refit": origin.command("fit") if origin and origin.is_fit else None}
 
 
 def _suspects(outcome: Outcome) -> Figures | None:
@@ -96,15 +127,20 @@ def _novelty(outcome: Outcome) -> Figures | None:
 
 def _training(outcome: Outcome) -> Figures:
     classifier = outcome.classifier
-    return {"curves": learning_curves(classifier.history_), "settings": settings(classifier.options)}
+    return {
+        "defining": defining_settings(classifier.options),
+        "curves": learning_curves(classifier.history_),
+        "settings": settings(classifier.options),
+    }
 
 
 _SECTIONS = (
+    Section("answer", "Answer", _answer),
     Section("verdict", "Verdict"),
     Section("periods", "Over time", _if_judged(_periods)),
     Section("classes", "Classes", quality.classes, _CLASS),
     Section("confusion", "Mistakes", _if_judged(quality.mistakes), _CLASS),
-    Section("ranking", "Ranking", quality.ranking, _POSITIVE),
+    Section("ranking", "Past test", quality.ranking, _POSITIVE),
     Section("each_label", "Classes", quality.each_label, ("multi-label",)),
     Section("values", "Values", _if_judged(quality.values), ("number",)),
     Section("nodes", "Nodes"),
@@ -119,7 +155,7 @@ _SECTIONS = (
     Section("intervals", "Intervals", lambda outcome: {} if outcome.review.intervals else None),
     Section("picture", "Picture", _picture, _CLASS),
     Section("reading", "Input", lambda outcome: {"reading": outcome.loaded.reading}),
-    Section("training", "Training", _training),
+    Section("training", "For researchers", _training),
 )
 
 

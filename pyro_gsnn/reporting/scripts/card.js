@@ -1,104 +1,70 @@
-// One node's card: its values, its reasons and a picture of its neighbours.
+// The chosen node's card: its answer, its own columns, its reasons, and its neighbours or its history.
 
-const firstOfOtherKinds = ids.length - data.otherKinds.length;
-const [BLUE, GREY] = ["#2f6fba", "#8a93a3"];
+const UNFOLDED = 6; // rows of a list that show before "more"
+let chosenNode; // undefined while the card is empty
 
-function describeNeighbour(node) {
-  if (node >= firstOfOtherKinds)
-    return { note: data.otherKinds[node - firstOfOtherKinds], colour: GREY, symbol: "square" };
-  const key = columns.given.values[node] === null ? "predicted" : "given";
-  const label = labelKind === "class" ? data.tightNames[columns[key].values[node]] : cellText(key, node);
-  return {
-    note: `${key === "given" ? "labelled" : "predicted"} ${label}`,
-    colour: labelKind === "class" ? data.colours[columns[key].values[node]] : BLUE,
-    symbol: key === "given" ? "circle" : "circle-open",
-  };
+const pair = (title, content) => element("tr", {}, element("th", {}, title), element("td", {}, content));
+const titled = (title, parts) => (parts.length ? [element("h3", {}, title), ...parts] : []);
+
+function folded(className, rows) {
+  const list = (some) => element("table", { className }, ...some);
+  if (rows.length <= UNFOLDED + 1) return rows.length ? [list(rows)] : [];
+  const more = element("summary", {}, `${rows.length - UNFOLDED} more`);
+  return [list(rows.slice(0, UNFOLDED)), element("details", {}, more, list(rows.slice(UNFOLDED)))];
 }
 
-// A fan, with a line of text for each neighbour, stays legible at any width and with any names.
-function neighbourhoodFigure(node) {
-  const shown = [node, ...data.neighbours[node]];
-  const looks = shown.map(describeNeighbour);
-  const x = shown.map((_, at) => (at ? 0.2 : 0));
-  const y = shown.map((_, at) => (at ? at : shown.length / 2));
-  const lines = (values) => values.slice(1).flatMap((value) => [values[0], value, null]);
-  const caption = (other, at) =>
-    `<b>${plain(shortened(ids[other], 30))}</b><br>${plain(shortened(looks[at].note, 36))}`;
-  const nodes = {
-    x,
-    y,
-    mode: "markers",
-    hoverinfo: "text",
-    hovertext: shown.map((other, at) => plain(`${shortened(ids[other], 100)}: ${looks[at].note}`)),
-    marker: {
-      size: shown.map((_, at) => (at ? 13 : 22)),
-      color: looks.map((look) => look.colour),
-      symbol: looks.map((look) => look.symbol),
-      opacity: 1,
-      line: { width: 2.5 },
-    },
-  };
-  const annotation = (other, at) => ({
-    ...{ x: x[at], y: y[at], text: caption(other, at), xanchor: "left", align: "left", xshift: 10 },
-    ...{ showarrow: false, captureevents: other < data.listed, font: { size: 11 } },
-  });
-  return {
-    data: [
-      { x: lines(x), y: lines(y), mode: "lines", line: { color: "#c3c9d4", width: 1 }, hoverinfo: "skip" },
-      nodes,
-    ],
-    layout: {
-      height: 34 * (shown.length - 1) + 8,
-      margin: { l: 0, r: 0, t: 4, b: 4 },
-      xaxis: { visible: false, range: [-0.06, 1] },
-      yaxis: { visible: false, range: [shown.length - 0.5, 0.5] },
-      annotations: shown.map(annotation).slice(1),
-    },
-  };
+function ownColumnsOf(node) {
+  const kind = runOf(node);
+  const row = node - (data.runs[kind - 1]?.[1] ?? 0);
+  const { columns, missing } = data.cells[kind];
+  const rows = columns.map(([name, cells]) => pair(name, element("bdi", {}, cells[row])));
+  return [...folded("pairs own", rows), ...(missing ? [note(`${commas(missing)} more are not in this page.`)] : [])];
 }
 
-async function drawNeighbourhood(box, node) {
-  await drawChart(box, neighbourhoodFigure(node));
-  const visit = (other) => other < data.listed && showNode(other);
-  box.on("plotly_click", ({ points }) => visit(data.neighbours[node][points[0].pointIndex - 1]));
-  box.on("plotly_clickannotation", ({ index }) => visit(data.neighbours[node][index]));
+function chancesOf(node) {
+  const flat = data.chances?.[node] ?? [];
+  const rows = [];
+  for (let at = 0; at < flat.length; at += 2) {
+    const [position, chance] = [flat[at], flat[at + 1] / 1000];
+    const bar = element("span", { className: "bar" });
+    Object.assign(bar.style, { width: `${Math.ceil(70 * chance)}px`, background: data.colours[position] });
+    const name = element("bdi", {}, data.names[position]);
+    rows.push(tableRow("td", [name, element("span", {}, bar, percent(chance))]));
+  }
+  return folded("chances", rows);
 }
 
-function neighbourhoodNote(node) {
-  const degree = columns.degree.values[node];
-  const drawn = data.neighbours[node].length;
-  if (!degree) return "This node has no links.";
-  const part = drawn < degree ? `${drawn} of ${commas(degree)} are drawn, labelled ones first. ` : "";
-  return `${part}A filled dot has a given label. Click a neighbour to go there.`;
-}
-
-function showNode(node) {
+function listedCard(node) {
   const keys = Object.keys(columns).filter(
     (key) => columns[key].place !== "nowhere" && columns[key].values[node] !== null,
   );
-  const row = (title, content) => element("tr", {}, element("th", {}, title), element("td", {}, content));
-  const rows = (some) => some.map((key) => row(columns[key].title, cell(key, node)));
-  const picture = element("div", { id: "neighbourhood" });
-  const inputs = data.file ? [row("Your label", labelInput(node))] : [];
-  const neighbours = () => [
-    element("h3", {}, "Neighbours"),
-    element("p", { className: "note" }, neighbourhoodNote(node)),
-    picture,
+  const rows = (some) => some.map((key) => pair(columns[key].title, cell(key, node)));
+  const list = (...some) => element("table", { className: "pairs" }, ...some);
+  const inputs = data.file ? [pair("Your label", labelInput(node))] : [];
+  return [
+    list(...rows(keys.filter((key) => data.answers.includes(key))), ...inputs),
+    ...titled("Its columns", ownColumnsOf(node)),
+    ...titled("Reasons", reasonsOf(node)),
+    ...titled("Each class's chance", chancesOf(node)),
+    ...(data.past ? titled("History", pastOf(node)) : titled("Neighbours", neighboursOf(node))),
+    ...titled("More", [list(...rows(keys.filter((key) => !data.answers.includes(key))))]),
   ];
-  if (byId("neighbourhood")) window.Plotly?.purge(byId("neighbourhood"));
-  byId("card").replaceChildren(
-    element("h3", {}, element("bdi", {}, ids[node])),
-    element("table", {}, ...rows(keys.slice(0, 2)), ...inputs),
-    element("h3", {}, "Reasons"),
-    ...reasonsOf(node),
-    ...(columns.degree ? neighbours() : []),
-    element("table", {}, ...rows(keys.slice(2))),
-  );
-  byId("card").scrollTop = 0;
-  if (data.neighbours[node].length) drawNeighbourhood(picture, node);
 }
 
-function goToNode(node) {
-  showNode(node);
-  byId("card").scrollIntoView({ block: "nearest" });
+const otherKindCard = (node) => [
+  note(`A node of the kind ${kindOf(node)}. Only ${ownKind} is predicted.`),
+  ...titled("Its columns", ownColumnsOf(node)),
+  ...titled("Neighbours", neighboursOf(node)),
+];
+
+function showNode(node) {
+  chosenNode = node;
+  if (byId("neighbourhood")) window.Plotly?.purge(byId("neighbourhood"));
+  if (node === undefined) byId("card").replaceChildren(note("Nothing is chosen."));
+  else {
+    const parts = node < data.listed ? listedCard(node) : otherKindCard(node);
+    byId("card").replaceChildren(element("h3", {}, element("bdi", {}, ids[node])), ...parts);
+  }
+  byId("card").scrollTop = 0;
+  markChosenRow();
 }

@@ -3,8 +3,12 @@
 // Plotly reads some HTML tags in any text.
 const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
+const NARROW = 440; // pixels; below this, a figure's `narrow` layout applies
+
+// Whether it was drawn: its box may have left the page while Plotly loaded.
 async function drawChart(box, figure) {
   const Plotly = await plotLibrary;
+  if (!box.isConnected) return false;
   const axis = (own) => ({
     automargin: true,
     zeroline: false,
@@ -19,10 +23,21 @@ async function drawChart(box, figure) {
     hovermode: "closest",
     dragmode: false,
     ...figure.layout,
+    ...(box.clientWidth < NARROW && figure.narrow),
     xaxis: axis(figure.layout.xaxis),
     yaxis: axis(figure.layout.yaxis),
   };
   await Plotly.newPlot(box, figure.data, layout, { displayModeBar: false, responsive: true });
+  return true;
+}
+
+// A dot that stands for a node has its row in the graph as `customdata`.
+async function drawPageChart(box) {
+  await drawChart(box, JSON.parse(box.querySelector("script").textContent));
+  box.on("plotly_click", ({ points: [{ customdata: row }] }) => {
+    const node = data.rows ? data.rows.indexOf(row) : row;
+    if (node >= 0) goToNode(node);
+  });
 }
 
 // A chart is drawn once it has a width, which in a closed <details> it has not.
@@ -30,7 +45,7 @@ function drawCharts() {
   const observer = new ResizeObserver((entries) => {
     for (const { target } of entries.filter((entry) => entry.contentRect.width)) {
       observer.unobserve(target);
-      drawChart(target, JSON.parse(target.querySelector("script").textContent));
+      drawPageChart(target);
     }
   });
   document.querySelectorAll(".chart:has(script)").forEach((box) => observer.observe(box));

@@ -10,12 +10,24 @@ function element(tag, properties = {}, ...children) {
   return made;
 }
 
-const nodeLink = (node) =>
-  element(
-    "button",
-    { className: "link", title: ids[node], onclick: () => goToNode(node) },
-    element("bdi", {}, shortened(ids[node], 60)),
-  );
+// A node is its position in `ids`: first the listed ones, then those of other kinds that have a card too.
+const runOf = (node) => data.runs.findIndex(([, end]) => node < end);
+const kindOf = (node) => data.runs[runOf(node)][0];
+const ownKind = data.runs[0][0];
+const hasCard = (node) => node < data.neighbours.length;
+const listedNodes = Array.from({ length: data.listed }, (_, node) => node);
+const nodesById = new Map(listedNodes.map((node) => [ids[node], node]));
+const nodeWithId = (id) => nodesById.get(id);
+
+// An example's id is its node's and its time, as in "c17 @ 2024-03-01".
+const AT = " @ ";
+const exampleParts = (id) => [id.slice(0, id.lastIndexOf(AT)), id.slice(id.lastIndexOf(AT) + AT.length)];
+
+const note = (...parts) => element("p", { className: "note" }, ...parts);
+const tableRow = (tag, cells) => element("tr", {}, ...cells.map((content) => element(tag, {}, content)));
+const linkButton = (text, onclick) => element("button", { className: "link", onclick }, element("bdi", {}, text));
+const nodeLink = (node, text = shortened(ids[node], 60)) =>
+  Object.assign(linkButton(text, () => goToNode(node)), { title: ids[node] });
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const commas = (number) => number.toLocaleString("en", { maximumSignificantDigits: 9 });
 const shortened = (text, width) =>
@@ -26,6 +38,7 @@ function valueText(kind, value) {
   if (kind === "class") return data.names[value];
   if (kind === "classes") return value.map((position) => data.names[position]).join(", ") || "none";
   if (kind === "share") return percent(value);
+  if (kind === "interval") return value.map((end) => valueText("number", end) || "any").join(" to ");
   if (kind === "number")
     return value.toLocaleString(
       "en",

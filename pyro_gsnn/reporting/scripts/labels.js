@@ -1,9 +1,36 @@
-// Labels that the reader gives, and the file that holds them.
+// Labels that the reader gives.
 
 const newLabels = new Map(); // by node: a class's position, a list of them, or a number
 const labelKind = columns.predicted.kind;
 
 const NEW_CLASS = "new";
+const STORAGE_KEY = `pyro_gsnn labels ${data.key}`;
+const fittedClasses = data.classes.length;
+
+// The tab keeps the labels, so that they outlast Back and a reload. A sandboxed frame has no storage.
+function withStorage(use) {
+  try {
+    return use(sessionStorage);
+  } catch (error) {
+    if (!(error instanceof DOMException)) throw error;
+  }
+}
+
+function storeLabels() {
+  const labels = [...newLabels].map(([node, label]) => [ids[node], label]);
+  const stored = JSON.stringify({ labels, classes: data.classes.slice(fittedClasses) });
+  withStorage((storage) => storage.setItem(STORAGE_KEY, stored));
+}
+
+function restoreLabels() {
+  const stored = JSON.parse(withStorage((storage) => storage.getItem(STORAGE_KEY)) ?? "null");
+  stored?.classes.forEach(addClass);
+  for (const [id, label] of stored?.labels ?? []) {
+    if (nodeWithId(id) !== undefined) newLabels.set(nodeWithId(id), label);
+  }
+}
+
+const addClass = (name) => [data.classes, data.names].forEach((names) => names.push(name));
 
 // Stands in for a list of classes until the name is typed.
 function newClassInput(node) {
@@ -11,7 +38,7 @@ function newClassInput(node) {
   input.dataset.node = node;
   input.onblur = () => {
     const name = input.value.trim();
-    if (name && !data.classes.includes(name)) [data.classes, data.names].forEach((names) => names.push(name));
+    if (name && !data.classes.includes(name)) addClass(name);
     input.onblur = null;
     setLabel(node, name ? data.classes.indexOf(name) : undefined);
     refreshInputs("[data-node]");
@@ -29,6 +56,7 @@ function refreshInputs(selector, except) {
 function setLabel(node, label) {
   if (label === undefined) newLabels.delete(node);
   else newLabels.set(node, label);
+  storeLabels();
   showLabelFile();
 }
 
@@ -64,96 +92,15 @@ function labelInput(node) {
   return input;
 }
 
-function labelText(label, classes) {
-  if (labelKind === "number") return String(label);
-  if (labelKind === "class") return classes[label];
-  return label.map((position) => classes[position]).join("|") || data.file.noClass;
-}
-
-// As in predictions.csv, an apostrophe keeps a spreadsheet from running text as a formula.
-function csvCell(text) {
-  if (new RegExp(data.file.formula).test(text) && !new RegExp(data.file.number).test(text)) text = `'${text}`;
-  return /[",;|\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
-}
-
-// An example's id is its node's and its time, as in "c17 @ 2024-03-01".
-function idCells(id) {
-  if (!data.file.timed) return [id];
-  const at = id.lastIndexOf(" @ ");
-  return data.file.header[1] === "time" ? [id.slice(0, at), id.slice(at + 3)] : [id.slice(0, at)];
-}
-
-// A new label is no random sample. A corrected training label stays as it was drawn.
-function labelFile() {
-  const { header, given, classes, chosenBy, withRoles, timed } = data.file;
-  const earlier = (given ?? []).flatMap(({ role, ids, labels, chosen }) => {
-    const marked = new Set(chosen);
-    return ids.map((id, at) => ({ id, label: labelText(labels[at], classes), role, chosen: marked.has(at) }));
-  });
-  const drawn = new Set(earlier.filter((row) => row.role === "train" && !row.chosen).map((row) => row.id));
-  const added = [...newLabels].map(([node, label]) => ({
-    id: ids[node],
-    label: labelText(label, data.classes),
-    role: "train",
-    chosen: !drawn.has(ids[node]),
-  }));
-  const relabelled = new Set(added.map((row) => row.id));
-  const kept = byId("with-given")?.checked ? earlier.filter((row) => !relabelled.has(row.id)) : [];
-  const rows = [...added, ...kept].map(({ id, label, role, chosen }) => [
-    ...idCells(id),
-    label,
-    ...(withRoles ? [role] : []),
-    ...(timed ? [] : [chosen ? chosenBy : ""]),
-  ]);
-  return [header, ...rows].map((row) => `${row.map(csvCell).join(",")}\n`).join("");
-}
-
-function showLabelFile() {
-  byId("label-count").textContent = `${newLabels.size} new`;
-  byId("label-status").textContent = "";
-  if (byId("label-text-box").open) byId("label-text").value = labelFile();
-}
-
-function offerLabelText() {
-  byId("label-text-box").open = true;
-  showLabelFile();
-  byId("label-text").select();
-}
-
-function setUpLabels() {
-  byId("label-text-box").ontoggle = () => (byId("label-text").value = labelFile());
-  byId("with-given")?.addEventListener("change", showLabelFile);
-  byId("copy").onclick = () => {
-    offerLabelText();
-    // A sandboxed frame may not use navigator.clipboard.
-    const copied = document.execCommand("copy");
-    byId("label-status").textContent = copied
-      ? "Copied. Paste it into labels.csv."
-      : "Copy the selected text.";
-  };
-  byId("download").onclick = () => {
-    const href = URL.createObjectURL(new Blob([labelFile()], { type: "text/csv" }));
-    element("a", { href, download: "labels.csv" }).click();
-    if (window.parent === window) return;
-    offerLabelText();
-    byId("label-status").textContent = "Viewers such as MLflow's block downloads. If no file came, use Copy.";
-  };
-  addEventListener(
-    "beforeunload",
-    (event) => newLabels.size && window.parent === window && event.preventDefault(),
-  );
-  showLabelFile();
-}
-
 // The short lists beside the text: the head of a view, with an input for each node's label.
 function fillLabelLists() {
   for (const table of document.querySelectorAll("table[data-head-of]")) {
     const keys = table.dataset.columns.split(" ").filter((key) => key in columns);
-    const row = (tag, cells) => element("tr", {}, ...cells.map((content) => element(tag, {}, content)));
-    table.append(row("th", [data.rowTitle, ...(data.file ? ["Your label"] : []), ...keys.map((key) => columns[key].title)]));
+    const titles = keys.map((key) => columns[key].title);
+    table.append(tableRow("th", [data.rowTitle, ...titles, ...(data.file ? ["Your label"] : [])]));
     for (const node of views[table.dataset.headOf]?.nodes.slice(0, table.dataset.count) ?? []) {
       const inputs = data.file ? [labelInput(node)] : [];
-      table.append(row("td", [nodeLink(node), ...inputs, ...keys.map((key) => cell(key, node))]));
+      table.append(tableRow("td", [nodeLink(node), ...keys.map((key) => cell(key, node)), ...inputs]));
     }
   }
 }

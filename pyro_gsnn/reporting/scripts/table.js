@@ -1,91 +1,84 @@
-// The table of nodes: DataTables sorts and pages it, and these filters choose its rows.
+// The table of nodes. DataTables sorts and pages the rows that the view, the search and the filters leave.
 
-const NUMERIC = ["share", "number", "count"];
-const filters = []; // each has test(node) and clear()
+const OTHERS_OFFERED = 5; // matches of other kinds
 let table;
-let view; // the nodes on offer, in their order; undefined for all
-
-function addFilter(title, inputs, test) {
-  byId("filters").append(element("label", {}, title, element("span", {}, ...inputs)));
-  inputs.forEach((input) => (input.oninput = () => table.draw()));
-  filters.push({ test, clear: () => inputs.forEach((input) => (input.value = "")) });
-}
-
-function addSearch() {
-  const input = element("input", { type: "search", id: "search", placeholder: "a node's id" });
-  addFilter("Search", [input], (node) => ids[node].toLowerCase().includes(input.value.trim().toLowerCase()));
-}
-
-function addClassFilter(key, { title, values }) {
-  const options = data.names.map((name, position) => new Option(name, position));
-  const select = element("select", { id: `filter-${key}` }, new Option("any", ""), ...options);
-  addFilter(title, [select], (node) => select.value === "" || [values[node]].flat().includes(+select.value));
-}
-
-function addRangeFilter(key, { title, kind, values }) {
-  const [low, high] = ["from", "to"].map((end) =>
-    element("input", {
-      type: "number",
-      step: "any",
-      id: `${key}-${end}`,
-      placeholder: end,
-      ariaLabel: `${title} ${end}`,
-    }),
-  );
-  const bound = (input) => input.value / (kind === "share" ? 100 : 1);
-  const within = (value) =>
-    (!low.value || (value !== null && value >= bound(low))) &&
-    (!high.value || (value !== null && value <= bound(high)));
-  addFilter(kind === "share" ? `${title}, %` : title, [low, high], (node) => within(values[node]));
-}
+const currentView = () => views[byId("view").value]; // undefined for all nodes
 
 function tableColumn(key) {
   const { title, kind, values } = columns[key];
-  const numeric = NUMERIC.includes(kind);
+  const numeric = NUMERIC.includes(kind) || kind === "interval";
   const blank = kind === "count" ? Infinity : -Infinity; // ranks are read upwards, and scores downwards
-  const order = (node) => (numeric ? (values[node] ?? blank) : cellText(key, node));
+  const order = (node) => (numeric ? ([values[node]].flat()[0] ?? blank) : cellText(key, node));
   return {
-    ...{
-      title,
-      name: key,
-      data: null,
-      type: numeric ? "num" : "string-utf8",
-      orderSequence: ["asc", "desc"],
-    },
+    title: plain(title),
+    name: key,
+    data: null,
+    type: numeric ? "num" : "string-utf8",
+    orderSequence: ["asc", "desc"],
     render: (node, use) => (use === "display" ? cell(key, node.at) : order(node.at)),
   };
 }
 
-function showView(chosen) {
-  view = chosen;
-  const nodes = view?.nodes ?? Array.from({ length: data.listed }, (_, node) => node);
-  for (const [key, { place }] of Object.entries(columns)) {
-    table
-      .column(`${key}:name`)
-      .visible(["table", "filter"].includes(place) || !!view?.columns.includes(key), false);
+function markChosenRow() {
+  for (const row of byId("node-table").querySelectorAll("tr[data-at]")) {
+    row.classList.toggle("chosen", +row.dataset.at === chosenNode);
   }
-  const missing = view ? view.total - nodes.length : 0;
-  byId("view-note").textContent = missing ? `${commas(missing)} more are not in this page.` : "";
-  table
-    .clear()
-    .rows.add(nodes.map((at) => ({ at })))
-    .order([])
-    .draw();
-  if (nodes.length) showNode(nodes[0]);
 }
 
-// For links from other sections: the key of a view, or a view that the list doesn't have.
-async function goToView(chosen) {
-  await tableReady;
-  filters.forEach((filter) => filter.clear());
+function showAllMatches() {
+  filterInputs().forEach((input) => input.id === "search" || (input.value = ""));
+  byId("view").value = "";
+  showView();
+}
+
+// What the table leaves out, so that a missing node is never taken for one that doesn't exist.
+function omissions(rows, matches) {
+  const view = currentView();
+  const missing = view ? view.total - view.nodes.length : 0;
+  if (!searchText()) return missing ? [`${commas(missing)} more are not in this page.`] : [];
+  const shown = new Set(rows);
+  const hidden = matches.filter((node) => !shown.has(node));
+  const others = searched([...data.neighbours.keys()].slice(data.listed)).slice(0, OTHERS_OFFERED);
+  const parts = others.flatMap((node) => [nodeLink(node), ` is of the kind ${kindOf(node)}. `]);
+  if (hidden.length) {
+    const hiding = `“Show” or a filter hides ${commas(hidden.length)} of the matches, such as `;
+    parts.unshift(hiding, nodeLink(hidden[0]), ". ", linkButton("Show all matches.", () => step(showAllMatches)), " ");
+  }
+  if (data.rows) parts.push("The page lists only a part of the nodes, and the search covers those.");
+  return parts;
+}
+
+// The card follows the first row, so that it never stays on a node that the reader has moved on from.
+function showRows() {
+  const matches = searched(listedNodes);
+  const passing = searched(currentView()?.nodes ?? listedNodes).filter(passesFilters);
+  const exact = searchText() ? matches.filter((node) => distance(ids[node], searchText()) === 0) : [];
+  const rows = [...new Set([...exact, ...passing])];
+  const forced = rows.length > passing.length ? ["An exact id is listed whatever the other choices. "] : [];
+  byId("view-note").replaceChildren(...forced, ...omissions(rows, matches));
+  if (searchText()) table.order([]);
+  table.clear();
+  table.rows.add(rows.map((at) => ({ at }))).draw();
+  showNode(table.rows({ page: "current" }).data()[0]?.at);
+}
+
+function showView() {
+  for (const [key, { place }] of Object.entries(columns)) {
+    const visible = ["table", "filter"].includes(place) || !!currentView()?.columns.includes(key);
+    table.column(`${key}:name`).visible(visible, false);
+  }
+  table.order([]);
+  showRows();
+}
+
+// Takes the key of a view, or a view that the list doesn't have.
+function chooseView(chosen) {
   byId("view").querySelector('[value="linked"]')?.remove();
   if (typeof chosen !== "string") {
     views.linked = chosen;
     byId("view").append(new Option(chosen.title, "linked"));
   }
   byId("view").value = typeof chosen === "string" ? chosen : "linked";
-  showView(views[byId("view").value]);
-  byId("nodes").scrollIntoView();
 }
 
 // A cell names its classes; a pooled row or column stands for all that have none of their own.
@@ -101,28 +94,29 @@ function confusionView({ dataset, title }) {
 
 async function setUpTable() {
   byId("view").append(...Object.entries(views).map(([key, { title }]) => new Option(title, key)));
-  byId("view").onchange = () => showView(views[byId("view").value]);
   const DataTable = await tableLibrary;
-  addSearch();
-  for (const [key, column] of Object.entries(columns).filter(([, column]) => column.place === "filter")) {
-    (NUMERIC.includes(column.kind) ? addRangeFilter : addClassFilter)(key, column);
-  }
+  const noun = data.rowTitle.toLowerCase();
+  const idColumn = {
+    title: data.rowTitle,
+    data: null,
+    type: "string-utf8",
+    render: ({ at }, use) => (use === "display" ? nodeLink(at) : ids[at]),
+  };
   table = new DataTable(byId("node-table"), {
-    columns: [
-      {
-        title: data.rowTitle,
-        data: null,
-        type: "string-utf8",
-        render: ({ at }, use) => (use === "display" ? nodeLink(at) : ids[at]),
-      },
-      ...Object.keys(columns).map(tableColumn),
-    ].map((column) => ({ ...column, searchable: false })),
+    columns: [idColumn, ...Object.keys(columns).map(tableColumn)],
+    searching: false,
     autoWidth: false,
-    pageLength: 15,
+    pageLength: 20,
     layout: { topStart: null, topEnd: null, bottomEnd: { paging: { buttons: 5, firstLast: false } } },
-    language: { entries: { _: `${data.rowTitle.toLowerCase()}s`, 1: data.rowTitle.toLowerCase() }, zeroRecords: "No node in this page matches." },
+    language: { entries: { _: `${noun}s`, 1: noun }, emptyTable: `No ${noun} is left by these choices.` },
+    createdRow: (row, { at }) => {
+      row.dataset.at = at;
+      row.onclick = ({ target }) => target.closest("button") || goToNode(at);
+    },
+    drawCallback: markChosenRow,
   });
-  table.search.fixed("filters", (_, { at }) => filters.every((filter) => filter.test(at)));
-  showView(undefined);
-  if (views.explained) showNode(views.explained.nodes[0]);
+  setUpFilters();
+  byId("view").onchange = showView;
+  chooseView(["likeliest", "asked"].find((key) => key in views) ?? "");
+  showView();
 }
