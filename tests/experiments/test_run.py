@@ -1,15 +1,14 @@
 import signal
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 
 from experiments import run
 from experiments.graphs import load_graph
-from experiments.grid import HOME, read_grid, select
+from experiments.grid import read_grid, select
 from pyro_gsnn import InputError, draw_split, make_model, write_npz
 from tests.graphs import planted_graph
+from tests.processes import START_METHOD, exit_code, started
 from tests.stores import query
 
 GRID = """
@@ -65,8 +64,8 @@ def test_ctrl_c_records_no_half_trained_cell(study):
 
 def test_a_killed_runner_resumes_without_repeating_or_losing_a_cell(study):
     arguments = study.cued_grid("kill-2")
-    killed = subprocess.run([sys.executable, "-m", "experiments.run", *arguments], cwd=HOME.parent)
-    assert (killed.returncode, study.seeds()) == (-signal.SIGKILL, [0, 1])
+    with started(run.main, arguments) as killed:
+        assert (exit_code(killed), study.seeds()) == (-signal.SIGKILL, [0, 1])
     assert run.main(arguments) == 0
     assert (study.seeds(), study.starts()) == ([0, 1, 2, 3], [0, 1, 2, 2, 3])
 
@@ -77,14 +76,17 @@ def test_a_local_worker_that_dies_fails_only_its_own_cell(study):
 
 
 def test_a_dask_cluster_finishes_the_grid_although_a_worker_is_killed(study):
-    distributed = pytest.importorskip("distributed")
+    dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
     arguments = study.cued_grid("kill-2")
     loopback = {
         "host": "127.0.0.1",
         "dashboard_address": None,
         "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
     }
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:
+    with (
+        dask.config.set({"distributed.worker.multiprocessing-method": START_METHOD}),
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
+    ):
         assert run.main([*arguments, "--scheduler", cluster.scheduler_address]) == 0
     # One other cell may have been on its way out of the dying worker; Dask repeats that too.
     assert study.seeds() == [0, 1, 2, 3]

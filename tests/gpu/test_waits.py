@@ -8,7 +8,7 @@ from pyro_gsnn import GSNN
 
 # One read for each of the history's groups of figures, and one for the number of nodes that the walks reach.
 OF_ALL = {"objective.py:loss_and_grads": 1, "loop.py:validation_scores": 1}
-OF_POOL, OF_BATCH = {"diffusion.py:step": 1}, {"sparse.py:of_bags": 1}
+OF_POOL, OF_BATCH = {"diffusion_copies.py:step": 1}, {"sparse.py:of_bags": 1}
 CASES = {
     "paper": ({"preset": "paper"}, OF_ALL),
     "diffusion": ({"backbone": "diffusion"}, OF_ALL),

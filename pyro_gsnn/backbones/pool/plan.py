@@ -34,7 +34,7 @@ class PoolPlan(TrainingPlan):
 
     def __init__(self, batch: Batch, p_net: PoolPNet, trainings: list[Training], data: TrainingSet) -> None:
         graph = data.graph
-        self._batch, self._p_net = batch, p_net
+        self._batch, self._p_net = batch.for_many_steps(), p_net
         self._closing_steps = min(round(_CLOSING_STEPS_AN_EPOCH * data.options.epochs), _MOST_CLOSING_STEPS)
         self._stepping = {at: each for at, each in enumerate(trainings) if each.networks is not None}
         # The tables are most of the memory, and a member that takes steps has what it needs of them.
