@@ -5,6 +5,10 @@ from pyro_gsnn.backbones.diffusion.operator import hop_weights
 from pyro_gsnn.backbones.diffusion.shares import Shares
 
 _MOST_CLASSES_NAMED = 12  # a longer list is no longer a readable line
+TAMPERED = (
+    "The edges at labelled nodes join unlike nodes far more often than other edges do. They look "
+    "untrustworthy, perhaps tampered with, and are ignored."
+)
 
 
 def figures(parameters: Filter) -> dict[str, float]:
@@ -20,10 +24,7 @@ def describe(
     how_far = "hardly at all" if mean_hops < 1 else f"over about {mean_hops:.0f} hops"
     findings = [f"The diffusion averages features along the edges {how_far}."]
     if parameters.guard > 1:
-        findings.append(
-            "The edges at labelled nodes join unlike nodes far more often than other edges do. They look "
-            "untrustworthy, perhaps tampered with, and are ignored."
-        )
+        findings.append(TAMPERED)
     if parameters.distrust > 1:
         findings.append("In the diffusion, edges between unlike nodes count for less.")
     if parameters.detail < 30:

@@ -12,6 +12,7 @@ from pyro_gsnn.backbones.pool.findings import describe
 from pyro_gsnn.backbones.pool.member import Member, Training, find_member
 from pyro_gsnn.backbones.pool.networks import PoolInputs, PoolPNet, PoolQNet1, PoolQNet2, Scales, centred
 from pyro_gsnn.backbones.pool.plan import PoolPlan
+from pyro_gsnn.backbones.pool.poisoning import guarded
 from pyro_gsnn.backbones.pool.shares import mean_target
 from pyro_gsnn.backbones.pool.tabulation import Inputs, Tabulation
 from pyro_gsnn.backbones.pool.training_set import TrainingSet
@@ -111,7 +112,7 @@ class PoolBackbone(Backbone):
     def start(cls, graph: Graph, options: GSNNOptions, device: torch.device, parallel: bool) -> Start:
         names = TIMED_MEMBERS if graph.timeline and options.members == DEFAULT_MEMBERS else options.members
         kinds = [find_member(name) for name in names]
-        trainings, data = start_members(kinds, TrainingSet.of(graph, options, device, parallel))
+        trainings, data = start_members(kinds, guarded(TrainingSet.of(graph, options, device, parallel)))
         inputs, evidence = data.whole.inputs, [training.evidence(data) for training in trainings]
         mean, findings, figures = mean_target(data, trainings, evidence)
         base = inputs.likelihood.base(mean)

@@ -19,6 +19,7 @@ MEMBERS = {
     "ridge": f"{_MEMBERS_HOME}.ridge:Ridge",
     "paths": f"{_MEMBERS_HOME}.ridge:PathRidge",
     "propagation": f"{_MEMBERS_HOME}.propagation:Propagation",
+    "network": f"{_MEMBERS_HOME}.network:DeepNetwork",
     "boosting": f"{_MEMBERS_HOME}.timed:Boosting",
     "linear": f"{_MEMBERS_HOME}.timed:Linear",
     "forest": f"{_MEMBERS_HOME}.timed:HistoryForest",

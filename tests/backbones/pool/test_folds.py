@@ -1,5 +1,7 @@
 """Held out means held out: no fit reads the labels of the fold that judges it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -13,6 +15,7 @@ from pyro_gsnn.backbones.pool.backbone import start_members
 from pyro_gsnn.backbones.pool.folds import Folds
 from pyro_gsnn.backbones.pool.member import find_member
 from pyro_gsnn.backbones.pool.members.diffusion import DiffusionTraining
+from pyro_gsnn.backbones.pool.members.network import DeepNetwork
 from pyro_gsnn.backbones.pool.members.points import Points, diffusion_graph
 from pyro_gsnn.backbones.pool.tabulation import Tabulation
 from pyro_gsnn.backbones.pool.training_set import TrainingSet
@@ -49,6 +52,10 @@ def changed_at(graph, fold):
     return graph.replace(labels=labels).for_fitting()
 
 
+def shortened(fit):
+    return replace(fit, options=replace(OPTIONS, epochs=2))
+
+
 def assert_only_other_folds_move(evidence_of, graph, folds):
     sizes = [len(fold) for fold in folds.judged]
     before = evidence_of(graph)
@@ -74,7 +81,8 @@ def test_a_folds_labels_change_no_members_evidence_for_that_fold(task, linked):
         data = TrainingSet.given(Aggregator(graph, CPU), tabulation, folds, OPTIONS)
         assert "labels" in [view.of for view in data.whole.inputs.table.views]
         trainings, _ = start_members(kinds, data)
-        assert len(trainings) >= 5
+        trainings += DeepNetwork.start_after(replace(data, fits=[shortened(fit) for fit in data.fits]), [])
+        assert {"propagation", "network"} < {training.member.title for training in trainings}
         return {training.member.title: training.evidence(data) for training in trainings}
 
     assert_only_other_folds_move(evidence_of, graph, folds)

@@ -14,8 +14,9 @@ from pyro_gsnn.backbones.pool.member import Member, Training
 from pyro_gsnn.backbones.pool.members.walk import DAMPING, Walk, kinds_reached, steps_read
 from pyro_gsnn.backbones.pool.tabulation import Inputs
 from pyro_gsnn.backbones.pool.training_set import Fit, TrainingSet
-from pyro_gsnn.features.aggregator import Aggregator, Step
+from pyro_gsnn.features.aggregator import Aggregator
 from pyro_gsnn.features.evidence import MOST_ROWS
+from pyro_gsnn.features.steps import Step
 from pyro_gsnn.features.table import Rows
 from pyro_gsnn.graph.keys import rows_of
 
@@ -81,7 +82,9 @@ class Propagation(Member):
 
     @classmethod
     def serves(cls, data: TrainingSet) -> bool:
-        return bool(data.whole.inputs.encoder.routes) and not data.graph.timeline and _affordable(data) > 0
+        inputs = data.whole.inputs
+        has_walks = inputs.aggregator.has_edges and bool(inputs.encoder.routes) and not data.graph.timeline
+        return has_walks and _affordable(data) > 0
 
     @classmethod
     def start(cls, data: TrainingSet) -> list[Training]:

@@ -9,7 +9,8 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from pyro_gsnn.features.aggregator import Aggregator, Step
+from pyro_gsnn.features.aggregator import Aggregator
+from pyro_gsnn.features.steps import Step
 from pyro_gsnn.features.table import TableEncoder
 from pyro_gsnn.graph.normalise import mean_weight, unit_sum_rows
 from pyro_gsnn.graph.sparse import SparseMatrix
