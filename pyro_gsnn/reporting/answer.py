@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from pyro_gsnn.data.database.remembered import has_times, remembered_in
+from pyro_gsnn.data.database.remembered import has_times, is_forecast, remembered_in
 from pyro_gsnn.data.tables import words
 from pyro_gsnn.data.tables.cells import name_key
 from pyro_gsnn.evaluation.tasks import PositiveTask, PositiveUnlabelledTask
@@ -18,16 +18,12 @@ _CONFIDENT = 0.9
 _BARE_CLASS = re.compile(r"[\d.+-]+|y|n|yes|no|true|false", re.IGNORECASE)  # says nothing without its column
 
 
-def _forecast(graph: Graph) -> str | None:
-    options = remembered_in(graph.encoding or {}).options if has_times(graph.encoding) else {}
-    return options.get("forecast")
-
-
 def target_name(graph: Graph) -> str | None:
     """What the labels are of, such as "income"; None if their column's name doesn't say."""
     encoding = graph.encoding or {}
     if has_times(encoding):
-        name = _forecast(graph) or remembered_in(encoding).options["label_column"]
+        options = remembered_in(encoding).options
+        name = options["forecast"] or options["label_column"]
     else:
         name = (encoding.get("columns", {}).get("label_column") or {}).get("name")
     if not name or name_key(name) in words.LABEL or re.fullmatch(r"column \d+", name):
@@ -45,7 +41,11 @@ def case_name(outcome: Outcome) -> str:
     """What a ranking looks for: "fraud", "churned = 1" or "count(orders) == 0"."""
     assert isinstance(outcome.task, PositiveTask)
     case, target = shortened(outcome.task.positive, NAME_WIDTH), target_name(outcome.graph)
-    if target and _forecast(outcome.graph) and case == (outcome.graph.encoding or {}).get("positive"):
+    if (
+        target
+        and is_forecast(outcome.graph.encoding)
+        and case == (outcome.graph.encoding or {}).get("positive")
+    ):
         return target
     return f"{target or 'label'} = {case}" if _BARE_CLASS.fullmatch(case) else case
 

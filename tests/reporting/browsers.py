@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 PROGRAMS = {
-    "chromium": ("chromium", "chromium-browser", "google-chrome"),
+    "chromium": ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"),
     "firefox": ("firefox-esr", "firefox"),
 }
 _CHROMIUM_OFF = ("gpu", "quic", "background-networking", "component-update", "sync")
@@ -47,7 +47,7 @@ def _firefox_settings(closed_port):
 
 @contextmanager
 def launched(name):
-    """The browser, or else a skip."""
+    """A tab of the browser, or else a skip. A new tab is slow, so tests share this one."""
     path = next(filter(None, map(shutil.which, PROGRAMS[name])), None)
     if path is None:
         pytest.skip(f"needs {' or '.join(PROGRAMS[name])} on PATH")
@@ -56,6 +56,7 @@ def launched(name):
         if name == "chromium":
             flags = ["--no-first-run", *(f"--disable-{feature}" for feature in _CHROMIUM_OFF)]
             browser = driver.chromium.launch(executable_path=path, args=flags)
+            tab = browser.new_page(offline=True)
         else:
             held.bind(("127.0.0.1", 0))
             settings = _firefox_settings(held.getsockname()[1])
@@ -63,40 +64,51 @@ def launched(name):
             browser = driver.firefox.launch(
                 channel="moz-firefox", executable_path=path, firefox_user_prefs=settings
             )
-        yield browser
+            unset = dict.fromkeys(("color_scheme", "contrast", "forced_colors", "reduced_motion"), "null")
+            tab = browser.new_page(**unset)  # Firefox can't emulate those
+        tab.set_default_timeout(60_000)
+        yield tab
         browser.close()
 
 
 @contextmanager
-def watched(browser):
-    """A tab in which any error, request or dialog fails the test, bar the question before leaving."""
-    offline = browser.browser_type.name == "chromium"
-    page, faults = browser.new_page(offline=offline or None), []
-    page.set_default_timeout(60_000)
+def watched(tab):
+    """Any error, request or dialog in the tab fails the test, bar the question before leaving."""
+    faults = []
 
     def answer(dialog):
         faults.extend([dialog] * (dialog.type != "beforeunload"))
         dialog.accept()
 
-    page.on("pageerror", faults.append)
-    page.on("dialog", answer)
-    page.on("request", lambda request: request.url.startswith(("file:", "blob:")) or faults.append(request))
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    yield page
-    page.close()
+    listeners = {
+        "pageerror": lambda error: faults.append(error),
+        "dialog": answer,
+        "request": lambda request: request.url.startswith(("file:", "blob:")) or faults.append(request),
+        "console": lambda message: message.type == "error" and faults.append(message.text),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    try:
+        yield tab
+    finally:
+        tab.goto("about:blank")
+        for event, listener in listeners.items():
+            tab.remove_listener(event, listener)
     assert not faults
 
 
+def with_charts(path, *sections):
+    """The report's text. Charts are slow to draw, so all are hidden but those of these sections."""
+    shown = "".join(f"#{name} .chart {{ display: block }}" for name in sections)
+    return path.read_text(encoding="utf-8").replace("<style>", f"<style>.chart {{ display: none }}{shown}", 1)
+
+
 @contextmanager
-def opened(browser, path, charts=()):
-    """A watched tab with the report. Charts are slow to draw, so only these sections show theirs."""
-    hidden = f"section:not({', '.join(f'#{name}' for name in charts) or 'body'}) .chart {{ display: none }}"
-    with watched(browser) as page:
-        page.add_init_script(f"""new MutationObserver((_, observer) => {{
-            if (!document.head) return;
-            document.head.append(Object.assign(document.createElement("style"), {{textContent: {hidden!r}}}));
-            observer.disconnect();
-        }}).observe(document, {{childList: true, subtree: true}})""")
-        page.goto(path.as_uri())
-        page.locator("#node-table tbody .link").first.wait_for()
-        yield page
+def opened(tab, path):
+    """The watched tab, with the report and without its charts."""
+    copy = path.parent.with_suffix(".html")
+    copy.write_text(with_charts(path), encoding="utf-8")
+    with watched(tab):
+        tab.goto(copy.as_uri())
+        tab.locator("#node-table tbody .link").first.wait_for()
+        yield tab

@@ -5,11 +5,12 @@ import csv
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial import KDTree
 
 from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.data.tables import load_tables
 from tests.job.busy_shop import shop
-from tests.reporting.browsers import PROGRAMS, launched, opened, watched
+from tests.reporting.browsers import PROGRAMS, launched, opened, watched, with_charts
 from tests.reporting.conftest import ODD_COLUMN, ODD_IDS, TUTORIAL, department_tables
 
 # How MLflow's artifact viewer shows a page.
@@ -23,9 +24,9 @@ MLFLOW_FRAME = """html => {
 
 
 @pytest.fixture(scope="module", params=PROGRAMS)
-def browser(request):
-    with launched(request.param) as browser:
-        yield browser
+def tab(request):
+    with launched(request.param) as tab:
+        yield tab
 
 
 def listed(page):
@@ -116,7 +117,7 @@ def check_card(page, outcome):
     assert cells(page, "#card .own") == [["room", department_tables()["nodes"].room[row]]]
     chances = shares(chance for _, chance in cells(page, "#card .chances"))
     assert chances == pytest.approx(np.sort(outcome.prediction.probabilities[row])[::-1], abs=6e-4)
-    page.locator("#neighbourhood .annotation", has_text=ODD_IDS[3]).click()
+    page.locator("#neighbourhood .link", has_text=ODD_IDS[3]).click()
     wait_for_card(page, ODD_IDS[3])
     page.evaluate("history.back()")
     wait_for_card(page, graph.ids[row])
@@ -137,9 +138,9 @@ def give_labels(page, outcome):
     return [*asked, doubtful], [names[0], 'new, "odd" class', names[7], names[corrected]]
 
 
-def test_a_reader_explores_labels_and_fits_again(browser, reported, tmp_path):
+def test_a_reader_explores_labels_and_fits_again(tab, reported, tmp_path):
     outcome, path = reported("departments")
-    with opened(browser, path) as page:
+    with opened(tab, path) as page:
         for check in (check_filters, check_matrix, check_search, check_card):
             check(page, outcome)
         rows, labels = give_labels(page, outcome)
@@ -159,21 +160,24 @@ def test_a_reader_explores_labels_and_fits_again(browser, reported, tmp_path):
 
 
 def check_picture(frame, outcome):
-    """A click on a dot opens its node. The outermost dots are hidden by no others."""
+    """A dot names and opens its own node. Those that lie furthest from any other are tried."""
     dots = frame.locator("#picture .point")
-    places = np.array(
-        dots.evaluate_all("dots => dots.map(dot => dot.getBoundingClientRect()).map(r => [r.x, r.y])")
-    )
-    for row in (places[:, 0].argmax(), places[:, 1].argmax()):
-        dots.nth(int(row)).click(force=True, delay=150)
-        wait_for_card(frame, outcome.graph.ids[row])
+    places = dots.evaluate_all("dots => dots.map(dot => dot.getBoundingClientRect()).map(r => [r.x, r.y])")
+    gaps = KDTree(places).query(places, k=2)[0][:, 1]
+    for row in np.argsort(-gaps)[:2].tolist():
+        node = outcome.graph.ids[row]
+        dots.nth(row).evaluate("dot => dot.scrollIntoView({block: 'center'})")
+        dots.nth(row).hover(force=True)
+        frame.locator("#picture .hovertext", has_text=f"{node}:").wait_for()
+        dots.nth(row).click(force=True)
+        wait_for_card(frame, node)
     assert len(set(frame.locator("#picture .annotation").all_text_contents())) == len(set(outcome.predicted))
 
 
-def test_it_works_in_a_narrow_sandboxed_frame(browser, reported):
+def test_it_works_in_a_narrow_sandboxed_frame(tab, reported):
     outcome, path = reported("departments")
-    with watched(browser) as page:
-        page.evaluate(MLFLOW_FRAME, path.read_text(encoding="utf-8"))
+    with watched(tab) as page:
+        page.evaluate(MLFLOW_FRAME, with_charts(path, "picture"))
         frame = page.frame_locator("iframe")
         frame.locator("#picture .main-svg").first.wait_for()
         assert frame.locator("html").evaluate("page => page.scrollWidth <= page.clientWidth")
@@ -198,11 +202,11 @@ def test_it_works_in_a_narrow_sandboxed_frame(browser, reported):
         ]
 
 
-def test_a_ranking_says_how_many_will_be_real_and_opens_other_kinds(browser, reported):
+def test_a_ranking_says_how_many_will_be_real_and_opens_other_kinds(tab, reported):
     _, path = reported("bank")
     written = pd.read_csv(path.with_name("predictions.csv")).dropna(subset="rank").sort_values("rank")
     expected, logins = written.p_fraud.cumsum().to_numpy(), pd.read_csv(TUTORIAL / "logins.csv")
-    with opened(browser, path) as page:
+    with opened(tab, path) as page:
         assert page.title() == "Chance of fraud: accounts" and "past test" in page.inner_text("#ranking h2")
         assert listed(page) == written.node[:20].tolist()
         assert list(map(float, column(page, "Expected so far"))) == pytest.approx(expected[:20], abs=0.051)
@@ -215,21 +219,22 @@ def test_a_ranking_says_how_many_will_be_real_and_opens_other_kinds(browser, rep
         held_out = shares(column(page, "Chance when held out"))
         assert held_out == sorted(held_out) and len(held_out) == 10
 
-        device = logins.device[logins.account == chosen(page)].iloc[0]
-        page.locator("#neighbourhood").get_by_text(device, exact=True).click(force=True)
+        page.fill("#search", logins.account[0])
+        device = logins.device[0]
+        page.locator("#neighbourhood").get_by_text(device, exact=True).click()
         wait_for_card(page, device)
         own = pd.read_csv(TUTORIAL / "devices.csv", dtype=str, index_col="id").loc[device]
         assert dict(cells(page, "#card .own")) == own.to_dict()
         account = logins.account[logins.device == device].iloc[-1]
-        page.locator("#neighbourhood").get_by_text(account, exact=True).click(force=True)
+        page.locator("#neighbourhood").get_by_text(account, exact=True).click()
         wait_for_card(page, account)
         page.fill("#search", device)
         assert page.inner_text("#view-note").startswith(f"{device} is of the kind device")
 
 
-def test_a_number_has_its_interval_in_the_table_and_the_card(browser, reported):
+def test_a_number_has_its_interval_in_the_table_and_the_card(tab, reported):
     outcome, path = reported("number")
-    with opened(browser, path) as page:
+    with opened(tab, path) as page:
         shown = column(page, "80% interval")
         assert ["80% interval", shown[0]] in cells(page, "#card .pairs")
     ends = np.array([text.replace(",", "").split(" to ") for text in shown], float)
@@ -237,13 +242,12 @@ def test_a_number_has_its_interval_in_the_table_and_the_card(browser, reported):
     np.testing.assert_allclose(ends, np.column_stack([intervals.low, intervals.high])[:20], rtol=1e-3)
 
 
-def test_a_forecast_has_scores_by_period_and_each_node_its_history(browser, reported):
+def test_a_forecast_has_scores_by_period_and_each_node_its_history(tab, reported):
     outcome, path = reported("churn")
     written, orders = pd.read_csv(path.with_name("predictions.csv")), shop(days=200)["orders"]
     own = written[written.node == "c1"].sort_values("time", ascending=False)
-    with opened(browser, path, charts=["periods"]) as page:
+    with opened(tab, path) as page:
         assert page.inner_text("h1") == "Chance of count(orders) == 0"
-        page.locator("#periods .point").first.wait_for()
         assert len(cells(page, "#periods table")) == 1 + len(outcome.verdict.periods) > 2
         page.fill("#search", "c1")
         assert chosen(page) == f"c1 @ {own.time.iloc[0]}"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pyro_gsnn.data.database.remembered import has_times, remembered_in
+from pyro_gsnn.data.database.remembered import has_times, is_forecast, remembered_in
 from pyro_gsnn.data.tables.labels.chosen import BY_REPORT, CHOSEN_BY
 from pyro_gsnn.data.tables.labels.readers import NO_CLASS
 from pyro_gsnn.graph import Graph
@@ -26,7 +26,7 @@ def _cells(graph: Graph, rows: np.ndarray) -> list[object]:
 
 def takes_labels(graph: Graph) -> bool:
     """Whether a next fit can be given labels. A forecast makes its own."""
-    return not (has_times(graph.encoding) and remembered_in(graph.encoding or {}).options["forecast"])
+    return not is_forecast(graph.encoding)
 
 
 def _header(graph: Graph, with_roles: bool) -> list[str]:

@@ -59,7 +59,6 @@ const otherKindCard = (node) => [
 
 function showNode(node) {
   chosenNode = node;
-  if (byId("neighbourhood")) window.Plotly?.purge(byId("neighbourhood"));
   if (node === undefined) byId("card").replaceChildren(note("Nothing is chosen."));
   else {
     const parts = node < data.listed ? listedCard(node) : otherKindCard(node);

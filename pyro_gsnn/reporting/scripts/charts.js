@@ -5,10 +5,7 @@ const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").re
 
 const NARROW = 440; // pixels; below this, a figure's `narrow` layout applies
 
-// Whether it was drawn: its box may have left the page while Plotly loaded.
-async function drawChart(box, figure) {
-  const Plotly = await plotLibrary;
-  if (!box.isConnected) return false;
+function drawChart(Plotly, box, figure) {
   const axis = (own) => ({
     automargin: true,
     zeroline: false,
@@ -27,25 +24,25 @@ async function drawChart(box, figure) {
     xaxis: axis(figure.layout.xaxis),
     yaxis: axis(figure.layout.yaxis),
   };
-  await Plotly.newPlot(box, figure.data, layout, { displayModeBar: false, responsive: true });
-  return true;
+  return Plotly.newPlot(box, figure.data, layout, { displayModeBar: false, responsive: true });
 }
 
 // A dot that stands for a node has its row in the graph as `customdata`.
-async function drawPageChart(box) {
-  await drawChart(box, JSON.parse(box.querySelector("script").textContent));
-  box.on("plotly_click", ({ points: [{ customdata: row }] }) => {
-    const node = data.rows ? data.rows.indexOf(row) : row;
-    if (node >= 0) goToNode(node);
-  });
+function openClickedNode({ points: [{ customdata: row }] }) {
+  const node = data.rows ? data.rows.indexOf(row) : row;
+  if (node >= 0) goToNode(node);
 }
 
 // A chart is drawn once it has a width, which in a closed <details> it has not.
 function drawCharts() {
+  let library;
   const observer = new ResizeObserver((entries) => {
-    for (const { target } of entries.filter((entry) => entry.contentRect.width)) {
-      observer.unobserve(target);
-      drawPageChart(target);
+    for (const { target: box } of entries.filter((entry) => entry.contentRect.width)) {
+      observer.unobserve(box);
+      library ??= loadPlotly();
+      library
+        .then((Plotly) => drawChart(Plotly, box, JSON.parse(box.querySelector("script").textContent)))
+        .then(() => box.on("plotly_click", openClickedNode));
     }
   });
   document.querySelectorAll(".chart:has(script)").forEach((box) => observer.observe(box));

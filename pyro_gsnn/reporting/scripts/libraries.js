@@ -18,6 +18,3 @@ async function loadDataTable() {
   document.head.prepend(element("style", {}, await (await unpacked("table_style", "text/css")).text()));
   return (await import(URL.createObjectURL(await unpacked("tables", "text/javascript")))).default;
 }
-
-const tableLibrary = loadDataTable();
-const plotLibrary = loadPlotly();

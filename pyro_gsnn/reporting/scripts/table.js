@@ -94,7 +94,7 @@ function confusionView({ dataset, title }) {
 
 async function setUpTable() {
   byId("view").append(...Object.entries(views).map(([key, { title }]) => new Option(title, key)));
-  const DataTable = await tableLibrary;
+  const DataTable = await loadDataTable();
   const noun = data.rowTitle.toLowerCase();
   const idColumn = {
     title: data.rowTitle,
