@@ -1,0 +1,29 @@
+import pytest
+import torch
+
+from pyro_gsnn.nn.boosting import Schedule, boost
+
+
+def squared_error(targets, seen):
+    def derivatives(outputs):
+        seen[:] = [outputs.clone()]
+        return targets - outputs, torch.ones_like(targets[:, :1])
+
+    return derivatives
+
+
+@pytest.mark.parametrize("width", [1, 5])
+def test_boosting_learns_an_interaction_and_answers_as_it_did_in_training(width):
+    torch.manual_seed(0)
+    table = torch.randint(4, (1500, 6)).float()
+    table[:, 5] = 7  # a constant column
+    targets = ((table[:, 0] > 1) & (table[:, 1] > 0)).float()[:, None] * torch.arange(1, width + 1)
+    seen = []
+    trees = boost(table[:1200], squared_error(targets[:1200], seen), width, Schedule(40, 3, 0.3, 1))
+    torch.testing.assert_close(trees(table)[:1200], seen[0])
+    torch.testing.assert_close(trees(table)[1200:], targets[1200:], atol=0.02, rtol=0)
+
+
+def test_boosting_adds_nothing_where_there_is_no_error():
+    table = torch.rand(50, 3)
+    assert not boost(table, squared_error(torch.zeros(50, 1), []), 1, Schedule(3, 2, 0.3, 1))(table).any()
