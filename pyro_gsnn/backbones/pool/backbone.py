@@ -123,7 +123,8 @@ class PoolBackbone(Backbone):
         # These are views of the batch, so they follow the members that train beside z.
         observed = batch.inputs.first(len(batch.labelled))
         members = tuple(training.member for training in trainings)
-        pool = Pool(data.tabulation, members, base, log_degree, observed, batch.labels, Scales.current())
+        scales = Scales.current(has_times=graph.timeline is not None)
+        pool = Pool(data.tabulation, members, base, log_degree, observed, batch.labels, scales)
         backbone = cls(_networks(pool, options), pool)
         plan = PoolPlan(batch, backbone.networks.p_net, trainings, data)
         start = Start(

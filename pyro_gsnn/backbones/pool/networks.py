@@ -16,6 +16,8 @@ from pyro_gsnn.inference.networks import PNet
 OTHER_COORDINATES = {"sharpness": 0.3, "by_degree": 0.15, "without_edges": 0.7, "free": 1.0}
 """What one standard deviation of each adds to a logarithm."""
 _WEIGHT_SPREAD = 1.5  # so that 40 labels can move most of the weight to another member, and 14 seldom do
+# The labels of one period, or of one node, are alike, and the best member of the past is often not the next.
+_WEIGHT_SPREAD_WITH_TIMES = 0.2
 _USUAL_LOG_SHARPNESS = -0.1  # members that were fitted by their own likelihood are a little too sure
 
 
@@ -28,8 +30,9 @@ class Scales:
     other_spreads: list[float]
 
     @classmethod
-    def current(cls) -> "Scales":
-        return cls(_WEIGHT_SPREAD, _USUAL_LOG_SHARPNESS, list(OTHER_COORDINATES.values()))
+    def current(cls, has_times: bool = False) -> "Scales":
+        weight_spread = _WEIGHT_SPREAD_WITH_TIMES if has_times else _WEIGHT_SPREAD
+        return cls(weight_spread, _USUAL_LOG_SHARPNESS, list(OTHER_COORDINATES.values()))
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,11 +27,11 @@ _BOOSTED_A_STEP = 4  # trees; so that fewer --epochs shorten every member
 _ROWS_AT_THAT_RATE = 10_000  # more labels bear larger steps, by the root of their number
 
 _FURTHEST = 3.0  # standard deviations; a linear model would extrapolate wildly from a rare flag
-_PRIOR_ROWS = 5.0  # the penalty, as a number of labels; the weighted columns have a total variance of 1
+_PRIOR_ROWS = 10.0  # the penalty, as a number of labels; the weighted columns have a total variance of 1
 _MOST_LINEAR_STEPS = 25  # of L-BFGS, which starts with the curvature at the base rate
 
 _SUBSPACE = 24  # columns a tree
-_SMALLEST_LEAF, _ROWS_A_LEAF_ROW = 4, 2000  # a leaf holds one more label for each this many
+_SMALLEST_LEAF, _ROWS_A_LEAF_ROW = 6, 2000  # a leaf holds one more label for each this many
 
 
 def _features(inputs: Inputs, rows: Rows | np.ndarray) -> Tensor:
@@ -238,6 +238,8 @@ class HistoryForest(TimedMember):
     """Extremely randomised trees, each on columns that are drawn by their relevance."""
 
     forest: Forest
+
+    usual_weight = 0.1  # alone, it is the weakest of the three
 
     @property
     def title(self) -> str:
