@@ -8,9 +8,10 @@ from typing import Self
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from pyro_gsnn.cluster.partitions import keys_of, places_in
-from pyro_gsnn.cluster.passes import Passes, Source
+from pyro_gsnn.cluster.passes import Passes, Source, digest_of
 from pyro_gsnn.data.tables.cells import texts
 from pyro_gsnn.features.aggregator import Aggregator
 from pyro_gsnn.features.signals import Positions, Signal
@@ -19,20 +20,50 @@ from pyro_gsnn.features.training_labels import TrainingLabels
 from pyro_gsnn.graph import Graph
 
 
+@dataclass(eq=False)
+class FiledLabels:
+    """The training labels that the client last asked about. A worker has too few of their nodes to tell.
+
+    Each fold's labels travel uncentred, in columns of their own. So a training node can leave out its fold,
+    and the fit without a fold reads the other folds' columns, with no pass of its own.
+
+    Attributes:
+        source: (nodes, folds * (width + 1)) each training node's targets and a 1, in its fold's columns.
+        digests: of each of the source's folds, by its number.
+        folds: those that were asked about.
+    """
+
+    source: Source | None = None
+    digests: dict[int, str] = field(default_factory=dict)
+    folds: list[int] = field(default_factory=list)
+
+    def ask(self, keys: np.ndarray, labels: TrainingLabels, passes: Passes) -> None:
+        """``keys`` are those of the labels' nodes."""
+        counted = pad(labels.targets, (0, 1), value=1).cpu().numpy()
+        self.folds = np.unique(labels.folds).tolist()
+        digests = {
+            fold: digest_of(keys[labels.folds == fold], counted[labels.folds == fold]) for fold in self.folds
+        }
+        if self.source and digests and digests.items() <= self.digests.items():
+            return
+        by_fold = np.zeros((len(keys), max(self.folds, default=0) + 1, counted.shape[1]), np.float32)
+        by_fold[np.arange(len(keys)), labels.folds] = counted
+        self.source = passes.source(Positions(torch.from_numpy(keys), torch.from_numpy(by_fold).flatten(1)))
+        self.digests = digests
+
+
 @dataclass(frozen=True, eq=False)
 class ClusterEdges:
     """A graph's ``remote_edges``: one relation without direction.
 
     Attributes:
         pairs: the number of linked pairs.
-        latest_labels: holds the labels that were last averaged. A worker has too few of the training nodes
-            to tell which those are.
     """
 
     passes: Passes
     pairs: int
     mean_weight: float
-    latest_labels: list[Source] = field(default_factory=list)
+    filed_labels: FiledLabels = field(default_factory=FiledLabels)
 
     def in_units_of(self, weight: float) -> Self:
         passes = replace(self.passes, unit=self.passes.unit * weight)
@@ -80,18 +111,17 @@ class PartitionedAggregator(Aggregator):
         return self._hops_of(self.remote.passes.source(signal), len(path), columns)
 
     def label_means(self, path: Path, hops: int, labels: TrainingLabels, returns: bool) -> Tensor:
-        """Each fold's labels travel in columns of their own, so a training node can leave out its own."""
-        remote, counted = self.remote, labels.counted
-        if remote.passes.workers:
-            by_fold = counted.new_zeros(len(counted), labels.folds.max(initial=0) + 1, counted.shape[1])
-            by_fold[list(range(len(counted))), labels.folds.tolist()] = counted
-            keys = torch.from_numpy(self.graph.keys[labels.rows])
-            remote.latest_labels[:] = [remote.passes.source(Positions(keys, by_fold.flatten(1)))]
-        means = mean_of_hops(self._hops_of(remote.latest_labels[0], len(path), slice(None)), hops)
-        means = means.unflatten(1, (-1, counted.shape[1]))
+        filed = self.remote.filed_labels
+        if self.remote.passes.workers:
+            filed.ask(self.graph.keys[labels.rows], labels, self.remote.passes)
+        assert filed.source is not None
+        by_fold = mean_of_hops(self._hops_of(filed.source, len(path), slice(None)), hops)
+        by_fold = by_fold.unflatten(1, (-1, labels.targets.shape[1] + 1))
         if returns:
-            means[labels.rows.tolist(), labels.folds.tolist()] = 0
-        return means.sum(1)
+            by_fold[labels.rows.tolist(), labels.folds.tolist()] = 0
+        means = by_fold[:, filed.folds].sum(1)
+        means[:, :-1] -= means[:, -1:] * labels.centre
+        return means
 
     def _hops_of(self, source: Source, steps: int, columns: slice) -> Iterator[Tensor]:
         for hop in count(0, steps):

@@ -59,9 +59,9 @@ class Passes:
             return Source(f"degrees in {self.unit!r}", partial(_degrees, self.partitions, self.unit))
         if isinstance(signal, Positions):
             keys, values = signal.keys.cpu().numpy(), signal.values.float().cpu().numpy()
-            return Source(_digest(keys, values), partial(_by_key, self.partitions, keys, values))
+            return Source(digest_of(keys, values), partial(_by_key, self.partitions, keys, values))
         state = {name: tensor.cpu() for name, tensor in flatten(signal.encoder).items()}
-        name = f"{signal.name} {_digest(*(tensor.numpy() for tensor in state.values()))}"
+        name = f"{signal.name} {digest_of(*(tensor.numpy() for tensor in state.values()))}"
         encoder = rebuild(ColumnEncoder, state)
         return Source(name, partial(_encoded, self.nodes, self.blocks, encoder, signal.name, signal.width))
 
@@ -78,7 +78,7 @@ class Passes:
         return name
 
 
-def _digest(*arrays: np.ndarray) -> str:
+def digest_of(*arrays: np.ndarray) -> str:
     digest = hashlib.sha256()
     for array in arrays:
         digest.update(repr(array.shape).encode() + array.tobytes())

@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.features.aggregator import Aggregator
@@ -199,10 +200,11 @@ class TableEncoder:
         what the neighbours' own columns leave unexplained, which is what a node shares with them.
         """
         train = graph.known_split.train
-        values = (targets - self.centre) @ self.codes
+        values, centre = targets @ self.codes, self.centre @ self.codes
         if graph.task == "number":
             values = torch.cat([values, own[train.tolist(), :_COMPONENTS_BESIDE_A_NUMBER]], dim=1)
-        return TrainingLabels(graph.num_nodes, train, values, folds, self.rate)
+            centre = pad(centre, (0, values.shape[1] - len(centre)))
+        return TrainingLabels(graph.num_nodes, train, values, folds, self.rate, centre)
 
     def own(self, graph: Graph) -> dict[int, Own]:
         """The components and plain columns of each kind with features, by its place in ``graph.kinds``."""

@@ -20,9 +20,10 @@ class TrainingLabels:
     Attributes:
         num_nodes: the graph's rows.
         rows: (labels,) the training nodes.
-        targets: (labels, width) their centred targets.
+        targets: (labels, width) their targets.
         folds: (labels,) each one's fold, numbered from 0.
         rate: the share of the fit's nodes that were training nodes.
+        centre: (width,) what is taken from the targets.
     """
 
     num_nodes: int
@@ -30,11 +31,12 @@ class TrainingLabels:
     targets: Tensor
     folds: np.ndarray
     rate: float
+    centre: Tensor | float = 0.0
 
     @property
     def counted(self) -> Tensor:
-        """(labels, width + 1) the targets and a 1, whose mean tells how dense the labels are."""
-        return pad(self.targets, (0, 1), value=1)
+        """(labels, width + 1) the centred targets and a 1, whose mean tells how dense the labels are."""
+        return pad(self.targets - self.centre, (0, 1), value=1)
 
     def features(self, means: Tensor) -> Tensor:
         """From the (nodes, width + 1) means of ``counted``: the mean target, shrunk where labels are few."""

@@ -89,17 +89,31 @@ def test_known_cases_are_ranked_over_all_partitions(run):
     assert metrics()["expected_in_next_100"] == pytest.approx(ranked.p_ash[:100].sum(), rel=1e-4)
 
 
-def test_a_number_gets_intervals_and_is_recorded(run, tmp_path):
+def test_a_number_gets_intervals_and_is_recorded(run, tmp_path, capsys):
     uri = new_store(tmp_path)
     nodes, edges = planted()
-    values = 10 * (nodes.index % 3) + np.random.default_rng(0).standard_normal(450)
-    write(nodes.assign(label=values), edges)
+    values = np.maximum(10 * (np.arange(450) % 3) + np.random.default_rng(1).standard_normal(450), 0)
+    slip = np.where(nodes.index == 7, 1e6, values)
+    write(nodes.assign(label=slip, split=np.where(nodes.index < 195, "train", "test")), edges)
     assert run("fit", f"--task number --coverage 0.8 --epochs 10 --tracking-uri {uri}") == 0
     rows = predicted()
+    assert "at node '0007'" in capsys.readouterr().out
     assert np.corrcoef(rows.value, values)[0, 1] > 0.85
-    assert 0.6 < ((rows.low < values) & (values < rows.high))[120:].mean() < 0.97
+    assert rows.low.min() == 0 and rows["mean"].sum() == pytest.approx(values.sum(), rel=0.05)
+    # One draw of 65 calibration labels moves the coverage by 5 points, as a standard deviation.
+    assert 0.65 < ((rows.low <= values) & (values <= rows.high))[195:].mean() < 0.95
     [record] = read_runs(open_tracker(TrackingOptions(tracking_uri=uri)).store, "pyro_gsnn")
     assert record.params["num_nodes"] == "450" and record.metrics["test_r2"] == metrics()["test_r2"]
+
+
+def test_coin_flips_in_small_groups_are_judged_as_chance(run):
+    rng, ids = np.random.default_rng(0), np.arange(400)
+    labels = np.where(ids % 200 < 96, rng.choice(["no", "yes"], 400), None)
+    pairs = np.argwhere(np.triu(ids[:, None] // 4 == ids // 4, 1))
+    nodes = pd.DataFrame({"id": ids, "x": rng.standard_normal(400), "label": labels})
+    write(nodes, pd.DataFrame(pairs, columns=["source", "target"]))
+    assert run("fit") == 0
+    assert metrics()["held_out_accuracy"] < 0.59  # 2.5 standard errors
 
 
 def test_several_labels_on_a_graph_without_features(run):
