@@ -12,11 +12,8 @@ from pyro_gsnn.features.drift import InputProfile
 from pyro_gsnn.features.history.specs import FeatureSpec
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.database import TIME
+from pyro_gsnn.graph.periods import recent
 from pyro_gsnn.nn.state import arrays_under
-
-_RECENT_SHARE = 1 / 3  # errors change over the years, and the latest are most like the future's
-_FEWEST_RECENT = 1000  # labels; they fix a coverage of 90% to a point
-_FEWEST_DATES = 3  # one date's errors are alike
 
 
 def nonconformity(prediction: NumberPrediction | Prediction, labels: np.ndarray) -> np.ndarray:
@@ -24,12 +21,6 @@ def nonconformity(prediction: NumberPrediction | Prediction, labels: np.ndarray)
     if isinstance(prediction, NumberPrediction):
         return prediction.scores(labels)
     return -prediction.probabilities[np.arange(len(labels)), labels]
-
-
-def recent(times: np.ndarray) -> np.ndarray:
-    """A mask of the latest of (labels,) times, in whole dates and enough to size sets by."""
-    count = max(int(_RECENT_SHARE * len(times)), _FEWEST_RECENT)
-    return times >= min(np.sort(times)[-count:][0], np.unique(times)[-_FEWEST_DATES:][0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +55,9 @@ class TimedFit:
         if not scored or graph.task == "multi-label":
             return self
         errors = np.concatenate([nonconformity(guess, graph.labels[rows]) for rows, guess in scored])
-        times = graph.timeline.examples.time[np.concatenate([rows for rows, _ in scored])]
-        return replace(self, errors=errors[recent(times)].astype(np.float64))
+        rows = np.concatenate([rows for rows, _ in scored])
+        kept = recent(graph.timeline.examples.time[rows], graph.labels[rows])
+        return replace(self, errors=errors[kept].astype(np.float64))
 
     def state(self) -> dict[str, Tensor]:
         times = np.array([self.known_until.astype(np.int64), self.spacing.astype(np.int64)])

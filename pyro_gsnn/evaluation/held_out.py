@@ -10,7 +10,7 @@ from pyro_gsnn.evaluation.calibration import Calibration
 from pyro_gsnn.graph import Examples, Graph, Split, hold_out, stratified_folds
 from pyro_gsnn.graph.forward import forward_folds
 from pyro_gsnn.graph.labels import known_mask
-from pyro_gsnn.graph.periods import dates_in_words
+from pyro_gsnn.graph.periods import dates_in_words, recent
 
 Method = Literal["cross-fitted", "refitted", "forward", "withheld", "validation", "test"]
 
@@ -106,6 +106,15 @@ class HeldOut:
     @property
     def probabilities(self) -> np.ndarray:
         return self.prediction.probabilities
+
+    def latest(self) -> "HeldOut":
+        """Of forward folds, the ``recent`` part; any other as it is."""
+        if self.plan.method != "forward" or self.plan.examples is None:
+            return self
+        kept = np.flatnonzero(recent(self.plan.examples.time[self.nodes], self.labels))
+        folds = [fold[np.isin(fold, self.nodes[kept])] for fold in self.plan.folds]
+        plan = replace(self.plan, folds=tuple(filter(len, folds)))
+        return replace(self, plan=plan, labels=self.labels[kept], prediction=self.prediction.take(kept))
 
     def calibrated(self, calibration: Calibration | None) -> "HeldOut":
         return replace(self, prediction=self.prediction.calibrated(calibration)) if calibration else self

@@ -5,6 +5,10 @@ import numpy as np
 from pyro_gsnn.graph.timeline import Examples, iso_time
 
 _FEWEST_TO_RANK = 10  # examples a time, on average; with fewer, each has its own time and not a shared date
+_RECENT_SHARE = 1 / 3  # about the last of the forward folds
+_FEWEST_RECENT = 1000  # labels; they fix an accuracy or a coverage to about a point
+_FEWEST_UNUSUAL = 200  # labels other than the commonest; a rare class's score rests on these alone
+_FEWEST_DATES = 6  # one date's labels are alike
 
 
 def periods(times: np.ndarray, count: int) -> list[np.ndarray]:
@@ -18,6 +22,21 @@ def periods(times: np.ndarray, count: int) -> list[np.ndarray]:
         numbers = (middles * max(count, 1) / len(times)).astype(int)[numbers]
     order = np.argsort(numbers, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)
+
+
+def recent(times: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """A mask of the latest of some (examples,) times, in whole dates, with enough labels to judge by.
+
+    Scores change over the years, and the latest are most like the future's. Pooling eras also flatters: it
+    credits a model with telling them apart.
+    """
+    _, kinds, counts = np.unique(labels, axis=0, return_inverse=True, return_counts=True)
+    unusual = times[kinds.reshape(-1) != counts.argmax()]
+    count = max(int(_RECENT_SHARE * len(times)), _FEWEST_RECENT)
+    needs = (times, count), (unusual, _FEWEST_UNUSUAL), (np.unique(times), _FEWEST_DATES)
+    if any(len(among) <= needed for among, needed in needs):
+        return np.ones(len(times), bool)
+    return times >= min(np.sort(among)[-needed] for among, needed in needs)
 
 
 def rankings(examples: Examples, rows: np.ndarray) -> list[np.ndarray]:

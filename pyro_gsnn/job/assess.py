@@ -148,6 +148,7 @@ def assess(
         held_out = _within_fit(judged, task, unchosen, prediction, options.seed_for(classifier.options.seed))
     if plan and not held_out:
         held_out = refitted if plan.refits else held_out_of(analysis, plan, graph)
+    held_out = held_out and held_out.latest()
     metrics = metrics_of("test", task, tested) | metrics_of("val", task, validated)
     if held_out and held_out.plan.method != "validation":
         metrics |= metrics_of("held_out", task, held_out)

@@ -17,6 +17,7 @@ _MOST_INTERLEAVED = 0.5  # of a role's rows; with more, the split was not made b
 _FEWEST_FOR_DRIFT = 10  # examples; fewer may be an odd few that somebody picked
 _MOST_PERIODS, _EXAMPLES_A_PERIOD = 6, 100  # the latest is compared, as the others would dilute a change
 _STALE = 2  # times the labels' spacing; one missing date is usual
+_CROWD = 3  # times the labels of the last date; a population seldom grows so fast
 
 
 def check_split(graph: Graph) -> list[str]:
@@ -48,6 +49,16 @@ def check_split(graph: Graph) -> list[str]:
     return warnings
 
 
+def _cure_for_idle_nodes(graph: Graph, asked: np.ndarray) -> str:
+    """Every node is asked about by default, though the labels may be of the active ones alone."""
+    assert graph.timeline is not None
+    times = graph.timeline.examples.time
+    _, labels = np.unique(times[graph.known_split.visible], return_counts=True)
+    if not len(labels) or len(np.unique(times[asked])) > 1 or len(asked) <= _CROWD * labels[-1]:
+        return ""
+    return " Far more nodes are asked about than were labelled of late: --active SPAN leaves out idle ones."
+
+
 def drift(classifier: Classifier[Any], graph: Graph, asked: np.ndarray) -> Iterator[str]:
     """A warning that names the columns in which the latest ``asked`` examples are unlike the fit's."""
     fit, specs = classifier.timed_fit_, classifier.feature_specs_
@@ -62,7 +73,7 @@ def drift(classifier: Classifier[Any], graph: Graph, asked: np.ndarray) -> Itera
             f"The inputs have drifted from the fit's in {listed([shift.column for shift in shifts])}: for "
             f"the {len(rows):,} examples {dates_in_words(times[rows])}, {shifts[0].change}. The fit's scores "
             "may not hold. Check that the tables are complete and in the same units; if the change is real, "
-            "fit again once there are labels from after it."
+            f"fit again once there are labels from after it.{_cure_for_idle_nodes(graph, rows)}"
         )
 
 

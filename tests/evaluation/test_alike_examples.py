@@ -1,16 +1,19 @@
 """Intervals and rivals where a node has several examples."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pyro_gsnn.evaluation.groupings import groupings_of
+from pyro_gsnn.evaluation.held_out import HeldOut, Plan
 from pyro_gsnn.evaluation.last_label import last_known
 from pyro_gsnn.evaluation.measures import Score
 from pyro_gsnn.evaluation.prediction import Prediction
 from pyro_gsnn.evaluation.tasks import ClassTask
-from pyro_gsnn.graph import Examples
+from pyro_gsnn.graph import Examples, Split
 from pyro_gsnn.graph.periods import periods, rankings
 
 ACCURACY = ClassTask(("a", "b")).lead
@@ -55,7 +58,7 @@ def test_periods_are_whole_times_in_order(times, count):
     times = np.array(times)
     parts = periods(times, count)
     assert len(parts) <= count and sorted(np.concatenate(parts)) == list(range(len(times)))
-    assert all(times[one].max() < times[other].min() for one, other in zip(parts, parts[1:], strict=False))
+    assert all(times[one].max() < times[other].min() for one, other in pairwise(parts))
 
 
 def test_examples_with_times_of_their_own_share_one_ranking():
@@ -63,3 +66,18 @@ def test_examples_with_times_of_their_own_share_one_ranking():
     assert len(rankings(examples_of(rows, rows // 2), rows)) == 1
     assert len(rankings(examples_of(rows, rows // 10), rows)) == 3
     assert len(rankings(examples_of(rows % 3, rows // 3), rows)) == 10
+
+
+@pytest.mark.parametrize(
+    ("dates", "each", "rare", "kept"),
+    [(60, 100, 50, 20), (20, 100, 50, 10), (9, 1000, 500, 6), (60, 100, 5, 40), (4, 10, 5, 4)],
+    ids=["a third", "enough labels", "enough dates", "enough of a rare class", "all"],
+)
+def test_the_latest_whole_dates_are_judged(dates, each, rare, kept):
+    days, nodes = np.indices((dates, each)).reshape(2, -1)
+    rows, labels = np.arange(len(days)), (nodes < rare).astype(int)
+    plan = Plan("forward", Split(rows), tuple(np.array_split(rows, 3)), examples=examples_of(nodes, days))
+    latest = HeldOut(plan, labels, Prediction(np.eye(2)[labels], rows)).latest()
+    assert np.array_equal(latest.nodes, rows[days >= dates - kept]) and all(map(len, latest.plan.folds))
+    assert np.array_equal(latest.prediction.mutual_information, latest.nodes)
+    assert np.array_equal(latest.labels, labels[latest.nodes])

@@ -18,7 +18,6 @@ from pyro_gsnn import (
 )
 from pyro_gsnn.__main__ import main
 from pyro_gsnn.estimators.label_checks import check_labels
-from pyro_gsnn.estimators.timed_fit import recent
 from pyro_gsnn.evaluation.held_out import plan_held_out
 from pyro_gsnn.features.history import History
 from tests.data.database.timed_shop import read, says, write
@@ -206,12 +205,6 @@ def test_sets_and_intervals_cover_a_later_period_without_the_fits_labels(fitted,
     assert 0.85 <= intervals.metrics["test_coverage"] <= 0.96
 
 
-@pytest.mark.parametrize(("dates", "each", "kept"), [(60, 100, 20), (20, 100, 10), (4, 2000, 3), (2, 10, 2)])
-def test_the_latest_whole_dates_size_the_sets(dates, each, kept):
-    times = np.random.default_rng(0).permutation(np.repeat(np.arange(dates), each))
-    assert np.array_equal(recent(times), times >= dates - kept)
-
-
 def test_known_cases_are_told_from_examples_of_their_own_time(tmp_path):
     labels = churn()
     labels = labels.assign(label=labels.label.where((labels.label == "gone") & (labels.index % 3 > 0)))
@@ -254,6 +247,13 @@ def test_a_shop_that_only_ages_has_not_drifted(fitted, tmp_path, at):
 def test_drift_names_the_column(fitted, tmp_path, change, column):
     outcome = predicted(fitted, tmp_path, TABLES | {"orders": change(TABLES["orders"])}, at=day(380))
     assert says(outcome.warnings, "drifted", column) and not says(outcome.warnings, "customers.size")
+
+
+def test_drift_among_far_more_nodes_than_were_labelled_points_at_active(fitted, tmp_path):
+    stopped = TABLES | {"orders": TABLES["orders"][TABLES["orders"].placed < day(300)]}
+    for count, hinted in ((10, True), (60, False)):
+        outcome = predicted(fitted, tmp_path, stopped, at=day(380), labels=churn([254]).head(count))
+        assert says(outcome.warnings, "drifted") and says(outcome.warnings, "--active") == hinted
 
 
 def test_a_time_whose_future_the_model_knows_gets_a_warning_and_ranks(fitted, tmp_path):
