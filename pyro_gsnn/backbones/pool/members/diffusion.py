@@ -117,6 +117,9 @@ class DiffusionTraining(Training):
         copies = [Copy.of(_without(fitted, fold, data.folds.all), train) for fold in judged]
         copies.append(whole := Copy.of(fitted, train))
         self._copies = Copies(fitted, points.spread, copies, batch_size)
+        # On the device once, so that an epoch copies nothing to it.
+        device = data.whole.inputs.device
+        self._own_nodes = [torch.tensor(nodes, device=device) for nodes in (*judged, data.unseen)]
         self.networks, self.shares = self._copies.networks, whole.shares
         self._hops, self._clustering, self._classes = profile.hops, whole.clustering, data.graph.class_names
         # The member shares the last copy's tensors, and so follows the training.
@@ -137,14 +140,14 @@ class DiffusionTraining(Training):
         return data.unjudged(data.tabulation if embeds_paths else data.tabulation.without_paths())
 
     def evidence(self, data: TrainingSet) -> Tensor:
-        return _at_own_nodes(self._copies.predictions(), data)
+        return self._at_own_nodes(self._copies.predictions())
 
     def step(self, epoch: int, data: TrainingSet, processes: Alone) -> Progress:
         evidence = None
         if relabels_at(epoch, self.batch_size):
             predictions = self._copies.predictions()
             self._copies.relabel(predictions)
-            evidence = _at_own_nodes(predictions, data)
+            evidence = self._at_own_nodes(predictions)
         elif data.options.patience:  # each epoch is then compared with the best
             evidence = self.evidence(data)
         return Progress({"diffusion_loss": self._copies.step(processes)}, evidence)
@@ -156,7 +159,5 @@ class DiffusionTraining(Training):
         sentences = describe(self._parameters, self._hops, self._clustering, shares, self._classes)
         return [*sentences, describe_batches(self.batch_size)], figures(self._parameters)
 
-
-def _at_own_nodes(predictions: list[Tensor], data: TrainingSet) -> Tensor:
-    by_copy = zip(predictions, [*data.folds.judged, data.unseen], strict=True)
-    return torch.cat([logits[nodes.tolist()] for logits, nodes in by_copy])
+    def _at_own_nodes(self, predictions: list[Tensor]) -> Tensor:
+        return torch.cat([logits[nodes] for logits, nodes in zip(predictions, self._own_nodes, strict=True)])
