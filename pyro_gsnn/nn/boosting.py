@@ -66,12 +66,13 @@ def boost(table: Tensor, derivatives: Derivatives, width: int, schedule: Schedul
     penalty = schedule.prior_rows * curvatures.mean(0) + 1e-12
     spreads = by_column.std(1, correction=0)
     at_first = _shares(by_column, spreads, gradients)
+    threshold_rows = _rows_for_thresholds(gradients, schedule.trees)
     trees = []
     for tree in range(schedule.trees):
         if tree % _TREES_A_SCREENING == 0:
             chances = at_first + _shares(by_column, spreads, gradients)
         columns = torch.multinomial(chances, _SPLITS_TRIED, replacement=True)
-        thresholds = by_column[columns, torch.randint_like(columns, len(table))]
+        thresholds = by_column[columns, threshold_rows[tree]]
         above = by_column[columns].gt_(thresholds[:, None])
         drawn = torch.rand_like(outputs[:, :1]) < _ROWS_SHARE
         gradients, curvatures = gradients * drawn, curvatures * drawn
@@ -83,6 +84,13 @@ def boost(table: Tensor, derivatives: Derivatives, width: int, schedule: Schedul
         outputs += leaves[leaf]
         gradients, curvatures = derivatives(outputs)
     return BoostedTrees(*map(torch.stack, zip(*trees, strict=True)))
+
+
+def _rows_for_thresholds(gradients: Tensor, trees: int) -> Tensor:
+    """(trees, splits). Half go by the squared error, so that rare cases and large amounts get fine splits."""
+    errors = gradients.square().sum(1)
+    chances = errors + errors.mean() + 1e-12
+    return torch.multinomial(chances, trees * _SPLITS_TRIED, replacement=True).view(trees, -1)
 
 
 def _shares(by_column: Tensor, spreads: Tensor, gradients: Tensor) -> Tensor:

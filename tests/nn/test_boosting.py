@@ -7,7 +7,7 @@ from pyro_gsnn.nn.boosting import Schedule, boost
 def squared_error(targets, seen):
     def derivatives(outputs):
         seen[:] = [outputs.clone()]
-        return targets - outputs, torch.ones_like(targets[:, :1])
+        return targets - outputs, torch.ones_like(targets)
 
     return derivatives
 

@@ -54,13 +54,19 @@ class EarlierLabels:
         order = np.lexsort((known_from, keys))
         return cls(keys[order], known_from[order], values[order].astype(np.float64))
 
-    def updated(self, later: Self) -> Self:
-        """With those of ``later``, which take the place of any for the same node and time."""
+    def updated(self, later: Self, horizon: int) -> Self:
+        """With those of ``later``, which take the place of any for the same node and time.
+
+        One at a new time also takes the place of the node's next, if that is less than ``horizon``
+        microseconds on. Else a forecast from another date would count each period twice.
+        """
         if not len(later.keys) or later.values.shape[1] != self.values.shape[1]:
             return self
         keys, known_from = np.append(later.keys, self.keys), np.append(later.known_from, self.known_from)
         order = np.lexsort((known_from, keys))
-        order = order[np.append(True, (np.diff(keys[order]) != 0) | (np.diff(known_from[order]) != 0))]
+        is_later, gaps = order < len(later.keys), np.diff(known_from[order])
+        replaced = is_later[:-1] & ~is_later[1:] & (np.diff(keys[order]) == 0) & (gaps < max(horizon, 1))
+        order = order[np.append(True, ~replaced)]
         return type(self)(keys[order], known_from[order], np.vstack([later.values, self.values])[order])
 
     def added_to(self, timeline: Timeline, classes: list[str]) -> Timeline:

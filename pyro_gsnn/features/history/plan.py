@@ -114,7 +114,8 @@ class History:
         return sentences
 
     def _labels_for(self, graph: Graph) -> EarlierLabels:
-        return self.labels.updated(EarlierLabels.of(graph, self.classes))
+        horizon = int(_timeline_of(graph).examples.horizon.view(np.int64))
+        return self.labels.updated(EarlierLabels.of(graph, self.classes), horizon)
 
     def _with_labels(self, graph: Graph, labels: EarlierLabels) -> Timeline:
         self._check(_timeline_of(graph))

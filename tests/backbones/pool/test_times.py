@@ -56,7 +56,7 @@ def test_no_later_row_or_label_moves_a_prediction(model, task, tmp_path):
     (first := fitted(graph)).save(tmp_path / "model")
     whole = answers(first, graph)
     if model == "gsnn":
-        assert len([name for name in first.summary_ if name.startswith("z_weight_")]) == len(TIMED_MEMBERS)
+        assert all(first.summary_[f"z_weight_{name}"] > 0.05 for name in TIMED_MEMBERS)
     np.testing.assert_array_equal(answers(load_model(tmp_path / "model", device="cpu"), graph), whole)
     np.testing.assert_array_equal(predicted(deleted_after(graph, day(144)))[early], whole[early])
 

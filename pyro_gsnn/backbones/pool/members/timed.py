@@ -22,11 +22,11 @@ _RECENCY = 1.5  # the latest label weighs e to this power times the earliest
 _MOST_ROWS = 40_000  # of a fit; they bound its time and memory
 _ROWS_A_CHUNK = 16_384  # of a prediction; they bound its memory
 
-_BOOSTING = Schedule(trees=200, depth=4, rate=0.04, prior_rows=50)
+_BOOSTING = Schedule(trees=200, depth=4, rate=0.04, prior_rows=20)
 _BOOSTED_A_STEP = 4  # trees; so that fewer --epochs shorten every member
 _ROWS_AT_THAT_RATE = 10_000  # more labels bear larger steps, by the root of their number
 
-_FURTHEST = 3.0  # standard deviations; a linear model would extrapolate wildly from a rare flag
+_FURTHEST = 5.0  # standard deviations; more would let a rare flag decide, and fewer cut large amounts off
 _PRIOR_ROWS = 10.0  # the penalty, as a number of labels; the weighted columns have a total variance of 1
 _MOST_LINEAR_STEPS = 25  # of L-BFGS, which starts with the curvature at the base rate
 
