@@ -9,7 +9,6 @@ import pandas as pd
 
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.estimators.classifier import Classifier
-from pyro_gsnn.features.history.labels import EarlierLabels
 from pyro_gsnn.features.history.plan import History
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.timeline import Timeline, iso_time
@@ -64,7 +63,7 @@ def plan_for(classifier: Classifier[Any], graph: Graph) -> History:
     """The classifier's plan, which reads the graph's visible labels also for examples outside the graph."""
     if (history := classifier.history_plan_) is None:
         raise InputError("The model made no features from times, and this graph has them. Fit it with times.")
-    return replace(history, labels=history.labels.updated(EarlierLabels.of(graph, history.classes)))
+    return replace(history, labels=history.labels_for(graph))
 
 
 def predict_examples(classifier: Classifier[Any], graph: Graph, timeline: Timeline) -> Any:

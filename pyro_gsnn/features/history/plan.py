@@ -79,13 +79,13 @@ class History:
         """(examples, specs) in the user's units, with NaN for none. By default, of the plan's own specs."""
         specs = self.specs if specs is None else specs
         table = np.empty((graph.num_nodes, len(specs)))
-        for at, values in aggregate(self._with_labels(graph, self._labels_for(graph)), specs):
+        for at, values in aggregate(self._with_labels(graph, self.labels_for(graph)), specs):
             table[:, at] = values
         return table
 
     def added_to(self, graph: Graph) -> Graph:
         """The graph with its (examples, features) table, scaled, and 0 where a value is missing."""
-        timeline, labels = _timeline_of(graph), self._labels_for(graph)
+        timeline, labels = _timeline_of(graph), self.labels_for(graph)
         key = self._as_json + labels.to_bytes()
         if timeline not in _TABLES or _TABLES[timeline][0] != key:
             table = np.empty((len(self.specs), graph.num_nodes), np.float32)
@@ -113,7 +113,8 @@ class History:
             )
         return sentences
 
-    def _labels_for(self, graph: Graph) -> EarlierLabels:
+    def labels_for(self, graph: Graph) -> EarlierLabels:
+        """The fit's labels, with the visible ones of ``graph``."""
         horizon = int(_timeline_of(graph).examples.horizon.view(np.int64))
         return self.labels.updated(EarlierLabels.of(graph, self.classes), horizon)
 
