@@ -64,8 +64,12 @@ def launched(name):
             browser = driver.firefox.launch(
                 channel="moz-firefox", executable_path=path, firefox_user_prefs=settings
             )
-            unset = dict.fromkeys(("color_scheme", "contrast", "forced_colors", "reduced_motion"), "null")
-            tab = browser.new_page(**unset)  # Firefox can't emulate those
+            try:
+                tab = browser.new_page()
+            except playwright.Error as error:
+                if "unknown command" not in error.message:
+                    raise
+                pytest.skip("this Playwright needs a newer Firefox; playwright 1.62 drives Firefox 153")
         tab.set_default_timeout(60_000)
         yield tab
         browser.close()

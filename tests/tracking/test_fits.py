@@ -13,7 +13,7 @@ from pyro_gsnn.tracking.naming import child_name, name_parts, rarest_first
 from pyro_gsnn.tracking.store import import_mlflow
 from tests.results import metrics
 from tests.stores import new_store
-from tests.tracking.serving import served
+from tests.tracking.serving import tracking_server
 
 ROOT = Path(__file__).parents[2]
 TABLES = {name: str(ROOT / f"tests/release/saved/{name}.csv") for name in ("nodes", "edges")}
@@ -25,12 +25,9 @@ SHOWN = 16  # characters of a name, beside MLflow's charts
 def server(tmp_path_factory):
     """The server's address, and its folder. Files go through the server too."""
     folder = tmp_path_factory.mktemp("server")
-    store = ["--backend-store-uri", new_store(folder), "--artifacts-destination", str(folder / "files")]
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, tracking_server(folder) as address:
         patch.setenv("no_proxy", "127.0.0.1")
-        patch.setenv("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
-        with served([sys.executable, "-m", "mlflow", "server", *store, "--workers", "1"], folder) as address:
-            yield address, folder
+        yield address, folder
 
 
 @pytest.fixture(scope="module")

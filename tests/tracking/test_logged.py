@@ -17,7 +17,7 @@ from pyro_gsnn.tracking import open_tracker
 from pyro_gsnn.tracking.store import import_mlflow
 from tests.environments import without_the_package
 from tests.stores import new_store, query
-from tests.tracking.serving import served
+from tests.tracking.serving import scoring_server
 
 TABLES = {name: str(Path(__file__).parents[1] / f"release/saved/{name}.csv") for name in ("nodes", "edges")}
 COLUMNS = ["p_garden", "p_kitchen", "p_office"]
@@ -108,8 +108,8 @@ def test_it_requires_the_libraries_of_the_project_and_not_the_project(logged):
 @pytest.fixture
 def post(logged, pyfunc, tmp_path):
     """To a server that has only the model's own copy of pyro_gsnn."""
-    command = f"python -m mlflow models serve -m {logged[1]} --env-manager local".split()
-    with served(command, logged[0], without_the_package(tmp_path)) as address, requests.Session() as client:
+    environment = without_the_package(tmp_path)
+    with scoring_server(logged[1], logged[0], environment) as address, requests.Session() as client:
         client.trust_env = False
         client.headers["Content-Type"] = "application/json"
         yield lambda body: client.post(

@@ -1,6 +1,4 @@
 import math
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +13,7 @@ from pyro_gsnn.core.text import safe_key
 from pyro_gsnn.graph import draw_split
 from pyro_gsnn.tracking import open_tracker, read_runs, run_name, run_params
 from pyro_gsnn.tracking.store import Store, import_mlflow
+from tests.processes import exit_code, started
 from tests.stores import new_store, query
 
 ROOT = Path(__file__).parents[2]
@@ -164,25 +163,16 @@ def test_a_damaged_store_and_a_deleted_experiment_are_refused(tracker, tmp_path)
         open_tracker(TrackingOptions(tracking_uri=tracker.store.uri))
 
 
-def test_parallel_first_runs_share_one_store_and_experiment_in_silence(tmp_path):
-    # The two share the imports, which take most of the time, and so also reach the store at the same moment.
-    script = """
-import multiprocessing
-from pyro_gsnn.core.options.tracking import TrackingOptions
-from pyro_gsnn.tracking import open_tracker
-from pyro_gsnn.tracking.store import import_mlflow
-
-def record():
+def record_a_run(_):
     with open_tracker(TrackingOptions(tracking_uri="sqlite:///mlflow.db", experiment="new")).run("a"):
         pass
 
-import_mlflow()
-import mlflow.store.tracking.sqlalchemy_store
-for _ in range(2):
-    multiprocessing.get_context("fork").Process(target=record).start()
-"""
-    ended = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
-    assert (ended.stdout, ended.stderr) == (b"", b"")
+
+def test_parallel_first_runs_share_one_store_and_experiment_in_silence(tmp_path, capfd):
+    import_mlflow()  # so that the two needn't, and reach the store at the same moment
+    with started(record_a_run, [], tmp_path) as first, started(record_a_run, [], tmp_path) as second:
+        assert exit_code(first) == exit_code(second) == 0
+    assert tuple(capfd.readouterr()) == ("", "")
     runs = query(tmp_path, "select e.name, status from runs join experiments e using (experiment_id)")
     assert runs == [("new", "FINISHED")] * 2
 
