@@ -135,9 +135,81 @@ class Columns:
         surprise = abs(mean - self.means) / np.maximum(self._deviations, np.median(self._deviations))
         found = []
         for removal in self._removals(mean, np.argsort(-surprise)[:most]):
-            reason = removal.reason
-            source = ", ".join(filter(None, [reason.source, self.kind.name if place else None])) or None
-            value = "rare" if reason.value == "absent" else reason.value
-            reason = replace(reason, kind=f"nearby_{reason.kind}", source=source, value=value)  # type: ignore[arg-type]
-            found.append(replace(removal, reason=reason, nearby_kind=place))
+            found.append(replace(removal, reason=self._as_nearby(removal.reason, place), nearby_kind=place))
         return found
+
+    def _as_nearby(self, reason: Reason, place: int) -> Reason:
+        source = ", ".join(filter(None, [reason.source, self.kind.name if place else None])) or None
+        value = "rare" if reason.value == "absent" else reason.value
+        return replace(reason, kind=f"nearby_{reason.kind}", source=source, value=value)  # type: ignore[arg-type]
+
+    # The rest is the same for many nodes at once, on whole matrices.
+
+    @cached_property
+    def inputs(self) -> np.ndarray:
+        """(columns,) the first of the columns that are removed together with each."""
+        inputs = np.arange(len(self.means))
+        for block in self.kind.blocks:
+            if block.name in self._bags or not block.names:
+                continue
+            if block.kind == "categories" or block.names[0] == f"{block.name}[0]":
+                inputs[block.start : block.stop] = block.start
+            else:
+                places = {name: column for column, name in enumerate(block.names, block.start)}
+                for name, column in places.items():
+                    inputs[column] = places.get(name.removesuffix(_MISSING), column)
+        return inputs
+
+    @cached_property
+    def _removed_values(self) -> np.ndarray:
+        """(columns,) 0 for words and rare categories, and else the mean."""
+        values = self.means.astype(np.float32)
+        for block in self.kind.blocks:
+            span = slice(block.start, block.stop)
+            if block.name in self._bags or block.kind == "categories":
+                values[span] *= self._shares[span] >= (1 if block.name in self._bags else _COMMON / 10)
+        return values
+
+    @property
+    def usual_sizes(self) -> np.ndarray:
+        """(columns,) about how far a removal moves each, in the mean over all nodes."""
+        return self._deviations * np.sqrt(self._shares)
+
+    def deviations(self, rows: Any, totals: np.ndarray | None = None, only: Any = slice(None)) -> sp.csr_array:
+        """What removing every input takes from these (rows, columns) features.
+
+        Args:
+            totals: (rows,) if each row is a weighted sum of nodes' features, the sum of its weights.
+            only: the columns to keep; the others become 0.
+        """
+        kept = np.zeros(len(self.means), np.float32)
+        kept[only] = 1
+        totals = np.ones(rows.shape[0], np.float32) if totals is None else totals
+        removed = sp.csr_array(totals[:, None]) @ sp.csr_array((self._removed_values * kept)[None])
+        return sp.csr_array(sp.csr_array(rows * kept) - removed, dtype=np.float32)
+
+    def codes(self, deviations: sp.csr_array, rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """For ``reason``: twice the column that tells each input of these rows, plus 1 if it is high."""
+        telling = inputs.astype(np.int64)
+        for first in np.intersect1d(np.flatnonzero(np.bincount(self.inputs) > 1), inputs):
+            together, at = np.flatnonzero(self.inputs == first), np.flatnonzero(inputs == first)
+            values = deviations[:, together][rows[at]]
+            is_set = values.max(axis=1).toarray().ravel() > 0
+            if self._block_at(first).kind != "categories":  # a number is told by its flag if that is set
+                together, values = together[-1:], values[:, [-1]]
+                is_set = values.toarray().ravel() > 0.5
+            telling[at[is_set]] = together[np.ravel(values.argmax(axis=1))[is_set]]
+        return 2 * telling + (deviations[rows, telling] > 0) if len(rows) else telling
+
+    def _block_at(self, column: int) -> Block:
+        return next(block for block in self.kind.blocks if block.start <= column < block.stop)
+
+    def reason(self, code: int, nearby_kind: int | None = None) -> Reason:
+        """From one of ``codes``. ``nearby_kind`` is the kind's place, if it is of the nodes nearby."""
+        column, is_high = divmod(code, 2)
+        row = np.zeros(len(self.means))
+        row[column] = 1 + 2 * abs(self.means[column]) if is_high else 0
+        if self._block_at(column).kind != "categories" and not is_high:
+            row[column] = self.means[column] - 1
+        reason = next(self._of_block(self._block_at(column), row, self.inputs[[column]])).reason
+        return reason if nearby_kind is None else self._as_nearby(reason, nearby_kind)

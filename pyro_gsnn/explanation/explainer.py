@@ -99,11 +99,11 @@ class Explainer:
         object.__setattr__(self, "graph", self.classifier.with_edge_columns(self.graph))
 
     @cached_property
-    def _columns(self) -> list[Columns]:
+    def columns(self) -> list[Columns]:
         return [Columns(kind) for kind in self.graph.kinds]
 
     @cached_property
-    def _links(self) -> Links:
+    def links(self) -> Links:
         labelled = self.task.relabelled(self.graph)
         if given := self.classifier.given_labels_:
             labelled = given.restored(labelled, self.classifier.classes_)
@@ -135,12 +135,12 @@ class Explainer:
 
     def _searches(self, node: int, question: Questions) -> tuple[_Search, _Search, _Search]:
         """One for each step of ``Effort``. The last has no inputs yet."""
-        effort, links = self.effort, self._links
+        effort, links = self.effort, self.links
         near, scores = closeness(links.edges, node, effort.final[1])
         neighbours = links.neighbours(node, near, effort.around[1] - 1)
         around = [*neighbours, *links.relations(node)]
         close, weights = near[1 : effort.around[1]], scores[1 : effort.around[1]]
-        for place, (columns, start) in enumerate(zip(self._columns, links.starts, strict=False)):
+        for place, (columns, start) in enumerate(zip(self.columns, links.starts, strict=False)):
             of_kind = (close >= start) & (close < start + columns.kind.size)
             around += columns.nearby(place, close[of_kind] - start, weights[of_kind], effort.around[0] // 3)
         named = [each.neighbour for each in neighbours]
@@ -149,7 +149,7 @@ class Explainer:
             return _Search(question, node, links.completed(np.append(near[:size], needed)), removals, copies)
 
         return (
-            search(self._columns[0].of_node(node), *effort.own, []),
+            search(self.columns[0].of_node(node), *effort.own, []),
             search(around, *effort.around, named),
             search([], *effort.final, named),
         )

@@ -34,7 +34,7 @@ class Links:
         return kind_starts(self.graph)
 
     @cached_property
-    def _labelled(self) -> np.ndarray:
+    def labelled(self) -> np.ndarray:
         labelled = np.zeros(self.starts[-1], bool)
         labelled[self.graph.known_split.train] = True
         return labelled
@@ -42,10 +42,11 @@ class Links:
     def _linked_to(self, node: int) -> np.ndarray:
         return self.edges.indices[self.edges.indptr[node] : self.edges.indptr[node + 1]]
 
-    def _reason(self, node: int) -> Reason:
+    def reason(self, node: int) -> Reason:
+        """That names the node as a neighbour."""
         place = int(np.searchsorted(self.starts, node, "right")) - 1
         kind, label = self.graph.kinds[place], None
-        if self._labelled[node]:
+        if self.labelled[node]:
             label = self.task.written(self.graph.labels[[node]])[0].as_py()
             label = (label or "none") if isinstance(label, str) else in_units(label)
         name = kind.ids_at(np.array([node - self.starts[place]]))[0]
@@ -56,12 +57,12 @@ class Links:
         linked = self._linked_to(node)
         ranks = dict(zip(near.tolist(), range(len(near)), strict=True))
         closest = np.array([ranks.get(other, len(near)) for other in linked.tolist()], np.int64)
-        direct = linked[np.lexsort((closest, ~self._labelled[linked]))][:most]
-        found = [Removal(self._reason(other), neighbour=other) for other in direct.tolist()]
-        further = near[1:][self._labelled[near[1:]] & ~np.isin(near[1:], linked)]
+        direct = linked[np.lexsort((closest, ~self.labelled[linked]))][:most]
+        found = [Removal(self.reason(other), neighbour=other) for other in direct.tolist()]
+        further = near[1:][self.labelled[near[1:]] & ~np.isin(near[1:], linked)]
         for other in further[:_MOST_AT_TWO_STEPS].tolist():
             if len(between := direct[np.isin(direct, self._linked_to(other))]):
-                reason = replace(self._reason(other), via=self._reason(between[0]).name)
+                reason = replace(self.reason(other), via=self.reason(between[0]).name)
                 found.append(Removal(reason, neighbour=other))
         return found
 
@@ -79,5 +80,5 @@ class Links:
         nodes = nodes.astype(np.int64)
         kinds = np.searchsorted(self.starts, nodes, "right") - 1
         missing = np.delete(self.starts[:-1], kinds)
-        labelled = self.graph.known_split.train[: int(not self._labelled[nodes].any())]
+        labelled = self.graph.known_split.train[: int(not self.labelled[nodes].any())]
         return np.unique(np.concatenate([nodes, missing, labelled]))

@@ -119,14 +119,19 @@ def copies_of(graph: Graph, trials: Sequence[Trial]) -> tuple[Graph, list[np.nda
     for trial, nodes in zip(trials, rows[graph.kind], strict=True):
         places.append(start + np.searchsorted(nodes, trial.node) + len(nodes) * np.arange(trial.copies))
         start += len(nodes) * trial.copies
-    copied = Graph(
+    return graph_of([own, *others], relations, graph), places
+
+
+def graph_of(kinds: Sequence[Kind], relations: Sequence[Relation], like: Graph) -> Graph:
+    """A graph without labels, whose first kind is the one to label and which is read as ``like`` is."""
+    own, *others = kinds
+    return Graph(
         features=own.features,
         blocks=own.blocks,
         node_ids=own.node_ids,
         num_nodes=own.size,
         relations=relations,
         other_kinds=others,
-        kind=graph.kind,
-        encoding=graph.encoding,
+        kind=like.kind,
+        encoding=like.encoding,
     )
-    return copied, places
