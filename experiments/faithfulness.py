@@ -1,8 +1,9 @@
-"""How faithful the reasons of ``explain`` are, and how long they take.
+"""How faithful the reasons of ``explain`` and of the report are, and how long they take.
 
 python -m experiments.faithfulness planted
 python -m experiments.faithfulness removal --dataset cora
 python -m experiments.faithfulness seconds --dataset pubmed
+python -m experiments.faithfulness page --dataset cora
 """
 
 import argparse
@@ -13,6 +14,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from pyro_gsnn import explain, load_dataset, make_model
+from pyro_gsnn.evaluation.tasks import task_of
+from pyro_gsnn.explanation.estimates.of_graph import GraphEstimator
+from pyro_gsnn.explanation.explainer import Explainer
+from pyro_gsnn.explanation.question import Questions
 from pyro_gsnn.explanation.reasons import Reason
 from pyro_gsnn.graph import Block, Graph, Split
 
@@ -77,12 +82,37 @@ def _is_own(reason: Reason) -> bool:
     return reason.kind in ("neighbour", "column") and not reason.via and reason.value != "absent"
 
 
-def removal_drops(model: Any, graph: Graph, count: int) -> dict[str, float]:
-    """The mean fall in confidence on removing a node's best three words and links, or three others."""
+def estimated(model: Any, graph: Graph, most: int = 6) -> list[list[Reason]]:
+    """The reasons of every node, as the report makes them."""
+    task, answers, rows = task_of(model), model.predict_distribution(graph), np.arange(graph.num_nodes)
+    estimator = GraphEstimator(Explainer(model, task, graph), answers)
+    return estimator.reasons(rows, Questions.of(task, answers), most).by_node(len(rows))
+
+
+def page_figures(model: Any, graph: Graph, count: int) -> dict[str, float]:
+    """How the report's reasons agree with those of ``explain``, and what removing them does."""
+    reasons = estimated(model, graph)
+    rows = np.random.default_rng(0).choice(graph.known_split.test, count, replace=False)
+    shown = [list(map(str, reasons[row])) for row in rows]
+    measured = [list(map(str, found.reasons)) for found in explain(model, graph, rows)]
+    pairs = [(ours, theirs) for ours, theirs in zip(shown, measured, strict=True) if theirs]
+    figures = {
+        f"explain's first among the first {most}": float(np.mean([theirs[0] in ours[:most] for ours, theirs in pairs]))
+        for most in (1, 3, 6)
+    }
+    return figures | removal_drops(model, graph, count, reasons)
+
+
+def removal_drops(model: Any, graph: Graph, count: int, of_all: list[list[Reason]] | None = None) -> dict[str, float]:
+    """The mean fall in confidence on removing a node's best three words and links, or three others.
+
+    The best are those of ``explain``, unless the reasons ``of_all`` nodes are given.
+    """
     rng, drops, claims = np.random.default_rng(0), [], []
     rows = rng.choice(graph.known_split.test, count, replace=False)
     for row, found in zip(rows, explain(model, graph, rows), strict=True):
-        best = [reason for reason in found.reasons if reason.effect > 0 and _is_own(reason)][:_REMOVED]
+        reasons = found.reasons if of_all is None else of_all[row]
+        best = [reason for reason in reasons if reason.effect > 0 and _is_own(reason)][:_REMOVED]
         inputs = {
             "neighbour": graph.adjacency[[row]].indices,
             "column": sp.csr_array(graph.features)[[row]].indices,
@@ -126,7 +156,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("study", choices=("planted", "removal", "seconds"))
+    parser.add_argument("study", choices=("planted", "removal", "seconds", "page"))
     parser.add_argument("--dataset", default="cora")
     parser.add_argument("--model", default="gsnn")
     parser.add_argument("--nodes", type=int, default=40)
@@ -144,7 +174,7 @@ def main() -> None:
             )
     else:
         graph = load_dataset(arguments.dataset)
-        study = removal_drops if arguments.study == "removal" else cpu_seconds
+        study = {"removal": removal_drops, "seconds": cpu_seconds, "page": page_figures}[arguments.study]
         figures = study(make_model(arguments.model).fit(graph), graph, arguments.nodes)
     for name, value in figures.items():
         print(f"{name:<36}{value:.3f}")

@@ -27,25 +27,10 @@ from pyro_gsnn.graph.timeline import iso_times
 
 _NODES_A_PREDICTION = 25_000  # bounds the memory
 _MOST_REASONS = 12
-
-
-@dataclass(frozen=True)
-class Effort:
-    """For each step of the search, how many copies it makes at a time, and of how many nodes.
-
-    Attributes:
-        own: screens the node's own columns and words, which takes few other nodes.
-        around: screens its neighbours and relations, and the columns nearby.
-        final: measures the best of both.
-    """
-
-    own: tuple[int, int]
-    around: tuple[int, int]
-    final: tuple[int, int]
-
-
-THOROUGH = Effort(own=(96, 8), around=(32, 40), final=(_MOST_REASONS, 300))
-QUICK = Effort(own=(24, 4), around=(12, 16), final=(6, 50))
+# For each step of the search, how many copies it makes at a time, and of how many nodes.
+_OWN = (96, 8)  # screens the node's own columns and words, which takes few other nodes
+_AROUND = (32, 40)  # screens its neighbours and relations, and the columns nearby
+_FINAL = (_MOST_REASONS, 300)  # measures the best of both
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +77,6 @@ class Explainer:
     classifier: Classifier[Any]
     task: BaseTask[Any]
     graph: Graph
-    effort: Effort = THOROUGH
 
     def __post_init__(self) -> None:
         # Aggregates of edge columns are then reasons like any column, and keep their values in a small copy.
@@ -134,24 +118,24 @@ class Explainer:
         return found
 
     def _searches(self, node: int, question: Questions) -> tuple[_Search, _Search, _Search]:
-        """One for each step of ``Effort``. The last has no inputs yet."""
-        effort, links = self.effort, self.links
-        near, scores = closeness(links.edges, node, effort.final[1])
-        neighbours = links.neighbours(node, near, effort.around[1] - 1)
+        """One for each of the three steps. The last has no inputs yet."""
+        links = self.links
+        near, scores = closeness(links.edges, node, _FINAL[1])
+        neighbours = links.neighbours(node, near, _AROUND[1] - 1)
         around = [*neighbours, *links.relations(node)]
-        close, weights = near[1 : effort.around[1]], scores[1 : effort.around[1]]
+        close, weights = near[1 : _AROUND[1]], scores[1 : _AROUND[1]]
         for place, (columns, start) in enumerate(zip(self.columns, links.starts, strict=False)):
             of_kind = (close >= start) & (close < start + columns.kind.size)
-            around += columns.nearby(place, close[of_kind] - start, weights[of_kind], effort.around[0] // 3)
+            around += columns.nearby(place, close[of_kind] - start, weights[of_kind], _AROUND[0] // 3)
         named = [each.neighbour for each in neighbours]
 
         def search(removals: list[Removal], copies: int, size: int, needed: Any) -> _Search:
             return _Search(question, node, links.completed(np.append(near[:size], needed)), removals, copies)
 
         return (
-            search(self.columns[0].of_node(node), *effort.own, []),
-            search(around, *effort.around, named),
-            search([], *effort.final, named),
+            search(self.columns[0].of_node(node), *_OWN, []),
+            search(around, *_AROUND, named),
+            search([], *_FINAL, named),
         )
 
     def explain(self, rows: np.ndarray, answers: Any, about: str | None = None) -> list[Explanation]:
@@ -161,7 +145,7 @@ class Explainer:
         asked = Questions.of(self.task, answers, about)
         questions = [asked.take([at]) for at in range(len(rows))]
         own, around, finals = map(list, zip(*map(self._searches, rows.tolist(), questions), strict=True))
-        screened, count = self._measured(own + around), self.effort.final[0]
+        screened, count = self._measured(own + around), _FINAL[0]
         for at, (of_node, near) in enumerate(zip(screened[: len(own)], screened[len(own) :], strict=True)):
             # Effects in surroundings of two sizes compare badly, so each step has places of its own.
             sure = _strongest(of_node, count // 3) + _strongest(near, count // 3)
@@ -180,7 +164,8 @@ def _explain_examples(
     timeline = examples_of(graph, ids, None if at is None else read_time(at, "--at"))
     explainer, rows = HistoryExplainer.of(model, graph, timeline), np.arange(len(ids))
     questions = Questions.of(task_of(model), predict_examples(model, graph, timeline), about)
-    reasons = explainer.reasons(rows, explainer.measured(rows, questions), _MOST_REASONS)
+    topics = np.arange(len(explainer.topics.features))
+    reasons = explainer.reasons(rows, topics, explainer.measured(rows, topics, questions), _MOST_REASONS)
     found = questions.explained(ids, reasons.by_node(len(ids)))
     return [
         replace(each, time=time) for each, time in zip(found, iso_times(timeline.examples.time), strict=True)

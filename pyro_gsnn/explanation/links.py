@@ -14,6 +14,7 @@ from pyro_gsnn.explanation.reasons import Reason
 from pyro_gsnn.explanation.trials import kind_starts
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.merged import merged_adjacency
+from pyro_gsnn.graph.normalise import mean_weight
 
 _MOST_AT_TWO_STEPS = 6  # each costs a prediction
 
@@ -38,6 +39,22 @@ class Links:
         labelled = np.zeros(self.starts[-1], bool)
         labelled[self.graph.known_split.train] = True
         return labelled
+
+    @cached_property
+    def by_way(self) -> dict[int, tuple[sp.csr_array, int]]:
+        """Edges from the nodes to label, with a mean weight of 1, and the first number of the kind they reach.
+
+        A way is twice a relation's position, plus 1 against its direction.
+        """
+        graph, found = self.graph, {}
+        first = dict(zip((kind.name for kind in graph.kinds), self.starts.tolist(), strict=False))
+        for place, relation in enumerate(graph.relations):
+            edges = relation.edges / mean_weight(relation.edges)
+            if relation.source == graph.kind:
+                found[2 * place] = edges, first[relation.target]
+            if relation.target == graph.kind and (relation.directed or relation.source != graph.kind):
+                found[2 * place + 1] = sp.csr_array(edges.T), first[relation.source]
+        return found
 
     def _linked_to(self, node: int) -> np.ndarray:
         return self.edges.indices[self.edges.indptr[node] : self.edges.indptr[node + 1]]

@@ -17,11 +17,11 @@ _NEAREST_TO_ONE = 1e-7  # that a float32 can say
 _ROUNDING = 1e-4  # of a score, after a float32 network
 
 
-def outputs_of(prediction: Any) -> np.ndarray:
+def outputs_of(prediction: Any, dtype: type = np.float64) -> np.ndarray:
     """(nodes, width) on the scale where a model is nearest to linear: logits, or the warped number."""
     if isinstance(prediction, NumberPrediction):
-        return prediction.centre[:, None].astype(np.float64)
-    probabilities = prediction.probabilities.astype(np.float64)
+        return prediction.centre[:, None].astype(dtype)
+    probabilities = prediction.probabilities.astype(dtype, copy=False)
     if isinstance(prediction, MultiLabelPrediction):
         return logit(probabilities.clip(_TINY, 1 - _NEAREST_TO_ONE))
     logarithms = np.log(probabilities + _TINY)

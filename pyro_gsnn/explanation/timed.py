@@ -21,7 +21,6 @@ from pyro_gsnn.graph.keys import copy_ids
 from pyro_gsnn.graph.timeline import Timeline
 
 _COPIES_A_PREDICTION = 20_000  # bounds the memory
-_PENALTY = 1.0  # in examples; the features have a spread near 1
 
 
 def unlabelled(timeline: Timeline, **fields: Any) -> Graph:
@@ -59,45 +58,34 @@ class HistoryExplainer:
     def topics(self) -> Topics:
         return Topics(self.history)
 
-    def _outputs(self, rows: np.ndarray, topics: np.ndarray) -> np.ndarray:
-        """(pairs, width) for each example with its entry of ``topics`` made typical; -1 changes nothing."""
-        kept = np.vstack([~self.topics.masks, np.ones(self.table.shape[1], bool)])
-        outputs = []
-        for part in np.array_split(np.arange(len(rows)), 1 + len(rows) // _COPIES_A_PREDICTION):
-            features = self.table[rows[part]] * kept[topics[part]]
-            copies = unlabelled(self.timeline.take(rows[part]), features=features, blocks=self.history.blocks)
-            outputs.append(outputs_of(self.classifier.predict_distribution(copies, np.arange(len(part)))))
-        return np.concatenate(outputs)
+    def outputs(self, rows: np.ndarray, topics: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The (examples, width) outputs, and (examples, some, width) with each of some topics made typical.
 
-    def _without_each_topic(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The (examples, width) outputs as they are, and (examples, topics, width) without each topic."""
-        topics = np.arange(-1, len(self.topics.features))
-        outputs = self._outputs(rows.repeat(len(topics)), np.tile(topics, len(rows)))
-        outputs = outputs.reshape(len(rows), len(topics), -1)
+        Args:
+            topics: (examples, some), or (some,) for all examples.
+        """
+        topics = np.broadcast_to(topics, (len(rows), topics.shape[-1]))
+        changed = np.column_stack([np.full(len(rows), -1), topics])  # -1 changes nothing
+        kept = np.vstack([~self.topics.masks, np.ones(self.table.shape[1], bool)])
+        pairs = np.stack([rows.repeat(changed.shape[1]), changed.ravel()])
+        parts = []
+        for own, topic in np.array_split(pairs, 1 + pairs.shape[1] // _COPIES_A_PREDICTION, axis=1):
+            features = self.table[own] * kept[topic]
+            copies = unlabelled(self.timeline.take(own), features=features, blocks=self.history.blocks)
+            parts.append(outputs_of(self.classifier.predict_distribution(copies, np.arange(len(own)))))
+        outputs = np.concatenate(parts).reshape(*changed.shape, -1)
         return outputs[:, 0], outputs[:, 1:]
 
-    def measured(self, rows: np.ndarray, questions: Questions) -> np.ndarray:
-        """(examples, topics) effects. ``questions`` are those of these rows."""
-        before, after = self._without_each_topic(rows)
+    def measured(self, rows: np.ndarray, topics: np.ndarray, questions: Questions) -> np.ndarray:
+        """(examples, some) the effects of those topics. ``questions`` are those of these rows."""
+        before, after = self.outputs(rows, topics)
         nodes = np.arange(len(rows)).repeat(after.shape[1])
         scores = questions.scores(after.reshape(len(nodes), -1), nodes)
         return questions.effects(nodes, scores - questions.scores(before)[nodes]).reshape(len(rows), -1)
 
-    def estimated(self, rows: np.ndarray, questions: Questions, sample: np.ndarray) -> np.ndarray:
-        """The same by a regression for each topic, of the changes that were measured at the ``sample``."""
-        before, after = self._without_each_topic(sample)
-        effects = np.empty((len(rows), len(self.topics.features)))
-        for topic, features in enumerate(self.topics.features):
-            known, wanted = (_with_bend(self.table[np.ix_(each, features)]) for each in (sample, rows))
-            gram = known.T @ known + _PENALTY * np.eye(known.shape[1])
-            weights = np.linalg.solve(gram, known.T @ (after[:, topic] - before))
-            changes = (wanted @ weights * questions.slopes).sum(axis=1, keepdims=True)
-            effects[:, topic] = questions.effects(np.arange(len(rows)), changes)
-        return effects
-
-    def reasons(self, rows: np.ndarray, effects: np.ndarray, most: int) -> ReasonTable:
-        """The ``most`` strongest topics of each example in words, from (examples, topics) effects."""
-        nodes, topics = np.indices(effects.shape).reshape(2, -1)
+    def reasons(self, rows: np.ndarray, topics: np.ndarray, effects: np.ndarray, most: int) -> ReasonTable:
+        """The ``most`` strongest of each example's topics in words, from their (examples, some) effects."""
+        nodes, topics = np.indices(effects.shape)[0].ravel(), np.broadcast_to(topics, effects.shape).ravel()
         kept = strongest(nodes, abs(effects).ravel(), most)
         nodes, topics = nodes[kept], topics[kept]
         features = np.empty_like(topics)
@@ -124,9 +112,6 @@ class HistoryExplainer:
             counts = self.history.values(unlabelled(self.timeline.take(rows)), list(earlier.values()))
             for at, column in zip(earlier, counts.T, strict=True):
                 before[features == at] = column[nodes[features == at]]
-        return [values.round(9), before]
-
-
-def _with_bend(features: np.ndarray) -> np.ndarray:
-    """Values above and below the typical one get slopes of their own."""
-    return np.hstack([features, abs(features)]).astype(np.float64)
+        # Values that are shown alike share one reason.
+        steps = 10.0 ** np.floor(np.log10(abs(values) + 1e-30) - 2).clip(max=0)
+        return [np.round(values / steps) * steps, before]

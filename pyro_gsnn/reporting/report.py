@@ -26,7 +26,7 @@ from pyro_gsnn.reporting.page.names import (
     shortened,
 )
 from pyro_gsnn.reporting.page.nodes import View
-from pyro_gsnn.reporting.page.reasons import reasons_at, rows_to_explain
+from pyro_gsnn.reporting.page.reasons import PageReasons
 from pyro_gsnn.reporting.page.sections import sections_of
 
 MOST_BYTES = 9_500_000
@@ -89,19 +89,17 @@ def render_report(outcome: Outcome) -> str:
         "sections": sections_of(outcome),
     }
     table, with_given = node_table(outcome), True
-    explained = rows_to_explain(outcome, table.views)
-    table.views["explained"] = View("Those with reasons", explained)
-    reasons = reasons_at(outcome, explained)
+    reasons = PageReasons(outcome, table.views)
     count = graph.num_nodes if graph.num_nodes <= _WHOLE_UP_TO else _LISTED_OF_MORE
     while True:
-        listed = np.union1d(table.listed(count), explained)
+        listed = table.listed(count)
         opened = table.opened(listed)
         data = table.as_json(opened) | {
             "key": _fingerprint(outcome),
             "cells": own_cells(outcome, table.rows_by_kind(opened)),
             "chances": class_chances(outcome, listed),
             "past": histories(outcome, listed, table.columns),
-            "reasons": reasons,
+            "reasons": reasons.as_json(listed),
             "classes": outcome.class_names if with_given else names,
             "names": names,
             "tightNames": distinct_names(outcome.class_names, TIGHT_NAME_WIDTH),

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore::pyro_gsnn.errors.ReadingWarning", "ignore::pyro_gsnn.errors.FitWarning"
 )
 # These run in the tests beside this file, on their real data, and their results are checked.
-CHECKED_ELSEWHERE = ("tutorial.md", "tutorial-linked.md", "tasks.md", "python.md")
+CHECKED_ELSEWHERE = ("tutorial.md", "tutorial-linked.md", "tutorial-time.md", "tasks.md", "python.md")
 NEEDS_A_GPU_OR_CLUSTER = re.compile(r"cuda|scheduler")
 PLACEHOLDER = re.compile(r"\b(SOURCE|DIR|FILE)\b")
 READS_THE_STORE = re.compile(r"^(pyro-gsnn (compare\s*(#.*)?$|compare -|ui)|curl)", re.MULTILINE)

@@ -130,7 +130,7 @@ def test_each_task_has_its_own_plots_and_words(name, title, sections, reported):
     assert set(re.findall(r'<section id="(\w+)"', page)) - shared == sections
     assert f"<title>{title}:" in page and ("will be real" in page) == (name == "bank")
     assert not re.search(r"\b(accuracy|nan|None)\b", prose_of(page[: page.index('<section id="reading"')]))
-    assert any(each["reasons"] for each in data_of(page)["reasons"])  # a clipped ridge may not move at all
+    assert any(data_of(page)["reasons"]["nodes"])  # a clipped ridge may not move at all
     if "each_label" in sections:
         evidence = outcome.verdict.evidence
         for score in average_precision_score(evidence.labels, evidence.probabilities, average=None):

@@ -10,21 +10,21 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from pyro_gsnn.graph.normalise import unit_sum_rows
 
-_STEPS = 12  # of conjugate gradients; more change few of the leading reasons
-_OWN_PENALTY, _NEARBY_PENALTY = 1.0, 0.5  # in removals of a usual cell
+_STEPS = 10  # of conjugate gradients; more change few of the leading reasons
+_PENALTY = 1.0  # in removals of a usual cell
 
 
 @dataclass(frozen=True, eq=False)
 class ColumnWeights:
-    """Attributes:
-    own, nearby: (columns of all kinds, width) the outputs' slopes in a node's own features, and in the sum
-        of their means over one and two steps.
-    fitted: (copies, nodes, width) the changes that they account for.
+    """The outputs as a linear function of the features.
+
+    Attributes:
+        own: (columns of all kinds, width) the slopes in a node's own features.
+        nearby: the same in the sum of the other nodes' means over one and over two steps.
     """
 
     own: np.ndarray
     nearby: np.ndarray
-    fitted: np.ndarray
 
     @classmethod
     def fit(cls, removed: list[sp.csr_array], links: sp.csr_array, changes: np.ndarray) -> Self:
@@ -56,7 +56,7 @@ class ColumnWeights:
 
         squares = cells * cells
         usual = (squares.sum(axis=0) + 1e-12) / np.maximum((cells != 0).sum(axis=0), 1)
-        penalties = np.concatenate([_OWN_PENALTY * usual, _NEARBY_PENALTY * usual]).astype(np.float32)[:, None]
+        penalties = np.tile(_PENALTY * usual, 2).astype(np.float32)[:, None]
         reach = (first_step * first_step).sum(axis=0).repeat(copies)
         diagonal = np.concatenate([squares[: nodes * copies].sum(axis=0), 2 * reach @ squares])[:, None] + penalties
 
@@ -68,5 +68,4 @@ class ColumnWeights:
         targets = backward(-changes.transpose(1, 0, 2).reshape(-1, width)).ravel()
         weights = cg(normal, targets, maxiter=_STEPS, M=operator(lambda each: each / diagonal))[0]
         weights = weights.reshape(-1, width)
-        fitted = -forward(weights).reshape(nodes, copies, width).transpose(1, 0, 2)
-        return cls(weights[:columns], weights[columns:], fitted)
+        return cls(weights[:columns], weights[columns:])

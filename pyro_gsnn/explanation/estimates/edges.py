@@ -15,10 +15,10 @@ from pyro_gsnn.explanation.estimates.experiment import are_cut
 from pyro_gsnn.explanation.links import Links
 from pyro_gsnn.explanation.question import Questions
 from pyro_gsnn.graph.keys import rows_of
-from pyro_gsnn.graph.normalise import mean_weight, unit_sum_rows
+from pyro_gsnn.graph.normalise import unit_sum_rows
 
 _PENALTY = 0.1  # of the shared weights, in equations
-_DAMPING = 0.5  # of the offsets; the root of their penalty
+_DAMPING = 1.5  # of the offsets; the root of their penalty
 _STEPS = 20  # of LSQR
 
 
@@ -42,7 +42,7 @@ class NodeStates:
     def of(cls, links: Links, outputs: np.ndarray, targets: np.ndarray, names: np.ndarray) -> Self:
         """``outputs`` and ``targets`` are (nodes to label, width), and centred."""
         others, step = (0, len(names) - len(outputs)), unit_sum_rows(links.edges)
-        vectors = [np.pad(each.astype(np.float32), (others, (0, 0))) for each in (outputs, targets)]
+        vectors = [np.pad(each, (others, (0, 0))) for each in (outputs, targets)]
         inverse_degrees = 1 / np.maximum(np.diff(links.edges.indptr), 1)
         numbers = np.column_stack([np.ones(len(names)), inverse_degrees, links.labelled]).astype(np.float32)
         classes = np.pad(links.graph.strata + 1, others) * links.labelled
@@ -51,13 +51,14 @@ class NodeStates:
 
 @dataclass(frozen=True, eq=False)
 class Edges:
-    """Those of some nodes, in both directions. Each array has an entry for each edge.
+    """Those of some nodes, in both directions. The arrays after ``rows`` are (edges,).
 
     Attributes:
-        rows: the nodes, in place of an entry for each edge.
+        rows: (nodes,) those nodes.
         node: a position in ``rows``.
         other: the other end, counted through all kinds.
         way: twice the relation's position, plus 1 against its direction.
+        ways: how many of those the graph has.
     """
 
     rows: np.ndarray
@@ -69,19 +70,12 @@ class Edges:
 
     @classmethod
     def of(cls, links: Links, rows: np.ndarray) -> Self:
-        graph, parts = links.graph, [(np.empty(0, np.int64),) * 4]
-        first = dict(zip((kind.name for kind in graph.kinds), links.starts, strict=False))
-        for place, relation in enumerate(graph.relations):
-            sides = [(relation.source, relation.target, relation.edges)]
-            if relation.directed or relation.source != relation.target:
-                sides.append((relation.target, relation.source, relation.edges.T))
-            for way, (start, end, edges) in enumerate(sides, 2 * place):
-                if start == graph.kind:
-                    part = edges.tocsr()[rows].tocoo()
-                    weights = part.data / mean_weight(relation.edges)
-                    parts.append((part.row, part.col + first[end], np.full(part.nnz, way), weights))
-        node, other, way, weight = map(np.concatenate, zip(*parts, strict=True))
-        return cls(rows, node, other, way, weight, 2 * len(graph.relations))
+        parts = [(np.empty(0, np.int64),) * 4]
+        for way, (edges, first) in links.by_way.items():
+            part = edges[rows].tocoo()
+            parts.append((part.row, part.col + first, np.full(part.nnz, way), part.data))
+        node, other, ways, weight = map(np.concatenate, zip(*parts, strict=True))
+        return cls(rows, node, other, ways, weight, max(2 * len(links.graph.relations), 1))
 
     @cached_property
     def means(self) -> list[tuple[np.ndarray, float]]:
@@ -115,7 +109,8 @@ class Edges:
         """The change of a node's score on cutting each group of its edges. Groups are numbered from 0."""
         changes = np.zeros(groups.max(initial=-1) + 1)
         for (of_mean, _), shares, each in zip(self.means, self.shares(), messages, strict=True):
-            _, firsts, places = np.unique(groups * self.ways + of_mean % self.ways, True, True)
+            pairs = groups * self.ways + of_mean % self.ways
+            _, firsts, places = np.unique(pairs, return_index=True, return_inverse=True)
             cut, lost = np.bincount(places, shares), np.bincount(places, shares * each)
             mean = np.bincount(of_mean, shares * each)[of_mean[firsts]]
             rest = np.divide(mean - lost, 1 - cut, out=np.zeros(len(cut)), where=cut < 1 - 1e-6)
@@ -125,9 +120,11 @@ class Edges:
 
 @dataclass(frozen=True, eq=False)
 class MessageWeights:
-    """Attributes:
-    shared: (means, ways, terms) the weights of ``Edges.descriptions``.
-    keys, offsets: (offsets,) and (means, offsets), for ``Edges.offset_keys``.
+    """The fitted linear function.
+
+    Attributes:
+        shared: (means, ways, terms) the weights of ``Edges.descriptions``.
+        keys, offsets: (offsets,) and (means, offsets), for ``Edges.offset_keys``.
     """
 
     shared: np.ndarray

@@ -1,7 +1,7 @@
 """Copies of a graph, each without a random part of its inputs, and what the model says of them."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -50,47 +50,66 @@ def _removed_cells(kind: Kind, columns: Columns, copies: int) -> list[sp.csr_arr
     return [_only(deviations, are_removed(~names[0], names[1], copy)) for copy in range(copies)]
 
 
-def _side_by_side(graph: Graph, removed: list[list[sp.csr_array]], copies: np.ndarray) -> Graph:
-    """One graph of these copies. Copy -1 is intact."""
+class _Copy(NamedTuple):
+    """The numbers of the parts of the cells and of the links that it lacks; None for no part."""
+
+    cells: int | None = None
+    links: int | None = None
+
+
+def _side_by_side(graph: Graph, removed: list[list[sp.csr_array]], copies: list[_Copy]) -> Graph:
     kinds, relations = [], []
     for kind, cells in zip(graph.kinds, removed, strict=True):
-        features = None
-        if kind.features is not None:
-            parts: list[Any] = [kind.features - cells[copy] if copy >= 0 else kind.features for copy in copies]
-            features = sp.vstack(parts, format="csr") if sp.issparse(parts[0]) else np.concatenate(parts)
+        features: Any = kind.features
+        if features is not None:
+            parts = [features if at is None else features - cells[at] for at, _ in copies]
+            features = sp.vstack(parts, format="csr") if sp.issparse(features) else np.concatenate(parts)
         ids = copy_ids(kind.ids.tolist(), range(len(copies)))
         kinds.append(Kind(kind.name, len(ids), features, kind.blocks, ids))
     first = dict(zip((kind.name for kind in graph.kinds), kind_starts(graph), strict=False))
     for relation in graph.relations:
         edges = relation.edges
         ends = _row_numbers(edges) + first[relation.source], edges.indices + first[relation.target]
-        parts = [_only(edges, ~are_cut(*ends, int(copy))) if copy >= 0 else edges for copy in copies]
+        parts = [edges if at is None else _only(edges, ~are_cut(*ends, at)) for _, at in copies]
         relations.append(replace(relation, edges=sp.block_diag(parts, format="csr")))
     return graph_of(kinds, relations, graph)
 
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """Attributes:
-    answers: the prediction on the intact graph.
-    removed: for each copy, what it takes from the (nodes of all kinds, columns of all kinds) features.
-    changes: (copies, nodes, width) of the outputs.
+    """Some copies lack cells and as many lack links, since the links' effects would drown those of cells.
+
+    Attributes:
+        answers: the prediction on the intact graph.
+        removed: what each copy takes from the (nodes of all kinds, columns of all kinds) features.
+        without_cells, without_links: (copies, nodes, width) the changes of the outputs.
     """
 
     answers: Any
     removed: list[sp.csr_array]
-    changes: np.ndarray
+    without_cells: np.ndarray
+    without_links: np.ndarray
 
     @classmethod
-    def run(cls, classifier: Classifier[Any], graph: Graph, columns: list[Columns], copies: int) -> Self:
-        """``columns`` says for each kind what removing an input means."""
-        removed = [_removed_cells(*pair, copies) for pair in zip(graph.kinds, columns, strict=True)]
-        numbers, at_once = np.arange(-1, copies), max(_NODES_A_PREDICTION // kind_starts(graph)[-1], 1)
-        predictions = []
-        for start in range(0, len(numbers), at_once):
-            joined = _side_by_side(graph, removed, numbers[start : start + at_once])
-            predictions.append(classifier.predict_distribution(joined, np.arange(joined.num_nodes)))
-        outputs = np.concatenate([outputs_of(each).astype(np.float32) for each in predictions])
-        outputs = outputs.reshape(len(numbers), graph.num_nodes, -1)
+    def run(
+        cls, classifier: Classifier[Any], graph: Graph, columns: list[Columns], answers: Any, count: int
+    ) -> Self:
+        """Make ``count`` copies of each sort.
+
+        Args:
+            columns: for each kind, what removing an input means.
+            answers: the prediction on the graph, or None to make it.
+        """
+        removed = [_removed_cells(*pair, count) for pair in zip(graph.kinds, columns, strict=True)]
+        copies = [_Copy()] * (answers is None)
+        copies += [each for at in range(count) for each in (_Copy(links=at), _Copy(cells=at))]
+        at_once, outputs = max(_NODES_A_PREDICTION // kind_starts(graph)[-1], 1), []
+        for start in range(0, len(copies), at_once):
+            joined = _side_by_side(graph, removed, copies[start : start + at_once])
+            prediction = classifier.predict_distribution(joined, np.arange(joined.num_nodes))
+            answers = prediction.take(slice(graph.num_nodes)) if answers is None else answers
+            outputs.append(outputs_of(prediction, np.float32))
+        before = outputs_of(answers, np.float32)
+        changes = np.concatenate(outputs).reshape(-1, *before.shape)[-2 * count :] - before
         by_copy = [sp.block_diag(parts, format="csr") for parts in zip(*removed, strict=True)]
-        return cls(predictions[0].take(slice(graph.num_nodes)), by_copy, outputs[1:] - outputs[0])
+        return cls(answers, by_copy, changes[1::2], changes[::2])

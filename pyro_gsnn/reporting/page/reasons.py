@@ -1,39 +1,66 @@
-"""The reasons that the page shows, for the few nodes that matter most."""
+"""The reasons that the page shows for each node that it lists."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from pyro_gsnn.explanation.explainer import QUICK, Explainer
+from pyro_gsnn.explanation.estimates.of_graph import GraphEstimator
+from pyro_gsnn.explanation.estimates.of_history import HistoryEstimator
+from pyro_gsnn.explanation.explainer import Explainer
+from pyro_gsnn.explanation.question import Questions
+from pyro_gsnn.explanation.timed import HistoryExplainer
 from pyro_gsnn.reporting.outcome import Outcome
-from pyro_gsnn.reporting.page.charts import Json
+from pyro_gsnn.reporting.page.charts import Json, rounded
 from pyro_gsnn.reporting.page.names import shortened
 from pyro_gsnn.reporting.page.nodes import View, in_turns
 
-# Each node costs as much as predicting about a thousand, which must stay a small part of any fit.
-_MOST_NODES, _ONE_IN = 24, 25
-_VIEWS = ("likeliest", "uncertain", "next", "doubtful")
-_LONGEST_TEXT = 160
+_MOST_REASONS = 6  # they fit in a card
+_LONGEST_TEXT = 200
+_MOST_OF_A_VIEW = 1000  # few read further
 
 
-def rows_to_explain(outcome: Outcome, views: dict[str, View]) -> np.ndarray:
-    if outcome.interrupted or outcome.whole or not outcome.classifier.answers_locally:
-        return np.empty(0, np.int64)
-    count = min(_MOST_NODES, -(-outcome.graph.num_nodes // _ONE_IN))
-    return in_turns([views[name].rows[:count] for name in _VIEWS if name in views])[:count]
+@dataclass(frozen=True, eq=False)
+class PageReasons:
+    """For one outcome. The heads of the ``views`` get the most care."""
 
+    outcome: Outcome
+    views: dict[str, View]
 
-def reasons_at(outcome: Outcome, rows: np.ndarray) -> list[Json]:
-    explainer = Explainer(outcome.classifier, outcome.task, outcome.graph, QUICK)
-    return [
-        {
-            "caption": shortened(found.caption, _LONGEST_TEXT),
-            "reasons": [
-                {
-                    "text": shortened(str(each), _LONGEST_TEXT),
-                    "effect": each.effect,
-                    "shown": found.shown(each.effect),
-                }
-                for each in found.reasons
-            ],
+    @cached_property
+    def _estimator(self) -> GraphEstimator | HistoryEstimator:
+        outcome, graph = self.outcome, self.outcome.graph
+        if not outcome.classifier.history_plan_:
+            return GraphEstimator(Explainer(outcome.classifier, outcome.task, graph), outcome.prediction)
+        labelled = graph.known_split.visible
+        earlier = labelled if len(labelled) else np.arange(graph.num_nodes)
+        heads = in_turns([view.rows[:_MOST_OF_A_VIEW] for view in self.views.values()])
+        unlabelled = np.setdiff1d(np.arange(graph.num_nodes), labelled)
+        first = in_turns([np.concatenate([heads[np.isin(heads, unlabelled)], unlabelled[::-1]])])
+        return HistoryEstimator(HistoryExplainer.of(outcome.classifier, graph), earlier, first)
+
+    def as_json(self, rows: np.ndarray) -> Json:
+        """``nodes`` has for each row pairs of a place in ``texts`` and an effect; it is None without reasons.
+
+        ``about`` has its place in ``subjects`` and that subject's probability, unless it is a number.
+        """
+        outcome = self.outcome
+        if outcome.interrupted or not outcome.classifier.answers_locally or not len(rows):
+            return {"nodes": None}
+        questions = Questions.of(outcome.task, outcome.prediction.take(rows))
+        table = self._estimator.reasons(rows, questions, _MOST_REASONS)
+        pairs = [part for pair in zip(table.places.tolist(), rounded(table.effects, 3), strict=True) for part in pair]
+        ends = (2 * np.searchsorted(table.nodes, np.arange(len(rows) + 1))).tolist()
+        subjects: dict[str, int] = {}
+        about = [
+            None if name is None else [subjects.setdefault(name, len(subjects)), round(chance or 0, 3)]
+            for name, chance in questions.subjects()
+        ]
+        return {
+            "command": outcome.origin.command("explain") if outcome.origin else None,
+            "texts": [shortened(str(each), _LONGEST_TEXT) for each in table.distinct],
+            "nodes": [pairs[start:end] for start, end in pairwise(ends)],
+            "subjects": [shortened(name, _LONGEST_TEXT) for name in subjects],
+            "about": about,
         }
-        for found in explainer.explain(rows, outcome.prediction.take(rows))
-    ]

@@ -1,7 +1,7 @@
 """From an experiment on the graph, or on a part of a large one, to the reasons of any of its nodes."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -20,10 +20,12 @@ from pyro_gsnn.explanation.reasons import Reason
 from pyro_gsnn.explanation.trials import Trial, copies_of
 from pyro_gsnn.graph.normalise import unit_sum_rows
 
-# The experiment costs as much as predicting this many nodes, in so many copies, of up to so large a part.
-_NODES_PREDICTED, _COPIES, _LARGEST_PART = 24_000, (3, 40), 12_000
-_MOST_CELLS = 1_000_000  # of the part's features that aren't zero
-_ROWS_AT_ONCE = 2000  # bounds the memory
+# The experiment's copies of each sort hold about so many nodes and edges in all, and number so many.
+_NODES_PREDICTED, _EDGES_PREDICTED, _COPIES = 12_000, 600_000, (2, 30)
+# A larger graph is stood for by a part with so many nodes, edges and cells that aren't zero.
+_LARGEST_PART, _SMALLEST_PART, _MOST_EDGES, _MOST_CELLS = 12_000, 1000, 300_000, 1_000_000
+_OWN_BASELINE_UP_TO = 2000  # nodes; beyond, an intact copy would be much of the experiment's cost
+_ROWS_AT_ONCE, _EDGES_AT_ONCE = 2000, 200_000  # bound the memory
 _NEARBY_COLUMNS = 256  # the most telling; a rare word hardly moves a mean over many nodes
 _FIRST_STEP, _SECOND_STEP = 24, 6  # neighbours that stand for all in the means nearby
 _LEAST = 0.05  # of the largest change among a node's columns
@@ -48,7 +50,7 @@ def _thinned(links: sp.csr_array, most: int) -> sp.csr_array:
 
 
 @dataclass(frozen=True, eq=False)
-class Estimator:
+class GraphEstimator:
     """Estimates for many nodes what the ``explainer`` measures for a few.
 
     Attributes:
@@ -63,22 +65,23 @@ class Estimator:
         edges = self.explainer.links.edges
         return _thinned(edges, _FIRST_STEP), _thinned(edges, _SECOND_STEP)
 
-    def _part(self, rows: np.ndarray) -> np.ndarray:
-        """All nodes, or some of these rows with their surroundings. They are counted through all kinds."""
+    def _part(self) -> np.ndarray:
+        """All nodes, or a sample with their surroundings. They are counted through all kinds."""
         links, size = self.explainer.links, self.explainer.links.starts[-1]
         features = [kind.features for kind in links.graph.kinds if kind.features is not None]
-        most = min(_LARGEST_PART, max(size * _MOST_CELLS // max(sum(f.size for f in features), 1), 1000))
+        share = min(_MOST_CELLS / (sum(each.size for each in features) + 1), _MOST_EDGES / (links.edges.nnz + 1))
+        most = int(np.clip(share * size, _SMALLEST_PART, _LARGEST_PART))
         if size <= most:
             return np.arange(size)
         first, second = self._steps
-        seeds = np.random.default_rng(0).permutation(rows)[: most // 2]
+        seeds = np.random.default_rng(0).permutation(self.explainer.graph.num_nodes)[: most // 2]
         near = first[seeds]
         reached = sp.hstack([near, near @ second], format="csr")
         found = np.insert(reached.indices % size, reached.indptr[:-1], seeds)
         return links.completed(found[np.sort(np.unique(found, return_index=True)[1])][:most])
 
     def _states(self, links: Links, answers: Any, names: np.ndarray) -> NodeStates:
-        graph, outputs = links.graph, outputs_of(answers)
+        graph, outputs = links.graph, outputs_of(answers, np.float32)
         train, targets = graph.known_split.train, np.zeros_like(outputs)
         if isinstance(answers, NumberPrediction):
             targets[train, 0] = answers.warp(graph.labels[train])
@@ -89,27 +92,40 @@ class Estimator:
         targets[train] -= targets[train].sum(axis=0) / max(len(train), 1)
         return NodeStates.of(links, outputs - outputs.mean(axis=0), targets, names)
 
-    def _fitted(self, rows: np.ndarray) -> tuple[ColumnWeights, MessageWeights]:
-        explainer, nodes = self.explainer, self._part(rows)
+    @cached_property
+    def _whole_states(self) -> NodeStates:
+        links = self.explainer.links
+        return self._states(links, self.answers, np.arange(links.starts[-1]))
+
+    @cached_property
+    def _weights(self) -> tuple[ColumnWeights, MessageWeights]:
+        explainer, nodes, answers = self.explainer, self._part(), None
         if len(nodes) < explainer.links.starts[-1]:
-            explainer = Explainer(explainer.classifier, explainer.task, copies_of(explainer.graph, [Trial(-1, nodes, [])])[0])
+            explainer = replace(explainer, graph=copies_of(explainer.graph, [Trial(-1, nodes, [])])[0])
+        elif len(nodes) > _OWN_BASELINE_UP_TO and not explainer.classifier.from_known_cases:
+            answers = self.answers
         graph, links = explainer.graph, explainer.links
-        copies = int(np.clip(_NODES_PREDICTED // len(nodes), *_COPIES))
-        experiment = Experiment.run(explainer.classifier, graph, self.explainer.columns, copies)
+        affordable = min(_NODES_PREDICTED // len(nodes), _EDGES_PREDICTED // (links.edges.nnz + 1))
+        count = int(np.clip(affordable, *_COPIES))
+        experiment = Experiment.run(explainer.classifier, graph, self.explainer.columns, answers, count)
         questions = Questions.of(explainer.task, experiment.answers)
-        columns = ColumnWeights.fit(experiment.removed, links.edges, experiment.changes)
-        changes = np.einsum("cnw,nw->cn", experiment.changes - columns.fitted, questions.slopes)
         edges, states = Edges.of(links, np.arange(graph.num_nodes)), self._states(links, experiment.answers, nodes)
-        return columns, MessageWeights.fit(edges, states, questions, changes)
+        changes = np.einsum("cnw,nw->cn", experiment.without_links, questions.slopes)
+        return (
+            ColumnWeights.fit(experiment.removed, links.edges, experiment.without_cells),
+            MessageWeights.fit(edges, states, questions, changes),
+        )
 
     def _of_links(self, weights: MessageWeights, rows: np.ndarray, questions: Questions) -> Iterator[_Candidates]:
+        """The neighbours, and the relations if there are several."""
         links = self.explainer.links
-        edges, size = Edges.of(links, rows), links.starts[-1]
-        messages = weights.messages(edges, self._states(links, self.answers, np.arange(size)), questions)
+        edges = Edges.of(links, rows)
+        messages = weights.messages(edges, self._whole_states, questions)
         relations = [Reason("relation", each.name) for each in links.graph.relations]
         sorts = [(edges.other, links.reason), (edges.way // 2, relations.__getitem__)]
         for codes, name in sorts[: 1 + (len(relations) > 1)]:
-            _, firsts, groups = np.unique(edges.node * (size + edges.ways) + codes, True, True)
+            pairs = edges.node * (links.starts[-1] + edges.ways) + codes
+            _, firsts, groups = np.unique(pairs, return_index=True, return_inverse=True)
             yield _Candidates(edges.node[firsts], edges.changes(messages, groups), codes[firsts], name)
 
     def _of_columns(self, weights: ColumnWeights, rows: np.ndarray, slopes: np.ndarray) -> Iterator[_Candidates]:
@@ -144,18 +160,19 @@ class Estimator:
 
     def reasons(self, rows: np.ndarray, questions: Questions, most: int) -> ReasonTable:
         """The ``most`` strongest for each of these rows, whose ``questions`` are given."""
-        columns, messages = self._fitted(rows)
-        by_chunk = []
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            chunk = slice(start, start + _ROWS_AT_ONCE)
-            found = self._of_columns(columns, rows[chunk], questions.slopes[chunk])
-            by_chunk.append([each._replace(nodes=each.nodes + start) for each in found])
-        sorts = [[each] for each in self._of_links(messages, rows, questions)]
-        sorts += map(list, zip(*by_chunk, strict=True))
-        nodes, changes, codes = (np.concatenate([each[at] for sort in sorts for each in sort]) for at in range(3))
-        sort_of = np.repeat(np.arange(len(sorts)), [sum(len(each.nodes) for each in sort) for sort in sorts])
-        effects = questions.effects(nodes, changes[:, None])
-        kept = strongest(nodes, abs(effects), most)
-        keys, places = np.unique(codes[kept] * len(sorts) + sort_of[kept], return_inverse=True)
-        distinct = [sorts[key % len(sorts)][0].name(key // len(sorts)) for key in keys.tolist()]
-        return ReasonTable(distinct, nodes[kept], places, effects[kept])
+        columns, messages = self._weights
+        degrees = np.diff(self.explainer.links.edges.indptr)[rows]
+        load = np.cumsum(np.maximum(degrees / _EDGES_AT_ONCE, 1 / _ROWS_AT_ONCE)).astype(int)
+        picked = []
+        for chunk in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(load)) + 1):
+            asked = questions.take(chunk)
+            sorts = [*self._of_links(messages, rows[chunk], asked), *self._of_columns(columns, rows[chunk], asked.slopes)]
+            nodes = np.concatenate([each.nodes for each in sorts])
+            keys = np.concatenate([each.codes * len(sorts) + at for at, each in enumerate(sorts)])
+            effects = asked.effects(nodes, np.concatenate([each.changes for each in sorts])[:, None])
+            kept = strongest(nodes, abs(effects), most)
+            picked.append((chunk[nodes[kept]], keys[kept], effects[kept]))
+        nodes, keys, effects = map(np.concatenate, zip(*picked, strict=True))
+        keys, places = np.unique(keys, return_inverse=True)
+        distinct = [sorts[key % len(sorts)].name(key // len(sorts)) for key in keys.tolist()]
+        return ReasonTable(distinct, nodes, places, effects)
