@@ -97,13 +97,17 @@ def page_figures(model: Any, graph: Graph, count: int) -> dict[str, float]:
     measured = [list(map(str, found.reasons)) for found in explain(model, graph, rows)]
     pairs = [(ours, theirs) for ours, theirs in zip(shown, measured, strict=True) if theirs]
     figures = {
-        f"explain's first among the first {most}": float(np.mean([theirs[0] in ours[:most] for ours, theirs in pairs]))
+        f"explain's first among the first {most}": float(
+            np.mean([theirs[0] in ours[:most] for ours, theirs in pairs])
+        )
         for most in (1, 3, 6)
     }
     return figures | removal_drops(model, graph, count, reasons)
 
 
-def removal_drops(model: Any, graph: Graph, count: int, of_all: list[list[Reason]] | None = None) -> dict[str, float]:
+def removal_drops(
+    model: Any, graph: Graph, count: int, of_all: list[list[Reason]] | None = None
+) -> dict[str, float]:
     """The mean fall in confidence on removing a node's best three words and links, or three others.
 
     The best are those of ``explain``, unless the reasons ``of_all`` nodes are given.

@@ -175,7 +175,9 @@ class Columns:
         """(columns,) about how far a removal moves each, in the mean over all nodes."""
         return self._deviations * np.sqrt(self._shares)
 
-    def deviations(self, rows: Any, totals: np.ndarray | None = None, only: Any = slice(None)) -> sp.csr_array:
+    def deviations(
+        self, rows: Any, totals: np.ndarray | None = None, only: Any = slice(None)
+    ) -> sp.csr_array:
         """What removing every input takes from these (rows, columns) features.
 
         Args:

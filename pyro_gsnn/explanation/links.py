@@ -42,7 +42,7 @@ class Links:
 
     @cached_property
     def by_way(self) -> dict[int, tuple[sp.csr_array, int]]:
-        """Edges from the nodes to label, with a mean weight of 1, and the first number of the kind they reach.
+        """Edges from the nodes to label, with a mean weight of 1, and the first number of their ends' kind.
 
         A way is twice a relation's position, plus 1 against its direction.
         """

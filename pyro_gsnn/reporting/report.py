@@ -7,7 +7,6 @@ from importlib.resources import files
 from typing import Any
 
 import jinja2
-import numpy as np
 from markupsafe import Markup
 
 from pyro_gsnn import __version__
@@ -25,7 +24,6 @@ from pyro_gsnn.reporting.page.names import (
     distinct_names,
     shortened,
 )
-from pyro_gsnn.reporting.page.nodes import View
 from pyro_gsnn.reporting.page.reasons import PageReasons
 from pyro_gsnn.reporting.page.sections import sections_of
 

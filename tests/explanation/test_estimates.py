@@ -41,7 +41,10 @@ def test_the_regression_recovers_a_linear_models_weights(monkeypatch):
 def test_cutting_edges_changes_a_mean_as_taking_it_afresh_does():
     rng = np.random.default_rng(0)
     node, way, groups = np.repeat([0, 1], [5, 1]), np.array([0, 0, 0, 1, 1, 0]), np.array([0, 1, 2, 2, 3, 4])
-    edges, messages = Edges(np.arange(2), node, groups, way, rng.random(6) + 0.5, 2), list(rng.normal(size=(2, 6)))
+    edges, messages = (
+        Edges(np.arange(2), node, groups, way, rng.random(6) + 0.5, 2),
+        list(rng.normal(size=(2, 6))),
+    )
 
     def total(kept):
         return sum(shares @ each for shares, each in zip(edges.shares(kept), messages, strict=True))
@@ -63,10 +66,14 @@ def test_cells_are_named_as_explain_names_them():
         Block("plan", "categories", 2, 4, ("free", "gold")),
         Block("note", "text", 4, 6, ("late", "thanks")),
     )
-    features = np.array([[1, 0, 1, 0, 1, 0], [-1, 0, 0, 1, 1, 1], [0, 1, 0, 0, 0, 1], [2, 0, 0, 1, 0, 0]], np.float32)
+    features = np.array(
+        [[1, 0, 1, 0, 1, 0], [-1, 0, 0, 1, 1, 1], [0, 1, 0, 0, 0, 1], [2, 0, 0, 1, 0, 0]], np.float32
+    )
     columns = Columns(Kind("user", 4, features, blocks))
     deviations = columns.deviations(features)
     for row in range(4):
         inputs = np.unique(columns.inputs[deviations[[row]].indices])
-        named = {columns.reason(code) for code in columns.codes(deviations, np.full(len(inputs), row), inputs)}
+        named = {
+            columns.reason(code) for code in columns.codes(deviations, np.full(len(inputs), row), inputs)
+        }
         assert named == {each.reason for each in columns.of_node(row) if each.reason.value != "absent"}

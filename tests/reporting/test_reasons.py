@@ -8,7 +8,7 @@ import pytest
 from pyro_gsnn import explain
 from pyro_gsnn.explanation.estimates import of_history
 from pyro_gsnn.reporting.page.reasons import PageReasons
-from tests.reporting.browsers import PROGRAMS, launched, opened
+from tests.reporting.browsers import launched, opened
 
 
 def texts_of(data, node):
@@ -21,7 +21,9 @@ def test_explains_first_reason_is_among_the_pages_first(reported, name):
     data = PageReasons(outcome, {}).as_json(np.arange(outcome.graph.num_nodes))
     assert np.mean([len(each) > 0 for each in data["nodes"]]) > 0.95
     found = explain(outcome.classifier, outcome.graph, outcome.graph.ids[-10:])
-    hits = [str(each.reasons[0]) in texts_of(data, row)[:3] for row, each in enumerate(found, -10) if each.reasons]
+    hits = [
+        str(each.reasons[0]) in texts_of(data, row)[:3] for row, each in enumerate(found, -10) if each.reasons
+    ]
     assert np.mean(hits) >= 0.7
 
 
@@ -39,7 +41,7 @@ def test_with_times_they_are_measured_or_estimated(reported, monkeypatch, measur
 
 
 def test_a_card_shows_them_with_a_command_that_names_the_folder(reported):
-    with launched(PROGRAMS[0]) as tab:
+    with launched("chromium") as tab:
         for name in ("bank", "churn"):
             outcome, path = reported(name)
             with opened(tab, path) as page:

@@ -58,11 +58,15 @@ class ColumnWeights:
         usual = (squares.sum(axis=0) + 1e-12) / np.maximum((cells != 0).sum(axis=0), 1)
         penalties = np.tile(_PENALTY * usual, 2).astype(np.float32)[:, None]
         reach = (first_step * first_step).sum(axis=0).repeat(copies)
-        diagonal = np.concatenate([squares[: nodes * copies].sum(axis=0), 2 * reach @ squares])[:, None] + penalties
+        diagonal = (
+            np.concatenate([squares[: nodes * copies].sum(axis=0), 2 * reach @ squares])[:, None] + penalties
+        )
 
         def operator(product: Callable[[np.ndarray], np.ndarray]) -> LinearOperator:
             shape = (2 * columns * width,) * 2
-            return LinearOperator(shape, lambda flat: product(flat.reshape(-1, width)).ravel(), dtype=np.float32)
+            return LinearOperator(
+                shape, lambda flat: product(flat.reshape(-1, width)).ravel(), dtype=np.float32
+            )
 
         normal = operator(lambda weights: backward(forward(weights)) + penalties * weights)
         targets = backward(-changes.transpose(1, 0, 2).reshape(-1, width)).ravel()

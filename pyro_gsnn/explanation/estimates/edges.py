@@ -88,7 +88,7 @@ class Edges:
         return [weights / (np.bincount(groups, weights)[groups] + loop) for groups, loop in self.means]
 
     def descriptions(self, states: NodeStates, questions: Questions) -> np.ndarray:
-        """(edges, terms) of which a message is a weighted sum. Each is in the direction of the node's score."""
+        """(edges, terms) of which a message is a weighted sum. Each is along the node's slopes."""
         slopes, at_other = questions.slopes[self.node], states.numbers[self.other]
         there = np.column_stack([np.einsum("ew,ew->e", slopes, each[self.other]) for each in states.vectors])
         here = np.column_stack([(questions.slopes * each[self.rows]).sum(axis=1) for each in states.vectors])
@@ -154,11 +154,16 @@ class MessageWeights:
         flags = _one_hot(columns.reshape(named.shape), np.ones(named.shape, np.float32), len(keys))
         design = sp.hstack([each @ flags for each in moved], format="csr")
         offsets = lsqr(design, residuals, _DAMPING, iter_lim=_STEPS)[0]
-        return cls(shared.reshape(len(moved), edges.ways, width), keys, offsets.reshape(len(moved), len(keys)))
+        return cls(
+            shared.reshape(len(moved), edges.ways, width), keys, offsets.reshape(len(moved), len(keys))
+        )
 
     def messages(self, edges: Edges, states: NodeStates, questions: Questions) -> list[np.ndarray]:
         """(edges,) for each of ``Edges.means``."""
-        terms, places = edges.descriptions(states, questions), rows_of(self.keys, edges.offset_keys(states, questions))
+        terms, places = (
+            edges.descriptions(states, questions),
+            rows_of(self.keys, edges.offset_keys(states, questions)),
+        )
         return [
             (terms * shared[edges.way]).sum(axis=1) + np.append(offsets, 0)[places].sum(axis=1)
             for shared, offsets in zip(self.shared, self.offsets, strict=True)
@@ -171,5 +176,7 @@ def _one_hot(columns: np.ndarray, values: np.ndarray, width: int) -> sp.csr_arra
 
 
 def _gram(design: sp.csr_array, rows_at_once: int = 8192) -> np.ndarray:
-    parts = (design[start : start + rows_at_once].toarray() for start in range(0, design.shape[0], rows_at_once))
+    parts = (
+        design[start : start + rows_at_once].toarray() for start in range(0, design.shape[0], rows_at_once)
+    )
     return sum((part.astype(np.float64).T @ part.astype(np.float64) for part in parts), np.zeros(()))

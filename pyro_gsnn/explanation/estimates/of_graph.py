@@ -69,7 +69,9 @@ class GraphEstimator:
         """All nodes, or a sample with their surroundings. They are counted through all kinds."""
         links, size = self.explainer.links, self.explainer.links.starts[-1]
         features = [kind.features for kind in links.graph.kinds if kind.features is not None]
-        share = min(_MOST_CELLS / (sum(each.size for each in features) + 1), _MOST_EDGES / (links.edges.nnz + 1))
+        share = min(
+            _MOST_CELLS / (sum(each.size for each in features) + 1), _MOST_EDGES / (links.edges.nnz + 1)
+        )
         most = int(np.clip(share * size, _SMALLEST_PART, _LARGEST_PART))
         if size <= most:
             return np.arange(size)
@@ -109,14 +111,19 @@ class GraphEstimator:
         count = int(np.clip(affordable, *_COPIES))
         experiment = Experiment.run(explainer.classifier, graph, self.explainer.columns, answers, count)
         questions = Questions.of(explainer.task, experiment.answers)
-        edges, states = Edges.of(links, np.arange(graph.num_nodes)), self._states(links, experiment.answers, nodes)
+        edges, states = (
+            Edges.of(links, np.arange(graph.num_nodes)),
+            self._states(links, experiment.answers, nodes),
+        )
         changes = np.einsum("cnw,nw->cn", experiment.without_links, questions.slopes)
         return (
             ColumnWeights.fit(experiment.removed, links.edges, experiment.without_cells),
             MessageWeights.fit(edges, states, questions, changes),
         )
 
-    def _of_links(self, weights: MessageWeights, rows: np.ndarray, questions: Questions) -> Iterator[_Candidates]:
+    def _of_links(
+        self, weights: MessageWeights, rows: np.ndarray, questions: Questions
+    ) -> Iterator[_Candidates]:
         """The neighbours, and the relations if there are several."""
         links = self.explainer.links
         edges = Edges.of(links, rows)
@@ -128,7 +135,9 @@ class GraphEstimator:
             _, firsts, groups = np.unique(pairs, return_index=True, return_inverse=True)
             yield _Candidates(edges.node[firsts], edges.changes(messages, groups), codes[firsts], name)
 
-    def _of_columns(self, weights: ColumnWeights, rows: np.ndarray, slopes: np.ndarray) -> Iterator[_Candidates]:
+    def _of_columns(
+        self, weights: ColumnWeights, rows: np.ndarray, slopes: np.ndarray
+    ) -> Iterator[_Candidates]:
         """The node's own, and those of each kind nearby."""
         (first, second), starts, start = self._steps, self.explainer.links.starts, 0
         reach = (first[rows] + first[rows] @ second).tocoo()
@@ -138,10 +147,14 @@ class GraphEstimator:
                 continue
             span = slice(start, start := start + features.shape[1])
             if not place:
-                yield self._of_cells(place, False, columns.deviations(features[rows]), weights.own[span], slopes)
+                yield self._of_cells(
+                    place, False, columns.deviations(features[rows]), weights.own[span], slopes
+                )
             telling = np.argsort(-np.linalg.norm(weights.nearby[span], axis=1) * columns.usual_sizes)
             of_kind = reach.tocsr()[:, starts[place] : starts[place + 1]]
-            deviations = columns.deviations(of_kind @ features, of_kind.sum(axis=1), telling[:_NEARBY_COLUMNS])
+            deviations = columns.deviations(
+                of_kind @ features, of_kind.sum(axis=1), telling[:_NEARBY_COLUMNS]
+            )
             yield self._of_cells(place, True, deviations, weights.nearby[span], slopes)
 
     def _of_cells(
@@ -166,7 +179,10 @@ class GraphEstimator:
         picked = []
         for chunk in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(load)) + 1):
             asked = questions.take(chunk)
-            sorts = [*self._of_links(messages, rows[chunk], asked), *self._of_columns(columns, rows[chunk], asked.slopes)]
+            sorts = [
+                *self._of_links(messages, rows[chunk], asked),
+                *self._of_columns(columns, rows[chunk], asked.slopes),
+            ]
             nodes = np.concatenate([each.nodes for each in sorts])
             keys = np.concatenate([each.codes * len(sorts) + at for at, each in enumerate(sorts)])
             effects = asked.effects(nodes, np.concatenate([each.changes for each in sorts])[:, None])

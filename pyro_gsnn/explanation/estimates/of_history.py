@@ -1,4 +1,4 @@
-"""With times: a regression for each topic picks every example's strongest, and the first are then measured."""
+"""With times: a regression for each topic picks every example's strongest, and some are then measured."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -52,7 +52,10 @@ class HistoryEstimator:
     def reasons(self, rows: np.ndarray, questions: Questions, most: int) -> ReasonTable:
         """The ``most`` strongest for each of these rows, whose ``questions`` are given."""
         changes = np.column_stack(
-            [(self._terms(rows, at) @ each * questions.slopes).sum(axis=1) for at, each in self._weights.items()]
+            [
+                (self._terms(rows, at) @ each * questions.slopes).sum(axis=1)
+                for at, each in self._weights.items()
+            ]
         )
         topics = np.argsort(-abs(changes), axis=1)[:, : most + _SPARE]
         nodes = np.arange(len(rows)).repeat(topics.shape[1])

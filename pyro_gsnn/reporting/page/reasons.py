@@ -46,11 +46,15 @@ class PageReasons:
         ``about`` has its place in ``subjects`` and that subject's probability, unless it is a number.
         """
         outcome = self.outcome
-        if outcome.interrupted or not outcome.classifier.answers_locally or not len(rows):
+        if outcome.interrupted or outcome.whole or not outcome.classifier.answers_locally or not len(rows):
             return {"nodes": None}
         questions = Questions.of(outcome.task, outcome.prediction.take(rows))
         table = self._estimator.reasons(rows, questions, _MOST_REASONS)
-        pairs = [part for pair in zip(table.places.tolist(), rounded(table.effects, 3), strict=True) for part in pair]
+        pairs = [
+            part
+            for pair in zip(table.places.tolist(), rounded(table.effects, 3), strict=True)
+            for part in pair
+        ]
         ends = (2 * np.searchsorted(table.nodes, np.arange(len(rows) + 1))).tolist()
         subjects: dict[str, int] = {}
         about = [

@@ -9,7 +9,7 @@ function explainCommand(id) {
 
 function reasonsOf(node) {
   const { nodes, texts, subjects, about, command } = data.reasons;
-  if (!nodes) return [note("None were made: the fit was interrupted, or this model has none.")];
+  if (!nodes) return [note("None were made: the fit was interrupted or on a cluster, or its model has none.")];
   const lead = command ? "To measure them, run " : "To measure them, with the fit's input as SOURCE, run ";
   const measuring = note(lead, element("code", {}, explainCommand(ids[node])));
   const pairs = nodes[node];
