@@ -20,12 +20,12 @@ class HistoryEstimator:
     """Estimates for many examples what the ``explainer`` measures for a few.
 
     Attributes:
-        earlier: the examples that the regressions may learn from. Later ones would bring in later rows.
+        labelled: (examples,) a mask of those whose labels the model may have learnt.
         first: the examples that matter most, in that order.
     """
 
     explainer: HistoryExplainer
-    earlier: np.ndarray
+    labelled: np.ndarray
     first: np.ndarray
 
     def _terms(self, rows: np.ndarray, topic: int) -> np.ndarray:
@@ -43,9 +43,21 @@ class HistoryEstimator:
             weights[topic] = np.linalg.solve(gram, terms.T @ changes[:, at]).astype(np.float32)
         return weights, abs(changes).mean(axis=(0, 2))
 
+    def _sample(self) -> np.ndarray:
+        """Examples to learn from: the unlabelled first, as a model may recall the others' labels.
+
+        Any after the last label's horizon would bring later rows into earlier examples' reasons.
+        """
+        examples = self.explainer.timeline.examples
+        order = np.random.default_rng(0).permutation(len(examples))
+        if not self.labelled.any():
+            return order[np.argsort(examples.time[order], kind="stable")]
+        order = order[examples.time[order] <= examples.known_from[self.labelled].max()]
+        return order[np.argsort(self.labelled[order], kind="stable")]
+
     @cached_property
     def _weights(self) -> dict[int, np.ndarray]:
-        sample = np.random.default_rng(0).permutation(self.earlier)
+        sample = self._sample()
         weights, sizes = self._fitted(sample[:_TRIED], np.arange(len(self.explainer.topics.features)))
         return weights | self._fitted(sample[:_TRIED_FOR_LEADING], np.argsort(-sizes)[:_LEADING])[0]
 

@@ -33,12 +33,10 @@ class PageReasons:
         outcome, graph = self.outcome, self.outcome.graph
         if not outcome.classifier.history_plan_:
             return GraphEstimator(Explainer(outcome.classifier, outcome.task, graph), outcome.prediction)
-        labelled = graph.known_split.visible
-        earlier = labelled if len(labelled) else np.arange(graph.num_nodes)
+        labelled = np.isin(np.arange(graph.num_nodes), graph.known_split.visible)
         heads = in_turns([view.rows[:_MOST_OF_A_VIEW] for view in self.views.values()])
-        unlabelled = np.setdiff1d(np.arange(graph.num_nodes), labelled)
-        first = in_turns([np.concatenate([heads[np.isin(heads, unlabelled)], unlabelled[::-1]])])
-        return HistoryEstimator(HistoryExplainer.of(outcome.classifier, graph), earlier, first)
+        first = in_turns([np.concatenate([heads[~labelled[heads]], np.flatnonzero(~labelled)[::-1]])])
+        return HistoryEstimator(HistoryExplainer.of(outcome.classifier, graph), labelled, first)
 
     def as_json(self, rows: np.ndarray) -> Json:
         """``nodes`` has for each row pairs of a place in ``texts`` and an effect; it is None without reasons.
