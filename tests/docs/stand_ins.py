@@ -1,6 +1,8 @@
 """Small data under the names that the manual's examples give the reader's own."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 
 import networkx as nx
 import numpy as np
@@ -55,6 +57,9 @@ def write_files(folder):
         table.to_csv(folder / f"{name}.csv", index=False)
     shop = timed_shop.shop()
     timed_shop.write(folder / "shop", shop)
+    with closing(sqlite3.connect(folder / "shop.db")) as database:
+        for name, table in shop.items():
+            table.to_sql(name, database, index=False)
     timed_shop.labels().to_csv(folder / "outcomes.csv", index=False)
     purchases = shop["lines"].merge(shop["orders"])[["customer_id", "product_id", "placed", "amount"]]
     purchases.to_csv(folder / "purchases.csv", index=False)
