@@ -1,6 +1,6 @@
 """Diffused components: a weighted sum of their means over 0 to 8 steps, by a filter that the labels chose.
 
-It stands in for the diffusion member, where that is too dear or can't have the whole graph.
+They serve where the diffusion member is too dear, or can't train on the whole graph.
 """
 
 import math

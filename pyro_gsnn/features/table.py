@@ -28,6 +28,8 @@ _WIDTH_AT_A_STEP = 64  # components; half as many further on, and a quarter on a
 _MOST_LABEL_COLUMNS = 48  # more classes are projected at random, since each column costs passes
 _COMPONENTS_BESIDE_A_NUMBER = 8  # they carry most of what columns explain
 _ROWS_A_CHUNK = 16_384  # they then stay in the cache from one member to the next
+# Past about this many nodes the diffusion member trains on sampled walks, which miss faint signals.
+_DIFFUSED_ABOVE = 50_000
 
 Rows = list[int] | slice
 
@@ -160,7 +162,7 @@ class TableEncoder:
             return replace(meta_path, filter=chosen)
 
         choice = choose_paths(aggregator, views, components.values, labels, directed)
-        if every.has_own_columns and (aggregator.is_large or not aggregator.has_edges):
+        if every.has_own_columns and (graph.num_nodes > _DIFFUSED_ABOVE or not aggregator.has_edges):
             choice = choice._replace(routes=tuple(map(with_filter, choice.routes)))
         return replace(every, **choice._asdict())
 

@@ -32,13 +32,13 @@ def test_a_small_graph_has_none():
 
 
 def test_the_labels_choose_the_length_of_the_walks(monkeypatch):
-    monkeypatch.setattr(Aggregator, "is_large", True)
+    monkeypatch.setattr("pyro_gsnn.features.table._DIFFUSED_ABOVE", NODES - 1)
     assert table_of(0.8, 0.1)[1].mean_hop > 2
     assert table_of(0.0, 0.5)[1].mean_hop < 0.5
 
 
 def test_they_are_the_centred_sum_of_dense_powers_at_unit_length(monkeypatch):
-    monkeypatch.setattr(Aggregator, "is_large", True)
+    monkeypatch.setattr("pyro_gsnn.features.table._DIFFUSED_ABOVE", NODES - 1)
     graph, encoder, table = table_of(0.8, 0.1)
     [found] = [part for part, view in zip(table.parts, table.views, strict=True) if view.of == "diffused"]
     dense, own = graph.adjacency.toarray(), table.components.numpy()
