@@ -3,6 +3,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 from hypothesis import given
@@ -148,6 +149,11 @@ def test_the_summary_leads_with_the_answer(reported, capsys):
     assert title == "Chance of fraud (accounts)" and first.startswith(f"The likeliest: {top.node.iloc[0]}, ")
     assert f"Of the first 20, expect about {top.p_fraud.sum():.0f} " in first
     assert "epochs" not in "".join(lines[: lines.index("For researchers:")])
+
+
+def test_typed_cells_read_as_they_were_written():
+    assert details._texts(pa.array([22.76, np.nan, None, 3], pa.float32())) == ["22.76", "", "", "3"]
+    assert details._texts(pa.array(pd.to_datetime(["2024-03-01", None]))) == ["2024-03-01", ""]
 
 
 def test_ignored_columns_stay_out_of_the_page_and_wide_ones_yield(reported, monkeypatch):

@@ -10,6 +10,7 @@ from pyro_gsnn.data.tables.roles import Declared, Roles
 from pyro_gsnn.data.tables.table import Column
 
 MOST_COLUMNS = 30  # more than a reader takes in; the rest of a wide table need not outlive the reading
+_MOST_BYTES = 128_000_000  # of cells, which stay in memory throughout the fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,7 @@ def own_columns(
     flat: list[Column] = [
         each for each in (*kept, *roles.features) if not pa.types.is_nested(each.values.type)
     ]
-    shown = flat[:MOST_COLUMNS]
+    sizes = np.cumsum([column.values.nbytes for column in flat[:MOST_COLUMNS]])
+    shown = flat[: np.searchsorted(sizes, _MOST_BYTES)]
     places = {role: _row_of_each_node(rows[role], num_nodes) for role in {each.table.role for each in shown}}
     return OwnColumns({each.name: (each.values, places[each.table.role]) for each in shown}, len(flat))

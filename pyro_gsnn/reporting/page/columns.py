@@ -76,16 +76,16 @@ def _of_sets(outcome: Outcome) -> Parts:
 
 
 def _of_numbers(outcome: Outcome) -> Parts:
-    prediction = outcome.prediction
+    prediction, sd = outcome.prediction, outcome.prediction.sd
     if sized := outcome.review.intervals:
         level, ends = sized.coverage, (sized.low, sized.high)
     else:
         level, ends = OWN_LEVEL, prediction.interval(ndtri((1 + OWN_LEVEL) / 2))
     columns = {
         "interval": Column(f"{100 * level:g}% interval", "interval", np.column_stack(ends), "table"),
-        "confidence": Column("Standard deviation", "number", prediction.sd, "filter"),
+        "confidence": Column("Standard deviation", "number", sd, "filter"),
     }
-    return _predicted(outcome) | columns, _least_certain(outcome, prediction.sd)
+    return _predicted(outcome) | columns, _least_certain(outcome, sd)
 
 
 _ANSWERS: dict[str, Callable[[Outcome], Parts]] = {

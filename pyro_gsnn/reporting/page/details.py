@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pyro_gsnn.data.tables.own_columns import MOST_COLUMNS
 from pyro_gsnn.evaluation.tasks import PositiveTask
@@ -20,10 +21,14 @@ _FEWEST_PAST, _MOST_PAST = 4, 40
 _MOST_COUNTED_TABLES = 3  # columns that fit in the card
 
 
-def _cell_text(value: object) -> str:
-    if isinstance(value, float):
-        return "" if np.isnan(value) else f"{value:.12g}"
-    return "" if value is None else shortened(str(value).removesuffix(" 00:00:00"), _LONGEST_CELL)
+def _texts(cells: pa.Array) -> list[str]:
+    """A missing cell is blank, and a date has no midnight."""
+    if pa.types.is_floating(cells.type):
+        return [
+            text or "" for text in pc.if_else(pc.is_nan(cells), None, cells).cast(pa.string()).to_pylist()
+        ]
+    texts = ("" if cell is None else str(cell) for cell in cells.to_pylist())
+    return [shortened(text.removesuffix(" 00:00:00"), _LONGEST_CELL) for text in texts]
 
 
 def _cells_of(outcome: Outcome, kind: str, rows: np.ndarray) -> tuple[dict[str, pa.Array], int]:
@@ -43,7 +48,7 @@ def own_cells(outcome: Outcome, rows_by_kind: dict[str, np.ndarray]) -> list[Jso
         (cells, total), columns = _cells_of(outcome, kind, rows), []
         room = _CELL_BYTES * len(rows) / max(nodes, 1)
         for name, values in cells.items():
-            texts = list(map(_cell_text, values.to_pylist()))
+            texts = _texts(values)
             # JSON quotes each text, and spells a character beyond ASCII with six.
             size = sum(3 + len(text) * (1 if text.isascii() else 6) for text in texts)
             if size <= room:
