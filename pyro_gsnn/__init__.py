@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 # this once, when torch loads it.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "GSNN": "estimators.gsnn",

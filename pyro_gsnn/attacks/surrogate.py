@@ -18,7 +18,7 @@ from pyro_gsnn.nn.functional import dropout, softmax
 from pyro_gsnn.training.optimiser import Adam, adam
 
 HIDDEN = 16  # this and the next three are the GCN of Kipf and Welling (2017), as in the published attacks
-_EPOCHS = 200
+_EPOCHS = 200  # this and the next two are those of Kipf and Welling's GCN
 _LEARNING_RATE = 0.01
 _DROPOUT = 0.5
 # The published step sizes suit bags of words, whose X'X / N has a largest eigenvalue in this range.

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 LEARNING_RATE = 0.1  # this and the momentum are those of Zügner and Günnemann (2019)
-MOMENTUM = 0.9
+MOMENTUM = 0.9  # as in metattack's inner training (Zügner and Günnemann 2019)
 
 
 class UnrolledTraining:

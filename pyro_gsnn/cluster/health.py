@@ -10,7 +10,7 @@ from pyro_gsnn.errors import InputError
 STALL_SECONDS = 8  # enough for a nanny to restart its worker, or for a paused worker to free its memory
 _SCHEDULER_SECONDS = 30  # a scheduler that is busy with other people's jobs may be slow to answer
 _WORKER_SECONDS = 2  # one that is busier than this is asked again at the next check
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.1  # quick to notice, and next to no load on the scheduler
 _LEAST_MEMORY = 550e6  # bytes: the libraries take over 440 MB, and Dask pauses a worker at 80% of its limit
 # Sent with a function of the standard library, so that a process without the package can still answer.
 _PACKAGE = "pyro_gsnn:__version__"

@@ -26,7 +26,7 @@ from pyro_gsnn.reporting.predictions import predictions_table, write_parquet
 from pyro_gsnn.uncertainty.analysis import analyse
 from pyro_gsnn.uncertainty.review import Review
 
-_MOST_LANDMARKS = 1000
+_MOST_LANDMARKS = 1000  # labelled nodes that each task is sent, which bounds its size
 
 
 class _Found(NamedTuple):

@@ -1,4 +1,4 @@
-"""Say which columns, words, neighbours, relations or history moved a saved model's prediction for some nodes."""
+"""The explain command: ``pyro-gsnn explain out --node 0042``."""
 
 import argparse
 import json
@@ -39,7 +39,9 @@ def _explain(arguments: argparse.Namespace) -> None:
         say(f"Warning: {warning}", aside=True)
     from pyro_gsnn.explanation.explainer import explain
 
-    found = explain(classifier, source.graph, arguments.node, about=arguments.about, at=getattr(arguments, "at", None))
+    found = explain(
+        classifier, source.graph, arguments.node, about=arguments.about, at=getattr(arguments, "at", None)
+    )
     if arguments.json:
         say(json.dumps([each.to_dict() for each in found], indent=1))
     else:

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-ENOUGH_LABELS = 30
-_MOST_ROWS = 20_000
-_ROWS_A_BLOCK = 65_536
-_SMALLEST_PROBABILITY = 1e-30
+ENOUGH_LABELS = 30  # with fewer, a temperature or a quantile is mostly noise
+_MOST_ROWS = 20_000  # more would not move a calibration's few parameters
+_ROWS_A_BLOCK = 65_536  # bounds the memory of the float64 copies
+_SMALLEST_PROBABILITY = 1e-30  # keeps a logarithm finite
 _POWER_SPREAD = 0.15  # of its Normal prior
 
 # The default model's usual factor, the spread of its logarithm, and how its probe relates to it.

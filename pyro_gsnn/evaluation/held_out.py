@@ -14,12 +14,12 @@ from pyro_gsnn.graph.periods import dates_in_words, recent
 
 Method = Literal["cross-fitted", "refitted", "forward", "withheld", "validation", "test"]
 
-_SHARE = 0.2
-_MANY_LABELS = 5_000
-_ENOUGH_VALIDATION_LABELS = 100
-_LABELS_FOR_FEWER_FOLDS = 500
-_NODES_FOR_FEWER_FOLDS = 20_000
-_NODES_FOR_NO_REFIT = 200_000
+_SHARE = 0.2  # of the training labels: one fold of five
+_MANY_LABELS = 5_000  # held out, they fix an accuracy to under a point
+_ENOUGH_VALIDATION_LABELS = 100  # they fix an accuracy to five points, and spare the refits
+_LABELS_FOR_FEWER_FOLDS = 500  # from there on, a fit hardly misses a third of them
+_NODES_FOR_FEWER_FOLDS = 20_000  # each fold costs a whole fit
+_NODES_FOR_NO_REFIT = 200_000  # a refit then takes minutes
 _FORWARD_REFITS = 3  # they cost less than random folds, as the earlier ones have fewer labels
 
 

@@ -15,7 +15,7 @@ from scipy.stats import hypergeom
 from pyro_gsnn.core.metrics import auroc
 
 _BEYOND_CHANCE = 3.3  # standard errors: one false alarm in 1,000
-_CHANCE = 0.001
+_CHANCE = 0.001  # of a false alarm, which would cost a sound verdict its trust
 # A shift is an AUROC's distance from a half. With thousands of labels, harmless ones are significant too.
 _LEAST_SHIFT = 0.1
 # Picking evenly by class favours small classes, whose nodes have more labels nearby and their own degrees.

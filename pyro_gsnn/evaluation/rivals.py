@@ -11,7 +11,7 @@ from pyro_gsnn.evaluation.tasks import BaseTask
 from pyro_gsnn.graph import Graph, hold_out
 
 _MOST_TRAINING_ROWS, _MOST_CELLS = 20_000, 2_000_000  # a step of the fit costs rows times classes
-_ROWS_A_BLOCK = 65_536
+_ROWS_A_BLOCK = 65_536  # bounds the memory
 
 
 def features_only(task: BaseTask[Any], graph: Graph, train: np.ndarray, nodes: np.ndarray) -> AnyPrediction:

@@ -19,7 +19,7 @@ from pyro_gsnn.graph import Graph
 TREES = "trees", "trees on the graph"
 LAST_LABEL = "last_label", "repeating the node's last label"
 OWN_ROW = "own_row", "the same model on the node's own row"
-_FEW_LABELS = 30
+_FEW_LABELS = 30  # with fewer, an accuracy's interval spans over 30 points
 _MOST_NODES_FOR_TREES = 100_000  # beyond this, their passes over the graph would double the user's wait
 
 

@@ -76,8 +76,8 @@ class Columns:
     def _to_mean(self, name: str, value: str | None, columns: Any) -> Removal:
         return Removal(Reason("column", name, value=value), np.asarray(columns), self.means[columns])
 
-    def _words(self, block: Block, row: np.ndarray, telling: np.ndarray) -> Iterator[Removal]:
-        for column in telling:
+    def _words(self, block: Block, row: np.ndarray, informative: np.ndarray) -> Iterator[Removal]:
+        for column in informative:
             name = block.names[column - block.start] if block.names else str(column)
             has = row[column] > self.means[column] * (self._shares[column] < 1)
             reason = (
@@ -86,22 +86,22 @@ class Columns:
             values = self.means[[column]] * (not has)
             yield Removal(replace(reason, value=None if has else "absent"), np.array([column]), values)
 
-    def _numbers(self, block: Block, row: np.ndarray, telling: np.ndarray) -> Iterator[Removal]:
+    def _numbers(self, block: Block, row: np.ndarray, informative: np.ndarray) -> Iterator[Removal]:
         """A column goes together with the flag that says where it is missing."""
         names = block.names or tuple(map(str, range(block.start, block.stop)))
         flags = {
             n.removesuffix(_MISSING): block.start + at for at, n in enumerate(names) if n.endswith(_MISSING)
         }
-        for column in telling:
+        for column in informative:
             if not (name := names[column - block.start]).endswith(_MISSING):
                 missing = name in flags and row[flags[name]] > max(self.means[flags[name]], 0.5)
                 value = "missing" if missing else "high" if row[column] > self.means[column] else "low"
                 yield self._to_mean(name, value, [column, flags[name]] if name in flags else [column])
 
-    def _of_block(self, block: Block, row: np.ndarray, telling: np.ndarray) -> Iterator[Removal]:
+    def _of_block(self, block: Block, row: np.ndarray, informative: np.ndarray) -> Iterator[Removal]:
         own = row[block.start : block.stop]
         if block.name in self._bags:
-            yield from self._words(block, row, telling)
+            yield from self._words(block, row, informative)
         elif block.kind == "categories" and block.names:
             every = np.arange(block.start, block.stop)
             columns = every[(own != 0) | (self._shares[every] >= _COMMON / 10)]
@@ -109,11 +109,11 @@ class Columns:
         elif block.names and block.names[0] == f"{block.name}[0]":  # one cell holds the whole vector
             yield self._to_mean(block.name, None, np.arange(block.start, block.stop))
         else:
-            yield from self._numbers(block, row, telling)
+            yield from self._numbers(block, row, informative)
 
-    def _removals(self, row: np.ndarray, telling: np.ndarray) -> Iterator[Removal]:
+    def _removals(self, row: np.ndarray, informative: np.ndarray) -> Iterator[Removal]:
         for block in self.kind.blocks:
-            if len(within := telling[(telling >= block.start) & (telling < block.stop)]):
+            if len(within := informative[(informative >= block.start) & (informative < block.stop)]):
                 yield from self._of_block(block, row, within)
 
     def of_node(self, node: int) -> list[Removal]:
@@ -192,7 +192,7 @@ class Columns:
 
     def codes(self, deviations: sp.csr_array, rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         """For ``reason``: twice the column that tells each input of these rows, plus 1 if it is high."""
-        telling = inputs.astype(np.int64)
+        informative = inputs.astype(np.int64)
         for first in np.intersect1d(np.flatnonzero(np.bincount(self.inputs) > 1), inputs):
             together, at = np.flatnonzero(self.inputs == first), np.flatnonzero(inputs == first)
             values = deviations[:, together][rows[at]]
@@ -200,8 +200,8 @@ class Columns:
             if self._block_at(first).kind != "categories":  # a number is told by its flag if that is set
                 together, values = together[-1:], values[:, [-1]]
                 is_set = values.toarray().ravel() > 0.5
-            telling[at[is_set]] = together[np.ravel(values.argmax(axis=1))[is_set]]
-        return 2 * telling + (deviations[rows, telling] > 0) if len(rows) else telling
+            informative[at[is_set]] = together[np.ravel(values.argmax(axis=1))[is_set]]
+        return 2 * informative + (deviations[rows, informative] > 0) if len(rows) else informative
 
     def _block_at(self, column: int) -> Block:
         return next(block for block in self.kind.blocks if block.start <= column < block.stop)

@@ -26,7 +26,7 @@ from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.timeline import iso_times
 
 _NODES_A_PREDICTION = 25_000  # bounds the memory
-_MOST_REASONS = 12
+_MOST_REASONS = 12  # more than a reader takes in
 # For each step of the search, how many copies it makes at a time, and of how many nodes.
 _OWN = (96, 8)  # screens the node's own columns and words, which takes few other nodes
 _AROUND = (32, 40)  # screens its neighbours and relations, and the columns nearby

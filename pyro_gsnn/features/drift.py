@@ -23,7 +23,7 @@ _BY_CHANCE = 1e-4  # for one feature, as hundreds are watched
 _WIDEST = 8.0  # of Student's t, so that a fit on few dates still notices a gross change
 _STANDARD_ERRORS = 3.0  # allowed for the luck of the examples that are compared
 _LEAST_SPREAD = 0.2  # of a scaled feature; a rare flag has less, and would count for too much
-_USUAL_QUANTILE = 0.95
+_USUAL_QUANTILE = 0.95  # so a twentieth of the fit's own rows count as far
 
 
 class Shift(NamedTuple):

@@ -17,7 +17,7 @@ _MOST_ROWS_TO_FIT = 100_000  # leading components are stable long before this, w
 _MOST_COLUMNS = 200_000  # the most used ones; bounds the saved basis
 _ROWS_A_CHUNK = 65_536  # bounds the memory of temporaries
 _BAG_UP_TO = 0.4  # share of non-zeros
-_MOST_WEIGHT = 2.0
+_MOST_WEIGHT = 2.0  # so that one very long row can't rule its neighbours' means
 _POWER_STEPS = 3  # a few suffice for leading components (Halko et al. 2011)
 _SPARE_COMPONENTS = 10  # the oversampling that Halko et al. (2011) advise
 

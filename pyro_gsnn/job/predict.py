@@ -23,8 +23,8 @@ from pyro_gsnn.reporting.write import write_outcome
 from pyro_gsnn.uncertainty.analysis import Analysis, analyse
 from pyro_gsnn.uncertainty.review import Review
 
-_SAMPLE = 5000
-_FEWEST_EDGES = 100
+_SAMPLE = 5000  # edges; they fix a share to under a point
+_FEWEST_EDGES = 100  # with fewer, a comparison is mostly noise
 
 
 def _foreign_labels(task: BaseTask[Any], graph: Graph) -> Iterator[str]:

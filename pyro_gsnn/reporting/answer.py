@@ -14,7 +14,7 @@ from pyro_gsnn.reporting.page.names import NAME_WIDTH, shortened
 
 FIRST_CHECKED = 20  # a morning's work; the report takes any other number
 _NAMED = 5  # nodes from the top of a ranking
-_CONFIDENT = 0.9
+_CONFIDENT = 0.9  # a round figure that a reader can act on
 _BARE_CLASS = re.compile(r"[\d.+-]+|y|n|yes|no|true|false", re.IGNORECASE)  # says nothing without its column
 
 

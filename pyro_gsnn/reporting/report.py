@@ -27,11 +27,11 @@ from pyro_gsnn.reporting.page.names import (
 from pyro_gsnn.reporting.page.reasons import PageReasons
 from pyro_gsnn.reporting.page.sections import sections_of
 
-MOST_BYTES = 9_500_000
+MOST_BYTES = 9_500_000  # so that a report can be mailed
 # A graph up to the first size is listed whole. In a larger one, most neighbours add an id of their own.
 _WHOLE_UP_TO, _LISTED_OF_MORE = 40_000, 12_000
 _FEWEST_BESIDE_LABELS = 1000  # rather than list fewer nodes, leave the given labels out
-_LONGEST_TEXT = 2000
+_LONGEST_TEXT = 2000  # characters; one huge cell must not fill the page
 _SCRIPTS = (
     *("common", "libraries", "charts", "labels", "label_file", "reasons", "neighbours", "past", "card"),
     *("filters", "table", "ranking", "navigation", "main"),

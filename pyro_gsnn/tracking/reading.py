@@ -10,7 +10,7 @@ from pyro_gsnn.errors import InputError
 from pyro_gsnn.tracking.store import Store
 
 _PAGE, _PAGE_SECONDS = 1000, 120  # the largest page that every kind of server gives
-_MOST_NAMED = 20
+_MOST_NAMED = 20  # a message stays readable
 
 
 @dataclass(frozen=True)

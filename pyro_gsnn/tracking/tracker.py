@@ -22,7 +22,7 @@ PARENT_TAG = "mlflow.parentRunId"
 # Tells MLflow's UI that the experiment holds training runs, and no traces of language models.
 _KIND = "mlflow.experimentKind", "custom_model_development"
 _RECENT = 50  # runs that a new name is told apart from: more than a screen of the list
-_FLUSH_SECONDS = 10
+_FLUSH_SECONDS = 10  # curves stay live, without a request for each epoch
 _UPLOAD_SECONDS = 120  # of silence: a server may pass a large file on before it answers
 
 

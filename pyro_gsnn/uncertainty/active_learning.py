@@ -17,10 +17,10 @@ from pyro_gsnn.uncertainty.analysis import Analysis, analyse, refuse_times
 DESIGNED = 300
 """How many nodes are chosen one after another. The rest follow by what they would add to those."""
 
-_NOISE = 1.0
-_MOST_CANDIDATES = 10_000
-_MOST_TARGETS = 50_000
-_ROWS_A_BLOCK = 65_536
+_NOISE = 1.0  # a label's variance, as large as the prior's
+_MOST_CANDIDATES = 10_000  # each greedy choice scores them all
+_MOST_TARGETS = 50_000  # enough to fix the second moments
+_ROWS_A_BLOCK = 65_536  # bounds the memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +75,9 @@ def find_queries(analysis: Analysis) -> Queries:
     covariance = np.linalg.inv(np.eye(points.shape[1]) + labelled.T @ labelled / _NOISE)
     total = max(float((covariance * moment).sum()), 1e-12)
     # A label tells most at a well-linked node whose surroundings agree, so that diffusion cancels little.
-    telling = analysis.embedding.norms * np.log(2 + (analysis.embedding.edges is not None) * analysis.degrees)
-    telling *= (closeness + 0.1) ** trust
-    rank = (telling.argsort(kind="stable").argsort() + 0.5) / len(points)
+    worth = analysis.embedding.norms * np.log(2 + (analysis.embedding.edges is not None) * analysis.degrees)
+    worth *= (closeness + 0.1) ** trust
+    rank = (worth.argsort(kind="stable").argsort() + 0.5) / len(points)
     noise = _NOISE / (3 * rank**2 + 0.02)
     count = min(DESIGNED, len(candidates))
     chosen, gains, covariance = greedy_design(

@@ -19,9 +19,9 @@ from pyro_gsnn.uncertainty.analysis import Analysis
 FEW = 100
 """With fewer calibration labels, the true coverage of one fit strays by 5 points or more."""
 
-_PLENTY = 1000
+_PLENTY = 1000  # labels; they fix a coverage to about a point
 _EVEN_BY_CHANCE = 0.001  # a random sample of classes that are really equal should pass
-_MOST_COMPARED = 100_000
+_MOST_COMPARED = 100_000  # nodes; more would not change the test
 
 
 def _misses_allowed(labels: int, coverage: float) -> int:

@@ -20,11 +20,11 @@ from pyro_gsnn.graph.normalise import mean_weight
 from pyro_gsnn.graph.sparse import SparseMatrix
 from pyro_gsnn.uncertainty.ridge import Ridge, left_out
 
-_WIDTH, _WIDTH_WHEN_LARGE, _LARGE = 128, 32, 200_000
-_HOPS = 10
-_KEPT_COMPONENTS = 16
-_COLUMNS_A_BLOCK = 16
-_MOST_LABELS_TO_CHOOSE = 2000
+_WIDTH, _WIDTH_WHEN_LARGE, _LARGE = 128, 32, 200_000  # memory is nodes times width
+_HOPS = 10  # as far as the diffusion reaches
+_KEPT_COMPONENTS = 16  # undiffused; few, as they stay in memory
+_COLUMNS_A_BLOCK = 16  # bounds the memory of the hops
+_MOST_LABELS_TO_CHOOSE = 2000  # more would not change the choice
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,11 +11,11 @@ from pyro_gsnn.features.drift import InputProfile
 from pyro_gsnn.graph.normalise import unit_length_rows
 from pyro_gsnn.uncertainty.analysis import Analysis, analyse
 
-USUAL_SHARE = 0.05
-_ENTROPY_WEIGHT = 0.5
-_PENALTY = 0.003
-_ENOUGH_LABELS = 40
-_ROWS_A_BLOCK = 65_536
+USUAL_SHARE = 0.05  # the customary level of a test
+_ENTROPY_WEIGHT = 0.5  # less than the distance, since known classes' borders have entropy too
+_PENALTY = 0.003  # keeps the covariance invertible, however many the labels
+_ENOUGH_LABELS = 40  # two of them then lie beyond the usual share
+_ROWS_A_BLOCK = 65_536  # bounds the memory
 
 
 @dataclass(frozen=True, eq=False)

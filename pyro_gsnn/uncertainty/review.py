@@ -18,8 +18,8 @@ from pyro_gsnn.uncertainty.novel import Novelty, find_novelty
 from pyro_gsnn.uncertainty.sets import PredictionSets, find_sets
 from pyro_gsnn.uncertainty.suspects import SuspectLabels, find_suspects, no_suspects
 
-FIRST_QUERIES = 20
-SUSPECT_ABOVE = 0.5
+FIRST_QUERIES = 20  # about what one labels in a sitting
+SUSPECT_ABOVE = 0.5  # more likely wrong than right
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from pyro_gsnn.features.regression import leverages, solve_ridge
 
 _PENALTY = 4.0  # for rows of unit length
 _SHARPNESS = 2.0 ** np.arange(-2, 3.5, 0.25)
-_MOST_CELLS_FOR_SHARPNESS = 50_000
+_MOST_CELLS_FOR_SHARPNESS = 50_000  # plenty for one parameter
 MISLABELLED = 0.05
 """The share of given labels that is assumed to be wrong before any is looked at."""
 

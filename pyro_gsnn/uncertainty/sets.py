@@ -13,8 +13,8 @@ from pyro_gsnn.uncertainty.analysis import Analysis, analyse
 from pyro_gsnn.uncertainty.conformal import calibration_labels, forward_warnings, likely_coverage, threshold
 from pyro_gsnn.uncertainty.ridge import Ridge
 
-_NEIGHBOURS_WEIGHT = 0.2
-_RIDGE_WEIGHTS = (0.0, 0.25, 0.5, 0.75)
+_NEIGHBOURS_WEIGHT = 0.2  # small, so that a node's own prediction leads
+_RIDGE_WEIGHTS = (0.0, 0.25, 0.5, 0.75)  # a coarse grid, which few labels can't overfit
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,8 +16,8 @@ from pyro_gsnn.graph.normalise import unit_length_rows, unit_sum_rows
 from pyro_gsnn.uncertainty.analysis import Analysis, analyse, refuse_times
 from pyro_gsnn.uncertainty.ridge import MISLABELLED, Ridge, left_out
 
-_LEAST_TRUST = 0.01
-_FEWEST_FOR_A_REGRESSION = 10
+_LEAST_TRUST = 0.01  # no label loses all its weight
+_FEWEST_FOR_A_REGRESSION = 10  # with fewer, residuals have no usual size
 _TAILS = 5  # degrees of freedom of an honest number's residual
 _SUREST = 0.1  # a linear model may cut a class's chance, or its absence's, to this part of the usual
 

@@ -21,7 +21,7 @@ P = TypeVar("P", bound=AnyPrediction)
 FEWEST_TO_JUDGE = 10
 """With fewer labels of a class, the 95% interval of its recall is some 50 points wide."""
 
-_MOST_NAMED, _MOST_SHARES = 5, 20
+_MOST_NAMED, _MOST_SHARES = 5, 20  # a sentence stays readable
 
 
 def listed(items: Sequence[str], most: int = _MOST_NAMED) -> str:

@@ -26,7 +26,7 @@ _NODES_PREDICTED, _EDGES_PREDICTED, _COPIES = 12_000, 600_000, (2, 30)
 _LARGEST_PART, _SMALLEST_PART, _MOST_EDGES, _MOST_CELLS = 12_000, 1000, 300_000, 1_000_000
 _OWN_BASELINE_UP_TO = 2000  # nodes; beyond, an intact copy would be much of the experiment's cost
 _ROWS_AT_ONCE, _EDGES_AT_ONCE = 2000, 200_000  # bound the memory
-_NEARBY_COLUMNS = 256  # the most telling; a rare word hardly moves a mean over many nodes
+_NEARBY_COLUMNS = 256  # the most informative; a rare word hardly moves a mean over many nodes
 _FIRST_STEP, _SECOND_STEP = 24, 6  # neighbours that stand for all in the means nearby
 _LEAST = 0.05  # of the largest change among a node's columns
 
@@ -150,10 +150,10 @@ class GraphEstimator:
                 yield self._of_cells(
                     place, False, columns.deviations(features[rows]), weights.own[span], slopes
                 )
-            telling = np.argsort(-np.linalg.norm(weights.nearby[span], axis=1) * columns.usual_sizes)
+            informative = np.argsort(-np.linalg.norm(weights.nearby[span], axis=1) * columns.usual_sizes)
             of_kind = reach.tocsr()[:, starts[place] : starts[place + 1]]
             deviations = columns.deviations(
-                of_kind @ features, of_kind.sum(axis=1), telling[:_NEARBY_COLUMNS]
+                of_kind @ features, of_kind.sum(axis=1), informative[:_NEARBY_COLUMNS]
             )
             yield self._of_cells(place, True, deviations, weights.nearby[span], slopes)
 

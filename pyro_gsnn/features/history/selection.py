@@ -16,8 +16,8 @@ from pyro_gsnn.features.history.values import evenly, read, values_of
 from pyro_gsnn.graph.timeline import Timeline
 
 _EXAMPLES_READ = 3000  # a correlation near 1 is then known to three digits
-_MOST_FEATURES = 800
-_FEWEST_FEATURES = 200
+_MOST_FEATURES = 800  # the members' time grows with them
+_FEWEST_FEATURES = 200  # fewer would leave out whole tables
 _MOST_CELLS = 60_000_000  # labels times features: 240 MB
 _CANDIDATES_A_FEATURE = 3  # about two in three are constant or repeat another
 _MOST_ROWS_SUMMED = 600_000_000  # over all paths and values: about a minute

@@ -19,7 +19,7 @@ _TEXTS_READ = 5000  # the same for words, which cost more
 _MOST_VALUES = 32  # categories, words or ids of one column; rarer ones have too few labels to learn from
 _FEWEST_ROWS = 3  # a category or word that is rarer is closer to a name
 _COMMON = 0.1  # a number that fills this share of a column may be a code, such as a status
-_MOST_COMMON_NUMBERS = 3
+_MOST_COMMON_NUMBERS = 3  # each becomes a feature in every window
 _HEADROOM = 64  # later numbers may be this many times the fit's 99.9th percentile before sums clip them
 _DATE_BOUND = 2.0**18  # days from 1970: seven centuries either way
 
@@ -91,8 +91,8 @@ def _text_values(name: str, texts: pd.Series) -> Iterator[Value]:
     yield Value(name, "length", bound=_bound(texts.str.len().to_numpy(np.float64)))
     counts = Counter(word for text in texts for word in set(re.findall(r"[^\W_]{2,}", text.lower())))
     # A word in most texts tells few of them apart, and one in under a hundredth is seldom met.
-    telling = {word: count for word, count in counts.items() if 0.01 <= count / len(texts) <= 0.5}
-    yield from (Value(name, "word", word) for word in _commonest(telling))
+    informative = {word: count for word, count in counts.items() if 0.01 <= count / len(texts) <= 0.5}
+    yield from (Value(name, "word", word) for word in _commonest(informative))
 
 
 def read(table: DatabaseTable, value: Value, rows: np.ndarray) -> np.ndarray:

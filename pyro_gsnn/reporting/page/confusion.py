@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 _MOST_IN_MATRIX = 40  # columns that fit side by side on a laptop
-_MOST_PAIRS = 10
+_MOST_PAIRS = 10  # they fit on one screen
 _DAMPING = 5  # labels added to each class, so that 1 of 1 doesn't outrank 36 of 37
 
 

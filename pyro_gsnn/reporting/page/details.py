@@ -16,8 +16,8 @@ from pyro_gsnn.reporting.page.nodes import Column
 # Each part has its share of the page, so that none of them pushes nodes out of it.
 _CELL_BYTES, _CHANCES, _PAST_EXAMPLES = 1_800_000, 120_000, 50_000
 _LONGEST_CELL = 300
-_FEWEST_CHANCES, _MOST_CHANCES = 3, 50
-_FEWEST_PAST, _MOST_PAST = 4, 40
+_FEWEST_CHANCES, _MOST_CHANCES = 3, 50  # classes a node, in the largest and the smallest page
+_FEWEST_PAST, _MOST_PAST = 4, 40  # dates a node, likewise
 _MOST_COUNTED_TABLES = 3  # columns that fit in the card
 
 

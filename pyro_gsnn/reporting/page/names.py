@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import takewhile
 
-NAME_WIDTH, TIGHT_NAME_WIDTH = 48, 22
+NAME_WIDTH, TIGHT_NAME_WIDTH = 48, 22  # characters that fit a table's cell, and a chart's axis
 _PALETTE = "#2f6fba #ec8324 #3d9a50 #d43f4a #8d62c1 #1aa6b0 #d967b0 #8c5f48 #b3a712 #667080"
 
 

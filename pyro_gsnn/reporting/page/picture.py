@@ -12,9 +12,9 @@ from pyro_gsnn.reporting.page.charts import Json, dots, figure, plain, rounded
 from pyro_gsnn.reporting.page.confusion import largest
 from pyro_gsnn.reporting.page.names import class_colour, distinct_names, shortened
 
-_MOST_NODES, _MOST_EDGES = 2000, 1000
+_MOST_NODES, _MOST_EDGES = 2000, 1000  # more would hide each other
 _MOST_CLASSES = 40  # names that fit around a narrow window's circle
-_NAME_WIDTH = 16
+_NAME_WIDTH = 16  # characters that fit around the circle
 _FONT, _NARROW_FONT = 12, 8  # of the classes' names, in pixels
 _LETTER = 0.57  # its width, as a share of the font's size
 

@@ -30,7 +30,7 @@ from pyro_gsnn.reporting.page.names import TIGHT_NAME_WIDTH, distinct_names, sho
 Figures = dict[str, Any]
 MOST_CLASSES = 200  # rows of a table
 _MOST_DOTS = 2000  # the browser draws each as an element of its own
-_TOPS = (10, 20, 50, 100, 200, 500, 1000)
+_TOPS = (10, 20, 50, 100, 200, 500, 1000)  # lengths of list that people work through
 
 
 def _confusion(verdict: Verdict) -> Confusion:

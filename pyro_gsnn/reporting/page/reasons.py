@@ -17,7 +17,7 @@ from pyro_gsnn.reporting.page.names import shortened
 from pyro_gsnn.reporting.page.nodes import View, in_turns
 
 _MOST_REASONS = 6  # they fit in a card
-_LONGEST_TEXT = 200
+_LONGEST_TEXT = 200  # characters; a reason is read at a glance
 _MOST_OF_A_VIEW = 1000  # few read further
 
 

@@ -18,7 +18,7 @@ from pyro_gsnn.reporting.page.training import defining_settings, learning_curves
 from pyro_gsnn.uncertainty.novel import USUAL_SHARE
 from pyro_gsnn.uncertainty.review import FIRST_QUERIES, SUSPECT_ABOVE
 
-_MOST_SUSPECTS, _LARGEST_SET = 10, 5
+_MOST_SUSPECTS, _LARGEST_SET = 10, 5  # rows that fit a short table
 _EXACT_PLACES, _LATER_PLACES = 2000, 500  # of a ranking; between the later ones, the page interpolates
 _CLASS, _POSITIVE = ("class",), ("positive", "positive-unlabelled")
 

@@ -20,7 +20,7 @@ from pyro_gsnn.features.steps import Step
 from pyro_gsnn.features.table import Rows
 from pyro_gsnn.graph.keys import rows_of
 
-_SWEEPS_FOR_NEW_NODES = 3  # so that a new node hears the old ones through new nodes of other kinds
+_SWEEPS_FOR_NEW_NODES = 3  # so that labels reach a new node through new nodes of other kinds
 _MOST_WORK = 1e8  # edges times columns, over the walks that a fit tries; they then take some seconds
 _MOST_TRIALS = 6  # of further relations; each costs a propagation, and may win by chance
 _WORTH_A_RELATION = 1.0  # nats

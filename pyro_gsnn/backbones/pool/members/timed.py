@@ -102,7 +102,7 @@ class Sample:
 class TimedMember(Member):
     """Each fit chooses its columns by its own labels.
 
-    Validation labels are the latest, and so the most telling. They are learnt too, for later examples.
+    Validation labels are the latest, and so the most informative. They are learnt too, for later examples.
 
     Attributes:
         without_validation: the fit that answers up to ``validated_until``; None without validation labels.
