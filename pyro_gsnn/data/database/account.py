@@ -6,6 +6,7 @@ from pyro_gsnn.core.options.spans import span_words
 from pyro_gsnn.data.database.forecast import Question
 from pyro_gsnn.data.database.labelled import LabelledExamples
 from pyro_gsnn.data.database.link_paths import Population
+from pyro_gsnn.data.database.schema import Schema
 from pyro_gsnn.data.database.times import NEVER
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.timeline_facts import period
@@ -50,6 +51,18 @@ def note_untimed(database: Database, reading: Reading) -> None:
             f"Without a time, and so taken as always known: {', '.join(map(repr, untimed))}. A column there "
             "that was updated later, such as a total or a status, holds the future: name it in "
             "--ignore-columns."
+        )
+
+
+def warn_of_borrowed_times(question: Question, schema: Schema, reading: Reading) -> None:
+    """An attendance falls on its lesson's date, but a rating doesn't on its film's."""
+    table = question.forecast.table
+    parents = [schema[parent] for parent in schema[table].links.values()]
+    dated = [each for each in parents if each.time]
+    if schema[table].time is None and dated and not any(each.links for each in dated):
+        reading.warnings.append(
+            f"The labels take each row of {table!r} to have happened at the time of a row that it refers to. "
+            f"If it came later, they are wrong: give --time-column {table}=COLUMN."
         )
 
 

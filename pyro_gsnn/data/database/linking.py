@@ -56,21 +56,42 @@ def _first_mention(name: str, database: Database) -> np.ndarray | None:
     return first
 
 
-def _with_events_time(table: DatabaseTable, database: Database, reading: Reading) -> DatabaseTable:
+def _links_that_date(table: DatabaseTable, database: Database, kind: str) -> list[Link]:
+    """The links to the rows whose time stands in for that of a table without one."""
+    children = {child.name for child, _ in database.children(table.name)}
+    joins_rows = len(table.links) > 1
+    if table.time is not None or (children and not joins_rows):
+        return []
+    timed = [
+        link
+        for link in table.links.values()
+        if database.tables[link.parent].time is not None and link.parent not in children
+    ]
+    events = [link for link in timed if database.tables[link.parent].links]
+    if any(link.parent != kind for link in events):
+        return events
+    if children:  # things, such as products, and no record of what happened
+        return []
+    # Who attended which lesson: the lessons need refer to nothing.
+    return timed if joins_rows and any(link.parent != kind for link in timed) else events
+
+
+def _with_events_time(table: DatabaseTable, database: Database, kind: str, reading: Reading) -> DatabaseTable:
     """The lines of an order can't be known before the order, though they have no time of their own."""
-    links = [link for link in table.links.values() if database.tables[link.parent].links]
-    times = {
-        link.parent: np.append(time, NEVER)[link.rows]
+    if not (links := _links_that_date(table, database, kind)):
+        return table
+    times = [
+        np.append(time, NEVER)[link.rows]
         for link in links
         if (time := database.tables[link.parent].time) is not None
-    }
-    if table.time is not None or not times or any(database.children(table.name)):
-        return table
+    ]
+    parents = list(dict.fromkeys(link.parent for link in links))
     reading.notes.append(
-        f"The table {table.name!r} has no time, so each of its rows counts from the time of the row of "
-        f"{listed(list(times))} that it refers to. One that was added later holds the future."
+        f"The table {table.name!r} has no time, so each of its rows counts from the time of the "
+        f"{'latest ' if len(links) > 1 else ''}row of {listed(parents)} that it refers to. A row that was "
+        "added later, or a column that was updated later, holds the future."
     )
-    return replace(table, time=np.fmax.reduce(list(times.values())))
+    return replace(table, time=np.fmax.reduce(times))
 
 
 def link_tables(source: DatabaseSource, reading: Reading) -> Database:
@@ -81,5 +102,5 @@ def link_tables(source: DatabaseSource, reading: Reading) -> Database:
         if name in source.implied:
             tables[name] = replace(each, time=_first_mention(name, database))
         elif name != source.kind:
-            tables[name] = _with_events_time(each, database, reading)
+            tables[name] = _with_events_time(each, database, source.kind, reading)
     return Database(tables)

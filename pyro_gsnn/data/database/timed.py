@@ -154,6 +154,7 @@ def load_timed(
     database, types = with_columns(database, source, flags, made.uses, known_by, types, reading)
     account.note_untimed(database, reading)
     if question:
+        account.warn_of_borrowed_times(question, source.opened.schema, reading)
         account.note_idle_nodes(question, population, given, reading)
     else:
         account.warn_of_the_end(given, latest, reading)

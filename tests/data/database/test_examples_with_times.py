@@ -223,3 +223,35 @@ def test_rows_without_a_time_and_dates_that_foretell():
     assert loaded.graph.timeline.database.tables["orders"].known_at(END.to_datetime64()).sum() == 299
     assert says(loaded.reading.warnings, "1 of 300 rows of 'orders' have no 'placed'")
     assert says(loaded.reading.warnings, "--ignore-columns orders.delivered")
+
+
+def test_a_table_that_joins_rows_with_times_is_not_known_before_them():
+    days = pd.date_range("2024-01-01", periods=12, freq="7D")
+    tables = {
+        "members": pd.DataFrame({"id": [1, 2]}),
+        "lessons": pd.DataFrame({"id": range(12), "date": days}),
+        "attendance": pd.DataFrame({"member_id": [1] * 12 + [2] * 6, "lesson_id": [*range(12), *range(6)]}),
+    }
+    loaded = load(tables, schema=None, label_kind="members", forecast="count(attendance)", horizon="14d")
+    times = loaded.graph.timeline.database.tables["attendance"].time
+    assert sorted(times) == sorted([*days, *days[:6]])
+    assert answers(loaded.graph)["2", days[3]] == 2 and answers(loaded.graph)["2", days[5]] == 0
+    assert says(loaded.reading.warnings, "'attendance'", "to have happened")
+
+
+def test_lines_take_their_orders_time_though_returns_refer_to_them():
+    tables = shop()
+    tables["lines"].insert(0, "line_id", range(600))
+    tables["returns"] = pd.DataFrame({"line_id": [5, 9], "date": END})
+    schema = SCHEMA | {"lines": SCHEMA["lines"] | {"key": "line_id"}}
+    loaded = load(tables, schema=schema, label_kind="products", forecast="sum(lines.quantity)", horizon="28d")
+    database = loaded.graph.timeline.database
+    lines = database.tables["lines"]
+    assert (lines.time == database.tables["orders"].time[lines.links["order_id"].rows]).all()
+    assert not loaded.reading.warnings
+
+
+def test_a_row_with_two_links_to_events_waits_for_both():
+    tables = shop() | {"merges": pd.DataFrame({"a": [0, 1], "b": [1, 0]})}
+    schema = SCHEMA | {"merges": {"key": None, "time": None, "links": {"a": "orders", "b": "orders"}}}
+    assert (load(tables, schema=schema, **CHURN).graph.timeline.database.tables["merges"].time == END).all()
