@@ -1,4 +1,4 @@
-"""The explain command: ``pyro-gsnn explain out --node 0042``."""
+"""Say which columns, words, neighbours, relations or history moved a saved model's predictions."""
 
 import argparse
 import json
