@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pyro_gsnn.data.database.inference_times import is_set_afterwards
 from pyro_gsnn.data.database.tables import ColumnFlags, DatabaseSource
 from pyro_gsnn.data.database.times import read_times
 from pyro_gsnn.data.reading import Reading
@@ -34,7 +35,7 @@ ColumnTypes = dict[str, dict[str, str]]
 """The type of each column that is used, by its table and its name."""
 
 _GUESSED_FROM = 20_000  # rows; guessing runs several patterns over each, and more would change little
-_LEFT_OUT = {"id": "looks like an id", "empty": "no values"}
+_LEFT_OUT = {"id": "looks like an id", "empty": "no values", "later": "holds the future"}
 _NAMES_A_TIME = re.compile(r"(?i:date|time|epoch|(?:^|[\s_])(?:at|on|ts)$)|[a-z]At$")
 # From 1985 to 2096, in seconds and in milliseconds.
 _EPOCH_RANGES = ((0.5e9, 4e9), (0.5e12, 4e12))
@@ -91,16 +92,32 @@ def _read(column: Column, kind: str, declared: str | None) -> tuple[dict[str, ob
     return {column.name: pd.array(cells, dtype="string")}, kind
 
 
-def _warn_of_later_dates(table: DatabaseTable, known: np.ndarray, reading: Reading) -> None:
-    """A date of delivery or of leaving, in a row that is known from its creation, tells what came next."""
-    if table.time is None or not known.any():
-        return
-    for name, values in table.columns.items():
-        if values.dtype == TIME and (later := (values.to_numpy() > table.time)[known].mean()) > _FEW_LATER:
-            reading.warnings.append(
-                f"{table.name}.{name} is later than its row's time in {later:.0%} of the rows. Unless it was "
-                f"set in advance, it holds the future: give --ignore-columns {table.name}.{name}."
-            )
+def _holds_the_future(
+    table: DatabaseTable, column: str, values: object, known: np.ndarray, is_chosen: bool, reading: Reading
+) -> bool:
+    """A date of delivery or of leaving, in a row that is known from its creation, tells what came next.
+
+    Args:
+        is_chosen: the user or a fit gave the column its type, so it stays, with a warning.
+    """
+    if table.time is None or not known.any() or not (isinstance(values, np.ndarray) and values.dtype == TIME):
+        return False
+    dates, name = values[known], f"{table.name}.{column}"
+    filled, later = ~np.isnat(dates), dates > table.time[known]
+    if later.sum() <= _FEW_LATER * filled.sum():
+        return False
+    problem = f"{name} is later than its row's time in {later.sum():,} of {len(dates):,} rows"
+    if not is_chosen and is_set_afterwards(column, filled.mean()):
+        reading.warnings.append(
+            f"{problem}, and seems to tell what came next, so it is left out. So should any column be that "
+            f"was set with it, such as a status: name those in --ignore-columns. If {column!r} was set in "
+            f"advance, give --column-types {name}=date."
+        )
+        return True
+    reading.warnings.append(
+        f"{problem}. Unless it was set in advance, it holds the future: give --ignore-columns {name}."
+    )
+    return False
 
 
 def _fitted_types(source: DatabaseSource, name: str, fitted: Mapping[str, str]) -> dict[Column, str]:
@@ -152,13 +169,17 @@ def with_columns(
         for column, kind in sorted(kinds.items(), key=lambda pair: pair[0].name):
             if kind not in _LEFT_OUT:
                 declared = flags.types.get(source.tables[name].require(column.name, column.name))
-                columns, read[column.name] = _read(column, kind, declared)
-                frame |= columns
+                columns, found = _read(column, kind, declared)
+                is_chosen = fitted is not None or declared is not None
+                if _holds_the_future(table, column.name, columns.get(column.name), known, is_chosen, reading):
+                    kinds[column] = "later"
+                else:
+                    frame |= columns
+                    read[column.name] = found
         for column in source.tables[name].columns:
             reason = _LEFT_OUT.get(kinds.get(column, ""), "not among the model's columns")
             use = read.get(column.name) or roles.get(column) or f"left out: {reason}"
             reading.columns.append((f"{name}.{column.name}", use))
         tables[name] = replace(table, columns=pd.DataFrame(frame, index=table.columns.index, copy=False))
         types[name] = read
-        _warn_of_later_dates(tables[name], known, reading)
     return Database(tables), types

@@ -16,11 +16,12 @@ _CREATION = (
     *("placed", "posted", "purchase", "occur", "event", "logged", "sent", "submit", "publish"),
 )
 _UPKEEP = ("updat", "modif", "edit", "chang", "last", "latest")
-_AFTERWARDS = (
-    *("ship", "deliver", "clos", "end", "finish", "until", "expir", "due", "requir", "cancel", "delet"),
-    *("churn", "return", "refund", "paid", "approv", "complet", "resolv", "estimat", "expect", "schedul"),
-    *("next", "death", "died", "terminat", "renew", *_UPKEEP),
+_PLANNED = ("expir", "due", "requir", "estimat", "expect", "schedul")
+_OUTCOMES = (
+    *("ship", "deliver", "clos", "finish", "cancel", "delet", "churn", "return", "refund", "paid", "approv"),
+    *("complet", "resolv", "death", "died", "terminat", *_UPKEEP),
 )
+_AFTERWARDS = (*_PLANNED, *_OUTCOMES, "end", "until", "next", "renew")
 _VERBS = {"payment": "paid", "sale": "sold"}  # where a table's own event doesn't begin as its name does
 _SHARED_LETTERS = 4  # ship-ments and ship-ped
 _MOSTLY = 0.95  # a few rows may lack a time, or have a wrong one
@@ -122,6 +123,15 @@ def find_time(table: str, frame: pd.DataFrame, schema: Schema) -> TimeFinding | 
 def says_creation(table: str, column: str) -> bool:
     """Whether the column's name alone shows that it is when a row was made."""
     return _names_own_event(table, column) or _starts(column, _CREATION)
+
+
+def is_set_afterwards(column: str, filled: float) -> bool:
+    """Whether dates that follow their rows' times were written when they came, and not planned.
+
+    Args:
+        filled: the share of the rows that have one. An outcome is blank until it happens.
+    """
+    return not _starts(column, _PLANNED) and (_starts(column, _OUTCOMES) or filled < _MOSTLY)
 
 
 def referred_to_early(

@@ -222,7 +222,7 @@ def test_rows_without_a_time_and_dates_that_foretell():
     loaded = load(tables, **CHURN)
     assert loaded.graph.timeline.database.tables["orders"].known_at(END.to_datetime64()).sum() == 299
     assert says(loaded.reading.warnings, "1 of 300 rows of 'orders' have no 'placed'")
-    assert says(loaded.reading.warnings, "--ignore-columns orders.delivered")
+    assert says(loaded.reading.warnings, "orders.delivered", "left out")
 
 
 def test_a_table_that_joins_rows_with_times_is_not_known_before_them():
@@ -255,3 +255,21 @@ def test_a_row_with_two_links_to_events_waits_for_both():
     tables = shop() | {"merges": pd.DataFrame({"a": [0, 1], "b": [1, 0]})}
     schema = SCHEMA | {"merges": {"key": None, "time": None, "links": {"a": "orders", "b": "orders"}}}
     assert (load(tables, schema=schema, **CHURN).graph.timeline.database.tables["merges"].time == END).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "filled", "flags", "is_read"),
+    [
+        ("cancelled_at", 30, {}, False),
+        ("gone", 10, {}, False),
+        ("due", 10, {}, True),
+        ("check_in", 30, {}, True),
+        ("gone", 10, {"column_types": "customers.gone=date"}, True),
+    ],
+)
+def test_a_date_that_was_written_afterwards_is_left_out(name, filled, flags, is_read):
+    tables = shop()
+    tables["customers"][name] = (tables["customers"]["joined"] + pd.Timedelta("90D")).head(filled)
+    loaded = load(tables, **CHURN, **flags)
+    assert (name in loaded.graph.timeline.nodes.columns) == is_read
+    assert says(loaded.reading.warnings, f"customers.{name} is later", "Unless" if is_read else "left out")
