@@ -12,6 +12,7 @@ from pyro_gsnn.core.options.database import DatabaseOptions
 from pyro_gsnn.core.options.forecast import read_forecast
 from pyro_gsnn.data.database.schema import Schema
 from pyro_gsnn.data.database.schema_file import schema_as_json
+from pyro_gsnn.data.database.statements import find_name
 from pyro_gsnn.data.tables.files.formats import FORMAT_OPTIONS
 from pyro_gsnn.errors import InputError
 
@@ -54,13 +55,14 @@ class Remembered:
         stated = {name for name, default in defaults.items() if _is_given(getattr(given, name), default)}
         for name in stated.intersection(_FIXED):
             ours, theirs = getattr(given, name), self.options[name]
-            if ours != theirs and not (name == "forecast" and theirs and _same_forecast(ours, theirs)):
+            if not _is_same(name, ours, theirs):
                 fitted = f"with {theirs!r}" if theirs else "without it"
                 raise InputError(
                     f"{flag(name)} is {ours!r}, but the model was fitted {fitted}. Leave it out."
                 )
         if self.options["forecast"] and given.labels is not None:
             raise InputError("The model makes its labels by --forecast, so it takes no --labels. Give --at.")
+        stated -= {"label_kind"}  # the fit has the table's own spelling
         return replace(given, **{name: value for name, value in self.options.items() if name not in stated})
 
 
@@ -68,8 +70,13 @@ def _is_given(value: Any, default: Any) -> bool:
     return value is not None if default is None else bool(value != default)
 
 
-def _same_forecast(first: str, second: str) -> bool:
-    return read_forecast(first) == read_forecast(second)
+def _is_same(option: str, given: str, fitted: str | None) -> bool:
+    """Whether two spellings of an option mean one thing."""
+    if fitted and option == "forecast":
+        return read_forecast(given) == read_forecast(fitted)
+    if fitted and option == "label_kind":
+        return find_name(given, [fitted]) is not None
+    return given == fitted
 
 
 def standing_options(options: DatabaseOptions) -> dict[str, Any]:

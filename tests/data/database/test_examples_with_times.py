@@ -143,7 +143,8 @@ def test_a_later_database_is_read_as_the_first(tmp_path):
         "channel": "category",
         "size": "category",
     }
-    assert answers(load(tables, encoding, **CHURN | {"horizon": "4w"}).graph) == answers(later)
+    respelt = {"horizon": "4w", "label_kind": "Customers"}
+    assert answers(load(tables, encoding, **CHURN | respelt).graph) == answers(later)
     with pytest.raises(InputError, match="--horizon is '7d', but the model was fitted with '28d'"):
         load(tables, encoding, horizon="7d")
     with pytest.raises(InputError, match=r"lacks the column\(s\) 'amount'"):
