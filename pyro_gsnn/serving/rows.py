@@ -143,7 +143,7 @@ class RowReader:
             return pd.Series(
                 np.concatenate([read_numbers(each, "Give a number or null.") for each in columns])
             )
-        declared = stated_type(table, name, self.fitted.options["column_types"])
+        declared = stated_type(table, name, [*self.fitted.options["column_types"], *self.fitted.date_orders])
         before = kind or (self.fitted.files or {}).get("times", {}).get(table)
         times = np.concatenate([read_times(each, declared, before).values for each in columns])
         if name == roles.time and np.isnat(times).any():

@@ -8,6 +8,7 @@ import pytest
 
 from pyro_gsnn import InputError, NewRowPredictor, make_model
 from pyro_gsnn.__main__ import main
+from pyro_gsnn.serving.rows import RowReader
 from pyro_gsnn.tracking.store import import_mlflow
 from tests.data.database.timed_shop import CHURN, SCHEMA, read, shop, write
 from tests.results import predictions
@@ -131,3 +132,14 @@ def test_a_row_that_is_judged_once_is_answered_at_its_own_time():
     rows = pd.Index(whole.ids).get_indexer(answer.node + " @ " + answer.time)
     assert list(answer.node) == list(new["orders"].order_id.astype(str)) and rows.min() >= 0
     assert answer.p_big.to_numpy() == pytest.approx(model.predict_proba(whole)[rows, 0], abs=1e-5)
+
+
+def test_the_fits_order_of_day_and_month_holds_for_later_rows():
+    tables = parted()[0]
+    tables["orders"] = tables["orders"].assign(placed=tables["orders"].placed.dt.strftime("%d/%m/%Y"))
+    graph = read(tables, schema=SCHEMA, **CHURN)
+    reader = RowReader(graph.timeline.snapshot.frames, graph.encoding)
+    frames, _ = reader.added({"orders": [ORDER | {"placed": "02/07/2024"}, ORDER | {"order_id": 901}]})
+    assert frames["orders"].placed.tail(2).tolist() == [pd.Timestamp("2024-07-02")] * 2
+    later = read(tables | {"orders": tables["orders"].assign(placed="02/07/2024")}, encoding=graph.encoding)
+    assert later.timeline.database.latest == np.datetime64("2024-07-02")

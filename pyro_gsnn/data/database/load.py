@@ -45,6 +45,7 @@ def _open(options: DatabaseOptions, encoding: Mapping[str, Any] | None) -> Opene
             "The model wasn't fitted on a database. Give it the kind of source that the fit had."
         )
     stated_times = [item for item in options.time_column if not item.startswith("labels=")]
+    orders = remembered_in(encoding).date_orders if encoding and has_times(encoding) else []
     return open_database(
         options.database,
         encoding["database"]["schema"] if encoding else options.schema,
@@ -53,7 +54,7 @@ def _open(options: DatabaseOptions, encoding: Mapping[str, Any] | None) -> Opene
         timed=options.horizon is not None,
         fitted=encoding is not None,
         labels=options.labels,
-        column_types=options.column_types,
+        column_types=(*options.column_types, *orders),
         form=format_of("nodes", options),
     )
 

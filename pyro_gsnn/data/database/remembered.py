@@ -4,7 +4,7 @@ The encoding is JSON data, and holds neither the source's address nor any of its
 """
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from pyro_gsnn.core.options.base import flag
@@ -34,6 +34,7 @@ class Remembered:
         at_own_times: each node is asked about once, at the time of its own row.
         label_times: how the table of labels wrote its times, such as "date-dmy".
         files: for ``--nodes`` and ``--edges``, which tables they gave; None for a database.
+        date_orders: as in ``OpenedDatabase``. A few later rows may not show whether the day comes first.
     """
 
     options: dict[str, Any]
@@ -42,6 +43,7 @@ class Remembered:
     at_own_times: bool
     label_times: str | None
     files: dict[str, Any] | None
+    date_orders: list[str] = field(default_factory=list)
     version: int = VERSION
 
     @property

@@ -107,6 +107,7 @@ class OpenedDatabase:
         notes: sentences for the user, such as the evidence for an inferred key.
         warnings: sentences on what may spoil a result, such as links to rows that are missing.
         unlinked: the tables that were left out, since no links join them to the one to label.
+        date_orders: items such as ``orders.placed=date-dmy``, for the dates that were text.
     """
 
     name: str
@@ -115,6 +116,7 @@ class OpenedDatabase:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     unlinked: tuple[str, ...] = ()
+    date_orders: tuple[str, ...] = ()
 
     def ids(self, table: str) -> np.ndarray | None:
         """(rows,) the primary key as text, with the parts of a composite one joined; None without a key."""

@@ -1,7 +1,6 @@
 """Settles each table's time column, and reads it and the other dates as times."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import pandas as pd
@@ -23,17 +22,24 @@ def stated_type(table: str, column: str, column_types: Sequence[str]) -> str | N
 
 def _with_dates(
     table: str, frame: pd.DataFrame, time: str | None, column_types: Sequence[str]
-) -> pd.DataFrame:
-    """Text that can be read as dates in two ways stays text, unless it is the table's time."""
-    frame = frame.copy(deep=False)
+) -> tuple[pd.DataFrame, list[str]]:
+    """The frame, and its ``date_orders``. Text that fits two orders stays text, unless it is the time."""
+    frame, orders = frame.copy(deep=False), []
     for column in frame:
-        kind = stated_type(table, column, column_types)
-        if column == time:
-            frame[column] = as_times(table, frame[column], kind)
-        elif (kind or "date").startswith("date") and is_dates_as_text(frame[column]):
-            with suppress(InputError):
-                frame[column] = as_times(table, frame[column], kind)
-    return frame
+        values, kind = frame[column], stated_type(table, column, column_types)
+        may_be_dates = column == time or ((kind or "date").startswith("date") and is_dates_as_text(values))
+        if values.dtype.kind == "M" or not may_be_dates:
+            continue
+        try:
+            times = as_times(table, values, kind)
+        except InputError:
+            if column == time:
+                raise
+            continue
+        frame[column] = pd.Series(times.values)
+        if times.type.startswith("date-"):
+            orders.append(f"{table}.{column}={times.type}")
+    return frame, orders
 
 
 def _contradiction(opened: OpenedDatabase, table: str, column: str) -> TimeFinding | None:
@@ -69,8 +75,10 @@ def with_times(
     }
     times = {table: next(iter(stated[table].time or ()), None) for table in opened.frames}
     times |= {table: finding.column for table, finding in findings.items()}
-    frames = {table: _with_dates(table, opened.frames[table], times[table], column_types) for table in times}
-    opened = _with_time_columns(replace(opened, frames=frames), times)
+    read = {table: _with_dates(table, opened.frames[table], times[table], column_types) for table in times}
+    frames = {table: frame for table, (frame, _) in read.items()}
+    orders = tuple(order for _, own in read.values() for order in own)
+    opened = _with_time_columns(replace(opened, frames=frames, date_orders=orders), times)
     for table, finding in findings.items():
         if finding.column and not inference_times.says_creation(table, finding.column):
             findings[table] = _contradiction(opened, table, finding.column) or finding

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from pyro_gsnn.data.database.column_values import as_column
-from pyro_gsnn.data.database.times import read_times
+from pyro_gsnn.data.database.times import Times, read_times
 from pyro_gsnn.data.tables.cells import is_missing, matches, plain
 from pyro_gsnn.data.tables.features.dates import DATE_PATTERN
 from pyro_gsnn.errors import InputError
@@ -13,11 +13,9 @@ _LAST_YEAR = 2100  # numbers that would be later times are something else
 _CELLS_JUDGED = 1000  # enough to tell dates from other text
 
 
-def as_times(table: str, values: pd.Series, declared: str | None = None) -> pd.Series:
-    """A column of ``table`` as ``TIME``. ``declared`` is its type from ``--column-types``."""
-    if values.dtype.kind == "M":
-        return values
-    return pd.Series(read_times(as_column(values, f"The table {table!r}"), declared).values)
+def as_times(table: str, values: pd.Series, declared: str | None = None) -> Times:
+    """A column of ``table``, of numbers or text. ``declared`` is its type from ``--column-types``."""
+    return read_times(as_column(values, f"The table {table!r}"), declared)
 
 
 def numbers_as_times(values: pd.Series) -> pd.Series | None:
@@ -25,7 +23,7 @@ def numbers_as_times(values: pd.Series) -> pd.Series | None:
     if values.dtype.kind not in "if" or values.isna().all() or values.median() < _LEAST_NUMBER:
         return None
     try:
-        times = as_times("", values)
+        times = pd.Series(as_times("", values).values)
     except InputError:
         return None
     return times if times.median().year <= _LAST_YEAR else None

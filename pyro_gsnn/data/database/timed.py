@@ -164,7 +164,8 @@ def load_timed(
             "|".join(each.name for each, use in made.uses.items() if use == "label") or None
         )
         classes = list(given.classes) if given.task == "multi-label" else []
-        remembered = Remembered(standing, types, classes, made.at_own_times, made.label_times, files)
+        orders = list(source.opened.date_orders)
+        remembered = Remembered(standing, types, classes, made.at_own_times, made.label_times, files, orders)
         positive = CLASSES[1] if question and given.task == "class" else None
         encoding = make_encoding(remembered, source.opened.schema, positive)
     graph = Graph.from_timeline(
