@@ -22,6 +22,7 @@ class Removal:
 
     Attributes:
         nearby_kind: the place in ``Graph.kinds`` of the kind whose other nodes change; None for the node.
+        nearby_rows: those nodes. A copy holds many more, and in a small graph all.
         neighbour: a node whose link to the explained one is cut or, with ``reason.via``, all its links.
         relation: a relation, by its place, whose links at the explained node are cut.
     """
@@ -30,6 +31,7 @@ class Removal:
     columns: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     values: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
     nearby_kind: int | None = None
+    nearby_rows: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     neighbour: int | None = None
     relation: int | None = None
 
@@ -135,7 +137,8 @@ class Columns:
         surprise = abs(mean - self.means) / np.maximum(self._deviations, np.median(self._deviations))
         found = []
         for removal in self._removals(mean, np.argsort(-surprise)[:most]):
-            found.append(replace(removal, reason=self._as_nearby(removal.reason, place), nearby_kind=place))
+            reason = self._as_nearby(removal.reason, place)
+            found.append(replace(removal, reason=reason, nearby_kind=place, nearby_rows=rows))
         return found
 
     def _as_nearby(self, reason: Reason, place: int) -> Reason:

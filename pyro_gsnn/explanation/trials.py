@@ -47,14 +47,14 @@ def _with_cells(features: Any, rows: np.ndarray, columns: np.ndarray, values: np
 def _features(trial: Trial, place: int, kind: Kind, rows: np.ndarray) -> Any:
     """Of the copies of a kind's ``rows``."""
     assert kind.features is not None
-    is_node = (rows == trial.node) & (place == 0)
     cells: list[tuple[np.ndarray, ...]] = [
         (np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))
     ]
     for copy, group in enumerate(trial.groups, 1):
         for removal in group:
             if len(removal.columns) and place == (removal.nearby_kind or 0):
-                at = copy * len(rows) + np.flatnonzero(is_node if removal.nearby_kind is None else ~is_node)
+                changed = trial.node if removal.nearby_kind is None else removal.nearby_rows
+                at = copy * len(rows) + np.flatnonzero(np.isin(rows, changed))
                 cells.append(
                     (
                         at.repeat(len(removal.columns)),

@@ -51,6 +51,15 @@ def test_an_effect_is_what_removing_the_input_from_the_whole_graph_does(name, gr
         assert reason.effect == pytest.approx(probabilities.max() - after, abs=1e-3)
 
 
+def test_a_column_nearby_is_removed_from_the_nearest_nodes_alone(graph, gcn):
+    [found] = explain(gcn, graph, [7])
+    reason = next(r for r in found.reasons if r.kind == "nearby_column" and r.value is None)
+    features = sp.csr_array(graph.features).toarray()
+    features[closeness(graph.adjacency, 7, 300)[0][1:40], int(reason.name)] = 0
+    after = gcn.predict_proba(graph.replace(features=sp.csr_array(features)))[7, int(found.label)]
+    assert reason.effect == pytest.approx(found.confidence - after, abs=1e-5)
+
+
 def test_unchanged_copies_of_a_graph_get_its_prediction(graph, default):
     copies, [rows] = copies_of(graph, [Trial(5, np.arange(120), [[], []])])
     assert list(rows) == [5, 125, 245]
