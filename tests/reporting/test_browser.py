@@ -64,6 +64,8 @@ def shares(texts):
 def check_filters(page, outcome):
     ids = outcome.graph.ids
     assert listed(page)[: len(ODD_IDS)] == ODD_IDS and count(page) == 400
+    page.click(".dt-paging .next")
+    wait_for_card(page, ids[20])
     page.select_option("#filter-predicted", "3")
     assert count(page) == (outcome.predicted == 3).sum()
     page.select_option("#filter-predicted", "")
@@ -72,7 +74,7 @@ def check_filters(page, outcome):
     assert count(page) == ((outcome.confidence < 0.4005) & (outcome.review.novelty.scores > 0.205)).sum() > 0
     page.click("#node-table th:has-text('Novelty')")
     novelty = [outcome.review.novelty.scores[ids == node].round(2).item() for node in listed(page)]
-    assert novelty == sorted(novelty)
+    assert novelty == sorted(novelty) and chosen(page) == listed(page)[0]
     page.click("text=the most novel nodes")
     page.select_option("#view", "doubtful")
     assert count(page) == outcome.review.num_suspects > 0
@@ -107,7 +109,7 @@ def check_search(page, outcome):
     page.locator("#node-table tbody tr").nth(2).locator("td").last.click()
     assert chosen(page) == listed(page)[2] == page.inner_text("#node-table .chosen .link")
     page.fill("#search", "nobody")
-    assert page.locator("#card select").count() == 0
+    assert page.locator("#card select").count() == 0 and "No id" in page.inner_text("#view-note")
 
 
 def check_card(page, outcome):
@@ -252,6 +254,7 @@ def test_a_forecast_has_scores_by_period_and_each_node_its_history(tab, reported
         page.fill("#search", "c1")
         assert chosen(page) == f"c1 @ {own.time.iloc[0]}"
         heading, *rows = cells(page, "#card .past")
+        assert "may differ from the final model's" in page.inner_text("#card")
         page.locator("#card .past .link").first.click()
         wait_for_card(page, f"c1 @ {own.time.iloc[1]}")
     dates, chances, outcomes, counts = map(list, zip(*rows, strict=True))

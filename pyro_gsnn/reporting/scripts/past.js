@@ -20,6 +20,9 @@ function pastOf(example) {
   const remarks = [
     shown.length < total ? `The latest ${shown.length} of ${commas(total)} dates. ` : "",
     counts.length ? "The last columns count its rows in each table up to that date. " : "",
+    shown.some((at) => known[at] !== null && !trained[at])
+      ? "An upright prediction was made without its outcome, so it may differ from the final model's in the table. "
+      : "",
     shown.some((at) => trained[at]) ? "A prediction in italics is no test: the model learnt from its outcome." : "",
   ];
   const heading = tableRow("th", ["Date", predicted.title, "Outcome", ...counts.map(({ title }) => title)]);

@@ -44,11 +44,14 @@ function omissions(rows, matches) {
     const hiding = `“Show” or a filter hides ${commas(hidden.length)} of the matches, such as `;
     parts.unshift(hiding, nodeLink(hidden[0]), ". ", linkButton("Show all matches.", () => step(showAllMatches)), " ");
   }
+  if (!matches.length && !others.length) parts.push(`No id in this page holds “${searchText()}”. `);
   if (data.rows) parts.push("The page lists only a part of the nodes, and the search covers those.");
   return parts;
 }
 
-// The card follows the first row, so that it never stays on a node that the reader has moved on from.
+// After a search, a sort or a new page, the card must not stay on a node that the reader has moved on from.
+const showFirstRow = () => showNode(table.rows({ page: "current" }).data()[0]?.at);
+
 function showRows() {
   const matches = searched(listedNodes);
   const passing = searched(currentView()?.nodes ?? listedNodes).filter(passesFilters);
@@ -59,7 +62,6 @@ function showRows() {
   if (searchText()) table.order([]);
   table.clear();
   table.rows.add(rows.map((at) => ({ at }))).draw();
-  showNode(table.rows({ page: "current" }).data()[0]?.at);
 }
 
 function showView() {
@@ -113,8 +115,8 @@ async function setUpTable() {
       row.dataset.at = at;
       row.onclick = ({ target }) => target.closest("button") || goToNode(at);
     },
-    drawCallback: markChosenRow,
   });
+  table.on("draw", showFirstRow);
   setUpFilters();
   byId("view").onchange = showView;
   chooseView(["likeliest", "asked"].find((key) => key in views) ?? "");
