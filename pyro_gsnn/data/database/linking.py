@@ -13,6 +13,8 @@ from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Database, DatabaseTable, Link
 from pyro_gsnn.graph.database import NO_ROW, TIME
 
+_CHOICE = 1.1  # rows for each that they refer to; with fewer, two tables are one to one
+
 
 def _times(source: DatabaseSource, name: str, reading: Reading) -> np.ndarray | None:
     if (column := source.opened.schema[name].time) is None:
@@ -94,9 +96,36 @@ def _with_events_time(table: DatabaseTable, database: Database, kind: str, readi
     return replace(table, time=np.fmax.reduce(times))
 
 
+def _picks_own_event(table: DatabaseTable, link: Link, database: Database) -> bool:
+    """Whether a link chooses one among the rows that refer to its own, as ``last_order_id`` does."""
+    parent, filled = database.tables[link.parent], np.flatnonzero(link.rows != NO_ROW)
+    if parent.time is None or not len(filled):
+        return False
+    return any(
+        (back.rows[link.rows[filled]] == filled).mean() > 0.5
+        and (back.rows != NO_ROW).sum() > _CHOICE * len(np.unique(back.rows[back.rows != NO_ROW]))
+        for back in parent.links.values()
+        if back.parent == table.name and back is not link
+    )
+
+
+def _without_updated_links(table: DatabaseTable, database: Database, reading: Reading) -> DatabaseTable:
+    """That a customer's last order is already known at some time tells that no other will follow."""
+    links = dict(table.links)
+    for name, link in table.links.items():
+        if _picks_own_event(table, link, database):
+            del links[name]
+            reading.warnings.append(
+                f"{table.name}.{name} picks one of the rows of {link.parent!r} that refer to its own, so it "
+                "was set after them and may hold the future. It is not followed."
+            )
+    return replace(table, links=links)
+
+
 def link_tables(source: DatabaseSource, reading: Reading) -> Database:
     """The database with its ids, links and times, and as yet no other columns."""
-    tables = {name: _bare_table(source, name, reading) for name in source.tables}
+    stated = Database({name: _bare_table(source, name, reading) for name in source.tables})
+    tables = {name: _without_updated_links(each, stated, reading) for name, each in stated.tables.items()}
     database = Database(dict(tables))
     for name, each in database.tables.items():
         if name in source.implied:

@@ -274,3 +274,15 @@ def test_a_date_that_was_written_afterwards_is_left_out(name, filled, flags, is_
     loaded = load(tables, **CHURN, **flags)
     assert (name in loaded.graph.timeline.nodes.columns) == is_read
     assert says(loaded.reading.warnings, f"customers.{name} is later", "Unless" if is_read else "left out")
+
+
+def test_a_link_to_the_last_of_a_nodes_own_events_is_not_followed():
+    tables = shop()
+    last = tables["orders"].sort_values("placed").groupby("customer_id")["order_id"].last()
+    tables["customers"]["last_order"] = tables["customers"]["customer_id"].map(last)
+    schema = SCHEMA | {"customers": SCHEMA["customers"] | {"links": {"last_order": "orders"}}}
+    loaded = load(tables, schema=schema, **CHURN)
+    timeline = loaded.graph.timeline
+    assert not timeline.nodes.links and list(timeline.nodes.columns) == ["plan"]
+    assert "customer_id" in timeline.database.tables["orders"].links
+    assert says(loaded.reading.warnings, "customers.last_order", "not followed")
