@@ -36,7 +36,7 @@ ColumnTypes = dict[str, dict[str, str]]
 
 _GUESSED_FROM = 20_000  # rows; guessing runs several patterns over each, and more would change little
 _LEFT_OUT = {"id": "looks like an id", "empty": "no values", "later": "holds the future"}
-_NAMES_A_TIME = re.compile(r"(?i:date|time|epoch|(?:^|[\s_])(?:at|on|ts)$)|[a-z]At$")
+_NAMES_A_TIME = re.compile(r"(?i:date|time|epoch|(?:^|[\s_])(?:at|on|ts)$|^[a-z]+ed$)|[a-z]At$")
 # From 1985 to 2096, in seconds and in milliseconds.
 _EPOCH_RANGES = ((0.5e9, 4e9), (0.5e12, 4e12))
 _FEW_LATER = 0.01  # of a column's dates; fewer that follow their row's time are slips in the data

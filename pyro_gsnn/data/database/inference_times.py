@@ -9,7 +9,7 @@ from pyro_gsnn.data.database import inference_names as names
 from pyro_gsnn.data.database.schema import Schema
 from pyro_gsnn.data.database.time_values import is_dates_as_text, numbers_as_times
 
-_TIME_WORDS = {"date", "time", "timestamp", "datetime", "ts", "dt", "day", "at", "on", "utc", "epoch", "unix"}
+_TIME_WORDS = {*names.words("date time timestamp datetime ts dt day at on utc epoch unix")}
 _BIRTH = ("birth", "dob", "born", "bday", "dateofbirth")
 _CREATION = (
     *("creat", "insert", "record", "added", "sign", "join", "regist", "enrol", "hire", "since", "open"),
@@ -24,6 +24,7 @@ _OUTCOMES = (
 _AFTERWARDS = (*_PLANNED, *_OUTCOMES, "end", "until", "next", "renew")
 _VERBS = {"payment": "paid", "sale": "sold"}  # where a table's own event doesn't begin as its name does
 _SHARED_LETTERS = 4  # ship-ments and ship-ped
+_FIRST_YEAR = 1985  # few logs of events that count seconds are older
 _MOSTLY = 0.95  # a few rows may lack a time, or have a wrong one
 
 
@@ -52,8 +53,12 @@ def holds_times(values: pd.Series) -> bool:
     if values.dtype.kind == "M" or is_dates_as_text(values):
         return True
     found = names.words(str(values.name))
-    is_named = bool(_TIME_WORDS & {*found}) or found in (("created",), ("updated",))
-    return is_named and numbers_as_times(values) is not None
+    if _TIME_WORDS & {*found} or found in (("created",), ("updated",)):
+        return numbers_as_times(values) is not None
+    # ``placed`` and ``joined`` are times, but ``received`` may be bytes, which would reach back to 1970.
+    is_event = len(found) == 1 and (found[0].endswith("ed") or found[0] in ("signup", "sent", "start"))
+    times = numbers_as_times(values) if is_event else None
+    return times is not None and times.quantile(1 - _MOSTLY).year >= _FIRST_YEAR
 
 
 def _names_own_event(table: str, column: str) -> bool:

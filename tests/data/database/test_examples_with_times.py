@@ -286,3 +286,13 @@ def test_a_link_to_the_last_of_a_nodes_own_events_is_not_followed():
     assert not timeline.nodes.links and list(timeline.nodes.columns) == ["plan"]
     assert "customer_id" in timeline.database.tables["orders"].links
     assert says(loaded.reading.warnings, "customers.last_order", "not followed")
+
+
+@pytest.mark.parametrize("name", ["ts", "order_ts", "placed"])
+def test_a_time_in_milliseconds_is_inferred_as_a_date_would_be(name):
+    tables = shop()
+    expected = answers(load(tables, **CHURN).graph)
+    orders = tables["orders"]
+    orders[name] = orders.pop("placed").astype("datetime64[ms]").astype("int64")
+    orders["received"] = np.arange(300) * 10**7
+    assert answers(load(tables, schema=None, **CHURN).graph) == expected
