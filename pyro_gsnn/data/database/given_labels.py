@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from pyro_gsnn.core.options.database import DatabaseOptions
 from pyro_gsnn.data.database.column_values import from_cells
+from pyro_gsnn.data.database.inference_names import names_table
 from pyro_gsnn.data.database.key_values import matching_rows
 from pyro_gsnn.data.database.labelled import LabelledExamples
 from pyro_gsnn.data.database.tables import ColumnFlags, DatabaseSource
@@ -76,8 +77,11 @@ def _id_columns(table: Table, source: DatabaseSource, named: Sequence[str]) -> l
             return columns
     if not table.header:
         return table.columns[:1]
+    if len(columns := [each for each in table.columns if names_table(each.name, source.kind)]) == 1:
+        return columns
+    own = "" if key == ("id",) else f", or in {listed(list(key))}"
     raise InputError(
-        f"{table.source} needs the ids of {source.kind!r} in a column named 'id', or in {listed(list(key))}. "
+        f"{table.source} needs the ids of {source.kind!r} in a column named 'id'{own}. "
         f"Rename one, or give --id-column. {table.choices()}"
     )
 

@@ -296,3 +296,10 @@ def test_a_time_in_milliseconds_is_inferred_as_a_date_would_be(name):
     orders[name] = orders.pop("placed").astype("datetime64[ms]").astype("int64")
     orders["received"] = np.arange(300) * 10**7
     assert answers(load(tables, schema=None, **CHURN).graph) == expected
+
+
+def test_the_labels_ids_may_be_named_after_their_table():
+    tables = shop()
+    tables["customers"] = tables["customers"].rename(columns={"customer_id": "id"})
+    given = labels().set_axis(["customer_id", "date", "churned"], axis=1)
+    assert load(tables, schema=None, labels=given, **ASKED).graph.known.sum() == 20
