@@ -11,6 +11,7 @@ from pyro_gsnn.data.database.times import NEVER
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.timeline_facts import period
 from pyro_gsnn.graph import Database
+from pyro_gsnn.graph.parts import NODE
 from pyro_gsnn.graph.timeline import iso_time
 
 _FEW_IDLE = 0.05  # of the examples; fewer change a base rate or a score little
@@ -22,7 +23,8 @@ def _question_facts(
 ) -> list[tuple[str, str]]:
     active = "" if population.span is None else f" that were active in the last {span_words(population.span)}"
     asked = question.words(span_words(given.examples.horizon))
-    facts = [("Question", f"For each of the {population.kind}{active}: {asked}")]
+    nodes = "nodes" if population.kind == NODE else population.kind
+    facts = [("Question", f"For each of the {nodes}{active}: {asked}")]
     if len(answers := given.labels[given.visible]):
         times = given.examples.time[given.visible]
         latest = answers[times == times.max()]

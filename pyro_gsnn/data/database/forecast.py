@@ -29,6 +29,7 @@ _COMPARISONS = {
     ">=": (operator.ge, "at least"),
 }
 _NOUNS = {"sum": "sum", "mean": "mean", "min": "least", "max": "greatest"}
+_ZERO_OF_NONE = ("count", "sum")  # the others give a node without rows no label
 # Dates go back until there are this many examples, which a fit takes in under a minute,
 _ENOUGH_EXAMPLES = 50_000
 # and this many dates, so that forward folds have some to train on and several to score.
@@ -55,7 +56,7 @@ class Question:
         """(nodes,) the number for each over (start, end]; NaN for the mean, min or max of no values."""
         window, function = self.rows.within(start, end), self.forecast.function
         reduced = pd.Series(self.values[window]).groupby(self.rows.node[window]).agg(function)
-        of_none = 0.0 if function in ("count", "sum") else np.nan
+        of_none = 0.0 if function in _ZERO_OF_NONE else np.nan
         return reduced.astype(float).reindex(nodes, fill_value=of_none).to_numpy()
 
     def words(self, horizon: str) -> str:
@@ -65,9 +66,10 @@ class Question:
         subject = f"the number of its {rows}"
         if asked.column is not None:
             subject = f"the {_NOUNS[asked.function]} of {asked.column} over its {rows}"
+        condition = "" if asked.function in _ZERO_OF_NONE else ", if it has any"
         if asked.comparison is None:
-            return f"what will be {subject}?"
-        return f"will {subject} be {_COMPARISONS[asked.comparison][1]} {asked.threshold:.12g}?"
+            return f"what will be {subject}{condition}?"
+        return f"will {subject} be {_COMPARISONS[asked.comparison][1]} {asked.threshold:.12g}{condition}?"
 
 
 def _path(forecast: Forecast, database: Database, kind: str) -> LinkPath:

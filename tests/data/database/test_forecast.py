@@ -189,3 +189,8 @@ def test_the_mean_position_of_formula_1(data_dir):
         made = answers(read(folder, forecast="mean(results.positionOrder)", at=at, **options))
         shared |= {key: value for key, value in made.items() if key in given and value is not None}
     assert shared == pytest.approx(given)
+
+
+def test_the_question_says_that_a_mean_needs_rows():
+    facts = dict(load(shop(), **CHURN | {"forecast": "mean(orders.amount) > 40"}).reading.facts)
+    assert facts["Question"].endswith("be above 40, if it has any?")
