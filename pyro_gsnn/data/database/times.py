@@ -155,7 +155,7 @@ def _of_text(column: Column, declared: str | None, before: str | None) -> Times:
             "is not a time. Write it as 2024-03-01 or 2024-03-01 14:30:00, perhaps with an offset such as "
             "+01:00, or blank it.",
         )
-    days, order = read_dates(column, declared or "date", before)
+    days, order = read_dates(column, declared or "date", before, "Correct or blank it.")
     # Days as floats hold a time to within a microsecond or so, which rounding takes off again.
     milliseconds = np.rint(np.nan_to_num(days) * 86_400e3).astype(np.int64).astype("datetime64[ms]")
     return Times(np.where(np.isnan(days), NEVER, milliseconds), order, zone)

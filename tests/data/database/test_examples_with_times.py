@@ -303,3 +303,10 @@ def test_the_labels_ids_may_be_named_after_their_table():
     tables["customers"] = tables["customers"].rename(columns={"customer_id": "id"})
     given = labels().set_axis(["customer_id", "date", "churned"], axis=1)
     assert load(tables, schema=None, labels=given, **ASKED).graph.known.sum() == 20
+
+
+def test_an_impossible_date_gets_only_a_cure_that_a_time_can_take():
+    tables = shop()
+    tables["orders"]["placed"] = ["2024-02-30", *tables["orders"]["placed"].astype(str)[1:]]
+    with pytest.raises(InputError, match=r"'2024-02-30' is not a date .* Correct or blank it\.$"):
+        load(tables, **CHURN)

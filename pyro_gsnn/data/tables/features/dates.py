@@ -37,7 +37,9 @@ def cure_of(column: Column, before: str | None) -> str:
     return f"Correct or blank it, or {verb} --column-types {column.spelling}=category."
 
 
-def read_dates(column: Column, kind: str, before: str | None = None) -> tuple[np.ndarray, str]:
+def read_dates(
+    column: Column, kind: str, before: str | None = None, cure: str | None = None
+) -> tuple[np.ndarray, str]:
     """The days, and the type that names their order. ``before`` settles an order that the cells don't."""
     codes, distinct = coded(plain(column.text))
     cells, present = pd.Series(to_numpy(distinct), dtype=object), ~is_missing(distinct)
@@ -47,7 +49,9 @@ def read_dates(column: Column, kind: str, before: str | None = None) -> tuple[np
     faults = {order: np.isnan(days) & present for order, days in readings.items()}
     best = min(orders, key=lambda order: (faults[order].sum(), order != before))
     if faults[best].any():
-        column.refuse(faults[best][codes], f"is not a date like the others. {cure_of(column, before)}")
+        column.refuse(
+            faults[best][codes], f"is not a date like the others. {cure or cure_of(column, before)}"
+        )
     if len(orders) == 2 and best != before and not any(fault.any() for fault in faults.values()):
         differ = (readings["date-dmy"] != readings["date-mdy"]) & present
         if differ.any() and not all("." in cell for cell in ordered):  # with points, the day comes first
