@@ -109,8 +109,8 @@ def _holds_the_future(
     problem = f"{name} is later than its row's time in {later.sum():,} of {len(dates):,} rows"
     if not is_chosen and is_set_afterwards(column, filled.mean()):
         reading.warnings.append(
-            f"{problem}, and seems to tell what came next, so it is left out. So should any column be that "
-            f"was set with it, such as a status: name those in --ignore-columns. If {column!r} was set in "
+            f"{problem}, and seems to tell what came next, so it is left out. Name in --ignore-columns "
+            f"any column that was set with it, such as a status. If {column!r} was set in "
             f"advance, give --column-types {name}=date."
         )
         return True
