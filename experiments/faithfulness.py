@@ -4,21 +4,27 @@ python -m experiments.faithfulness planted
 python -m experiments.faithfulness removal --dataset cora
 python -m experiments.faithfulness seconds --dataset pubmed
 python -m experiments.faithfulness page --dataset cora
+python -m experiments.faithfulness result --result out/shop
 """
 
 import argparse
+import json
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from pyro_gsnn import explain, load_dataset, make_model
+from pyro_gsnn.commands.recall import recall_for_model
+from pyro_gsnn.commands.saved_model import add_loading_flags, load_named_model
+from pyro_gsnn.commands.source import add_source_flags, read_source
 from pyro_gsnn.evaluation.tasks import task_of
 from pyro_gsnn.explanation.estimates.of_graph import GraphEstimator
 from pyro_gsnn.explanation.explainer import Explainer
 from pyro_gsnn.explanation.question import Questions
-from pyro_gsnn.explanation.reasons import Reason
+from pyro_gsnn.explanation.reasons import Explanation, Reason
 from pyro_gsnn.graph import Block, Graph, Split
 
 DECIDERS = ("column", "word", "neighbour")
@@ -89,20 +95,55 @@ def estimated(model: Any, graph: Graph, most: int = 6) -> list[list[Reason]]:
     return estimator.reasons(rows, Questions.of(task, answers), most).by_node(len(rows))
 
 
-def page_figures(model: Any, graph: Graph, count: int) -> dict[str, float]:
-    """How the report's reasons agree with those of ``explain``, and what removing them does."""
-    reasons = estimated(model, graph)
-    rows = np.random.default_rng(0).choice(graph.known_split.test, count, replace=False)
-    shown = [list(map(str, reasons[row])) for row in rows]
-    measured = [list(map(str, found.reasons)) for found in explain(model, graph, rows)]
-    pairs = [(ours, theirs) for ours, theirs in zip(shown, measured, strict=True) if theirs]
-    figures = {
+def agreement(shown: list[list[str]], found: list[Explanation]) -> dict[str, float]:
+    """The share of the nodes at which the first reason of ``explain`` is among the first that are shown."""
+    pairs = [(ours, str(each.reasons[0])) for ours, each in zip(shown, found, strict=True) if each.reasons]
+    return {
         f"explain's first among the first {most}": float(
-            np.mean([theirs[0] in ours[:most] for ours, theirs in pairs])
+            np.mean([first in ours[:most] for ours, first in pairs])
         )
         for most in (1, 3, 6)
     }
+
+
+def page_figures(model: Any, graph: Graph, count: int) -> dict[str, float]:
+    """How the report's reasons agree with those of ``explain``, and what removing them does."""
+    started = time.process_time()
+    reasons = estimated(model, graph)
+    figures = {"CPU seconds for all nodes": time.process_time() - started}
+    rows = np.random.default_rng(0).choice(graph.known_split.test, count, replace=False)
+    figures |= agreement([list(map(str, reasons[row])) for row in rows], explain(model, graph, rows))
     return figures | removal_drops(model, graph, count, reasons)
+
+
+def _model_and_graph(result: Path) -> tuple[Any, Graph]:
+    """As ``pyro-gsnn explain OUT`` reads them."""
+    parser = argparse.ArgumentParser()
+    add_loading_flags(parser)
+    add_source_flags(parser, split=False)
+    arguments = parser.parse_args([], argparse.Namespace(result=str(result), model=None))
+    recall_for_model(arguments, later=False)
+    model = load_named_model(arguments)
+    return model, read_source(arguments, model.encoding_).graph
+
+
+def result_figures(result: Path, count: int) -> dict[str, float]:
+    """How the reasons in a result's own report.html agree with ``explain``, at unlabelled nodes."""
+    model, graph = _model_and_graph(result)
+    page = (result / "report.html").read_text(encoding="utf-8")
+    data = json.loads(page.split('id="data">')[1].split("</script>")[0])
+    unlabelled = [at for at in range(data["listed"]) if data["columns"]["given"]["values"][at] is None]
+    places = np.random.default_rng(0).permutation(unlabelled)[:count]
+    texts, pairs = data["reasons"]["texts"], data["reasons"]["nodes"]
+    # With times, an id ends in its date, and the unlabelled examples are the latest.
+    nodes = [data["ids"][at].rsplit(" @ ")[0] if graph.timeline else data["ids"][at] for at in places]
+    found = explain(model, graph, nodes)
+    figures = agreement([[texts[text] for text in pairs[at][::2]] for at in places], found)
+    if not graph.timeline:
+        started = time.process_time()
+        estimated(model, graph)
+        figures["CPU seconds for all nodes"] = time.process_time() - started
+    return figures
 
 
 def removal_drops(
@@ -160,7 +201,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("study", choices=("planted", "removal", "seconds", "page"))
+    parser.add_argument("study", choices=("planted", "removal", "seconds", "page", "result"))
+    parser.add_argument("--result", type=Path, default="out", help="The folder of a fit.")
     parser.add_argument("--dataset", default="cora")
     parser.add_argument("--model", default="gsnn")
     parser.add_argument("--nodes", type=int, default=40)
@@ -176,10 +218,15 @@ def main() -> None:
             figures[f"{decider}: first"] = first_reason_is_right(
                 model, graph, truth, decider, arguments.nodes
             )
+    elif arguments.study == "result":
+        figures = result_figures(arguments.result, arguments.nodes)
     else:
         graph = load_dataset(arguments.dataset)
         study = {"removal": removal_drops, "seconds": cpu_seconds, "page": page_figures}[arguments.study]
-        figures = study(make_model(arguments.model).fit(graph), graph, arguments.nodes)
+        started = time.process_time()
+        model = make_model(arguments.model).fit(graph)
+        figures = {"CPU seconds of the fit": time.process_time() - started}
+        figures |= study(model, graph, arguments.nodes)
     for name, value in figures.items():
         print(f"{name:<36}{value:.3f}")
 
