@@ -46,7 +46,7 @@ def _firefox_settings(closed_port):
 
 
 @contextmanager
-def launched(name):
+def launched(name, downloads=None):
     """A tab of the browser, or else a skip. A new tab is slow, so tests share this one."""
     path = next(filter(None, map(shutil.which, PROGRAMS[name])), None)
     if path is None:
@@ -55,14 +55,17 @@ def launched(name):
     with playwright.sync_playwright() as driver, socket.socket() as held:
         if name == "chromium":
             flags = ["--no-first-run", *(f"--disable-{feature}" for feature in _CHROMIUM_OFF)]
-            browser = driver.chromium.launch(executable_path=path, args=flags)
+            browser = driver.chromium.launch(executable_path=path, args=flags, downloads_path=downloads)
             tab = browser.new_page(offline=True)
         else:
             held.bind(("127.0.0.1", 0))
             settings = _firefox_settings(held.getsockname()[1])
             # This channel speaks WebDriver BiDi, which needs no patched build.
             browser = driver.firefox.launch(
-                channel="moz-firefox", executable_path=path, firefox_user_prefs=settings
+                channel="moz-firefox",
+                executable_path=path,
+                firefox_user_prefs=settings,
+                downloads_path=downloads,
             )
             try:
                 tab = browser.new_page()
@@ -99,6 +102,20 @@ def watched(tab):
         for event, listener in listeners.items():
             tab.remove_listener(event, listener)
     assert not faults
+
+
+def downloaded(page, button, folder):
+    """The file that a click brings. In Firefox, Playwright has no event for a file that a page makes."""
+    if page.context.browser.browser_type.name == "chromium":
+        with page.expect_download() as download:
+            page.click(button)
+        return download.value.path().read_bytes()
+    page.click(button)
+    for _ in range(100):
+        if files := [file for file in folder.glob("*.csv") if file.stat().st_size]:
+            return files[0].read_bytes()
+        page.wait_for_timeout(200)
+    pytest.fail("No file came.")
 
 
 def with_charts(path, *sections):

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.data.tables import load_tables
 from tests.job.busy_shop import shop
-from tests.reporting.browsers import PROGRAMS, launched, opened, watched, with_charts
+from tests.reporting.browsers import PROGRAMS, downloaded, launched, opened, watched, with_charts
 from tests.reporting.conftest import ODD_COLUMN, ODD_IDS, TUTORIAL, department_tables
 
 # How MLflow's artifact viewer shows a page.
@@ -23,9 +23,14 @@ MLFLOW_FRAME = """html => {
 }"""
 
 
+@pytest.fixture(scope="module")
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
 @pytest.fixture(scope="module", params=PROGRAMS)
-def tab(request):
-    with launched(request.param) as tab:
+def tab(request, downloads):
+    with launched(request.param, downloads) as tab:
         yield tab
 
 
@@ -140,16 +145,14 @@ def give_labels(page, outcome):
     return [*asked, doubtful], [names[0], 'new, "odd" class', names[7], names[corrected]]
 
 
-def test_a_reader_explores_labels_and_fits_again(tab, reported, tmp_path):
+def test_a_reader_explores_labels_and_fits_again(tab, reported, downloads, tmp_path):
     outcome, path = reported("departments")
     with opened(tab, path) as page:
         for check in (check_filters, check_matrix, check_search, check_card):
             check(page, outcome)
         rows, labels = give_labels(page, outcome)
         page.reload()
-        with page.expect_download() as download:
-            page.click("#download")
-        download.value.save_as(tmp_path / "labels.csv")
+        (tmp_path / "labels.csv").write_bytes(downloaded(page, "#download", downloads))
     assert "\n'=1+1," in (tmp_path / "labels.csv").read_text(encoding="utf-8")
     refit = load_tables(TableOptions(**department_tables(), labels=tmp_path / "labels.csv"))
     before, after = outcome.graph, refit.graph
