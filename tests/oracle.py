@@ -17,6 +17,7 @@ def oracle(graph, prediction, positive=None, classes=None):
         positive_=positive,
         given_labels_=GivenLabels.of(graph),
         encoding_=None,
+        timed_fit_=None,
         options=SimpleNamespace(seed=0),
         require_fitted=lambda: None,
         embed=lambda graph: None,

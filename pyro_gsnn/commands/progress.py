@@ -26,13 +26,15 @@ def _bar(description: str, total: float | None) -> Iterator[Update]:
     )
     columns = title, BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), note_column
     with ExitStack() as opened:
-        if not _SHOWN:
+        is_inner = bool(_SHOWN)
+        if not is_inner:
             display = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
             _SHOWN.append(opened.enter_context(display))
             opened.callback(_SHOWN.clear)
         bar = _SHOWN[0]
         task = bar.add_task(description, total=total, note="")
-        opened.callback(bar.remove_task, task)
+        if is_inner:
+            opened.callback(bar.remove_task, task)
         yield lambda completed, note="": bar.update(task, completed=completed, note=note)
 
 

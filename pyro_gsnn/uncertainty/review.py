@@ -199,4 +199,4 @@ class Review:
             yield "With times, label_next and label_doubt are off: they would judge examples by later ones."
         if count := self.num_suspects:
             looks = "label looks" if count == 1 else "labels look"
-            yield f"{count:,} given {looks} doubtful: see the report, or the column label_doubt."
+            yield f"{count:,} given {looks} doubtful: see the column label_doubt."

@@ -42,7 +42,7 @@ def outcome_of_guessing(guess):
     prediction = Prediction(np.eye(2)[guess(graph.labels)], np.zeros(400))
     model = make_model("mlp", epochs=1).fit(graph)
     model.predict_distribution = lambda graph: prediction
-    with patch("pyro_gsnn.job.assess.trees_rival", return_value=None):
+    with patch("pyro_gsnn.job.rivals.trees_rival", return_value=None):
         return assess(model, as_loaded(graph), RunOptions(), None, None)
 
 

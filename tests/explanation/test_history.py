@@ -42,7 +42,13 @@ def test_counts_are_those_of_the_tables(fitted):
 
 def test_an_effect_is_what_making_its_topic_typical_does(fitted):
     model, graph = fitted
-    [found], row = explain(model, graph, "c3"), list(graph.ids).index("c3 @ 2024-08-01")
+    found, reason = next(
+        (found, reason)
+        for found in explain(model, graph, IDS)
+        for reason in found.reasons
+        if (reason.source, reason.name) == ("orders", "count")
+    )
+    row = list(graph.ids).index(f"{found.node} @ 2024-08-01")
     assert found.confidence == pytest.approx(model.predict_proba(graph)[row, 1], abs=1e-5)
     graph = model.with_features(graph)
     counts = [
@@ -52,7 +58,6 @@ def test_an_effect_is_what_making_its_topic_typical_does(fitted):
         for spec in model.feature_specs_
     ]
     without = graph.replace(features=graph.features * ~np.array(counts), blocks=graph.blocks)
-    [reason] = [each for each in found.reasons if (each.source, each.name) == ("orders", "count")]
     assert reason.effect == pytest.approx(found.confidence - model.predict_proba(without)[row, 1], abs=1e-4)
     assert sum(counts) > 3 and Topics(model.history_plan_).masks.sum(axis=0).tolist() == [1] * len(counts)
 

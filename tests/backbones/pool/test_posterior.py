@@ -140,4 +140,4 @@ def test_pinning_all_holds_the_weights_at_the_priors(graph):
     gsnn = GSNN(epochs=3, pin="all", device="cpu").fit(graph)
     assert gsnn.summary_["z_weight_diffusion"] == pytest.approx(gsnn.summary_["z_weight_trees"])
     with pytest.raises(InputError, match="choose from"):
-        GSNN(members=["forest"])
+        GSNN(members=["bushes"])
