@@ -1,0 +1,1 @@
+"""Makes the weights of ``--prior learned``: python -m experiments.prior --help"""
