@@ -58,7 +58,7 @@ class Case:
         return cls(
             graph.name,
             start.plan.statistics,
-            [member.title for member in backbone.pool.members],
+            [member.title if member.title == "own columns" else member.saved_name() for member in backbone.pool.members],
             backbone.networks.p_net.prior_weights,
             seen.inputs,
             seen.labels,

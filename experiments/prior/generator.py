@@ -12,7 +12,7 @@ from pyro_gsnn.graph import Graph, Kind, Relation, draw_split
 
 Random = np.random.Generator
 _CLASSES = (2, 2, 2, 2, 3, 3, 4, 4, 5, 5, 6, 7, 8, 12)
-_MOST_LABELS = 240
+_MOST_LABELS = 160
 _DIMENSIONS = 6  # of the space in which near nodes are linked
 
 
@@ -40,7 +40,7 @@ class Nodes:
 
     @classmethod
     def draw(cls, rng: Random) -> "Nodes":
-        size, classes = round(_between(rng, 300, 1000)), rng.choice(_CLASSES)
+        size, classes = round(_between(rng, 250, 700)), rng.choice(_CLASSES)
         shares = softmax(rng.normal(size=classes) * rng.choice([0, 0.4, 0.8, 1.3]))
         shares = 0.88 * shares + 0.12 / classes
         labels = _cut(rng.random(size), shares)
@@ -179,7 +179,7 @@ def thresholds(rng: Random, nodes: Nodes) -> Graph:
         terms.append((term - term.mean()) / (term.std() + 1e-9))
     scores = (np.sum, np.sum, np.min)[rng.integers(3)](terms, axis=0)
     scores += rng.normal(size=len(nodes)) * _between(rng, 0.1, 1)
-    return graph.replace(features=columns, labels=_cut(scores, nodes.shares))
+    return Graph(graph.relations[0].edges, columns, _cut(scores, nodes.shares))
 
 
 def useless_edges(rng: Random, nodes: Nodes) -> Graph:
