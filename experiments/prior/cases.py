@@ -45,20 +45,20 @@ class Case:
     @classmethod
     def of(cls, graph: Graph, seed: int, scored: int) -> Self:
         """Fit the default's members as ``GSNN.fit`` does, but infer no z. Up to ``scored`` test nodes are kept."""
-        options, known = GSNNOptions(seed=seed), graph.for_fitting()
+        options, known = GSNNOptions(prior="learned", seed=seed), graph.for_fitting()
         rows = np.random.default_rng(seed).permutation(graph.known_split.test)[:scored]
         with isolated(seed, _CPU):
             known = InputTransform.fit(known, merges=False)(known)
             start = PoolBackbone.start(known, options, _CPU, parallel=False)
             for epoch in range(options.epochs):
                 start.plan.advance(epoch, Alone())
-            start.plan.closing_rates()
+            start.plan.finish_members()
             backbone, seen = start.backbone, start.plan.batch_for(0)
             on_test = backbone.batch_at(known, known, rows)[0].inputs.first(len(rows))
         return cls(
             graph.name,
-            start.plan.statistics,
-            [member.title if member.title == "own columns" else member.saved_name() for member in backbone.pool.members],
+            start.plan.expectation.statistics,
+            start.plan.expectation.roles,
             backbone.networks.p_net.prior_weights,
             seen.inputs,
             seen.labels,

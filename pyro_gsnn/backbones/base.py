@@ -80,8 +80,8 @@ class Backbone(ABC):
         """The moments by single members, if it has any."""
         return {}
 
-    def describe(self, z: Tensor) -> tuple[list[str], dict[str, float]]:
-        """What these draws of z say, in words and in numbers."""
+    def describe(self, z: Tensor, prior: object) -> tuple[list[str], dict[str, float]]:
+        """What these draws of z say, beside the program's ``prior``, in words and in numbers."""
         return [], {}
 
     def embed(self, graph: Graph) -> Tensor | None:

@@ -189,7 +189,7 @@ class GSNN(Classifier[GSNNOptions]):
             self.z_, kl = draw_z(program, plan.batch_for(0), options.samples)
         self._fitted = _Fitted(start.backbone, self.device_, program, options, start.probe_guess)
         self._drawn_from = self._fitted.digest()
-        findings, figures = start.backbone.describe(self.z_)
+        findings, figures = start.backbone.describe(self.z_, program.prior)
         self.findings_ = [*findings, *start.findings]
         self.summary_ = {"batch_size": plan.batch_size, **start.figures, **figures, "kl_z": kl}
         if start.held_out_nodes is not None and len(start.held_out_nodes):

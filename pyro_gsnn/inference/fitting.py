@@ -69,7 +69,7 @@ def _settle(program: Program, plan: TrainingPlan, optimiser: Adam, label_draws: 
     closing = Stepper(program, optimiser, label_draws, plan.particles, Alone())
     rates = [group["lr"] for group in optimiser.param_groups]
     program.train()
-    for factor in plan.closing_rates():
+    for factor in plan.closing_rates(program):
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * factor
         closing.step(plan.batch_for(0))

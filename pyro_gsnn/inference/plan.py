@@ -39,7 +39,7 @@ class TrainingPlan(ABC):
         """What ``advance`` trains."""
         return []
 
-    def closing_rates(self) -> Iterable[float]:
+    def closing_rates(self, program: Program) -> Iterable[float]:
         """After the last epoch, SVI takes a step at each of these multiples of its rate."""
         return ()
 

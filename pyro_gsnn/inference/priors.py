@@ -56,6 +56,30 @@ class StandardPrior(Prior):
         return self.standard_normal(labelled)
 
 
+class LearnedPrior(Prior):
+    """A Normal with what the backbone expects of this graph; Normal(0, I) if it has no expectation.
+
+    The pool's comes from a network that was trained once, on generated graphs. A model saves the mean and the
+    spread that it was given, so it doesn't depend on that network afterwards.
+    """
+
+    loc: Tensor
+    scale: Tensor
+
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__(sizes)
+        self.register_buffer("loc", torch.zeros(sizes.latent))
+        self.register_buffer("scale", torch.ones(sizes.latent))
+
+    def expect(self, loc: Tensor, scale: Tensor) -> None:
+        """Set the (latent,) mean and spread."""
+        self.loc.copy_(loc)
+        self.scale.copy_(scale)
+
+    def forward(self, labelled: Labelled) -> dist.TorchDistribution:
+        return dist.Normal(self.loc, self.scale).to_event(1)
+
+
 class ConditionalPrior(Prior):
     """A Normal from pooling over the labelled nodes alone, as in a neural process."""
 
@@ -110,6 +134,7 @@ def _require_count(name: str, value: int) -> None:
 
 PRIORS: dict[str, type[Prior]] = {
     "standard": StandardPrior,
+    "learned": LearnedPrior,
     "conditional": ConditionalPrior,
     "mixture": MixturePrior,
     "flow": FlowPrior,

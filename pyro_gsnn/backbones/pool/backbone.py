@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from pyro_gsnn.backbones.base import Backbone, Start
-from pyro_gsnn.backbones.pool.findings import describe
+from pyro_gsnn.backbones.pool.findings import against_prior, describe
 from pyro_gsnn.backbones.pool.member import Member, Training, find_member
 from pyro_gsnn.backbones.pool.networks import PoolInputs, PoolPNet, PoolQNet1, PoolQNet2, Scales, centred
 from pyro_gsnn.backbones.pool.plan import PoolPlan
@@ -26,6 +26,7 @@ from pyro_gsnn.graph import Graph
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.likelihoods import LIKELIHOODS
 from pyro_gsnn.inference.networks import Networks, Sizes
+from pyro_gsnn.inference.priors import LearnedPrior
 from pyro_gsnn.nn.frozen import flatten, rebuild
 
 
@@ -203,8 +204,8 @@ class PoolBackbone(Backbone):
         outputs = (batch.inputs.evidence[at] + batch.inputs.base)[: batch.nodes]
         return {"trees": self.networks.likelihood.alone(outputs, errors)}
 
-    def describe(self, z: Tensor) -> tuple[list[str], dict[str, float]]:
-        return describe(
+    def describe(self, z: Tensor, prior: object) -> tuple[list[str], dict[str, float]]:
+        sentences, figures = describe(
             self.pool.members,
             self.pool.tabulation.encoder,
             self.networks.p_net,
@@ -212,3 +213,6 @@ class PoolBackbone(Backbone):
             self.pool.targets,
             z,
         )
+        if isinstance(prior, LearnedPrior) and prior.loc.any():
+            sentences.insert(1, against_prior(self.pool.members, self.networks.p_net, prior, z))
+        return sentences, figures

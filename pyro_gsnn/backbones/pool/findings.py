@@ -7,8 +7,10 @@ from pyro_gsnn.backbones.pool.member import Member
 from pyro_gsnn.backbones.pool.members.ridge import OWN, PATH
 from pyro_gsnn.backbones.pool.networks import PoolInputs, PoolPNet
 from pyro_gsnn.features.table import TableEncoder
+from pyro_gsnn.inference.priors import LearnedPrior
 
 _WORTH_NAMING = 0.1  # of the weight
+_PRIOR_DRAWS = 4096  # they fix a weight to half a point
 _FEWEST_LABELS = 50  # to say that something is of no use
 _NO_GAIN = 0.97  # of the loss on a node's own columns; a smaller gain is not worth a graph
 _OF_ALL_COLUMNS = {"ridge", "perceptron"}  # members with a linear term, which compare fairly with ``OWN``
@@ -91,6 +93,22 @@ def _of_paths(
     losses: dict[str, Tensor], nothing: Tensor, encoder: TableEncoder, followed: set[str]
 ) -> list[str]:
     """``followed`` has the relations that some member follows by itself."""
+def against_prior(members: tuple[Member, ...], p_net: PoolPNet, prior: LearnedPrior, z: Tensor) -> str:
+    """What the learned prior expected of the members' weights, and what the labels changed."""
+    noise = torch.randn(_PRIOR_DRAWS, len(prior.loc), device=z.device)
+    before, after = p_net.weights(prior.loc + prior.scale * noise).mean(0), p_net.weights(z).mean(0)
+    best, moved = int(before.argmax()), int((after - before).abs().argmax())
+    expected = f"From the graph, the prior expected the most of {members[best].in_words} ({before[best]:.0%})"
+    if abs(after[moved] - before[moved]) < _WORTH_NAMING:
+        return f"{expected}; the labels changed little."
+    verb = "raised" if after[moved] > before[moved] else "lowered"
+    if moved == best:
+        return f"{expected}; the labels {verb} that to {after[best]:.0%}."
+    change = f"{verb} {members[moved].in_words} from {before[moved]:.0%} to {after[moved]:.0%}"
+    return f"{expected}; the labels {change}."
+
+
+def _of_paths(losses: dict[str, Tensor], nothing: Tensor, encoder: TableEncoder) -> list[str]:
     paths = sorted(
         (name for name in losses if name.startswith(PATH)), key=lambda name: float(losses[name].sum())
     )

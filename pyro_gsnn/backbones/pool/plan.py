@@ -7,11 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pyro_gsnn.backbones.pool.expectation import Expectation
 from pyro_gsnn.backbones.pool.member import Training
 from pyro_gsnn.backbones.pool.networks import PoolPNet, centred
 from pyro_gsnn.backbones.pool.training_set import TrainingSet
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.plan import TrainingPlan
+from pyro_gsnn.inference.priors import LearnedPrior
 from pyro_gsnn.inference.program import Program
 from pyro_gsnn.training.loop import Record
 from pyro_gsnn.training.optimiser import Adam, adam
@@ -37,6 +39,7 @@ class PoolPlan(TrainingPlan):
         self._batch, self._p_net = batch.for_many_steps(), p_net
         self._closing_steps = min(round(_CLOSING_STEPS_AN_EPOCH * data.options.epochs), _MOST_CLOSING_STEPS)
         self._stepping = {at: each for at, each in enumerate(trainings) if each.networks is not None}
+        self.expectation = Expectation.of(data, [each.member for each in trainings])
         # The tables are most of the memory, and a member that takes steps has what it needs of them.
         self._data = replace(data, fits=[])
         scored = graph.known_split.val if graph.task == "class" else graph.known_split.val[:0]
@@ -46,10 +49,13 @@ class PoolPlan(TrainingPlan):
     @torch.no_grad()
     def optimiser(self, program: Program, lr: float, weight_decay: float) -> Adam:
         """The options' rates are the diffusion member's. The guide starts at the prior."""
-        program.networks.q_net2.start_at(program.prior_of(self._batch).sample((_PRIOR_DRAWS,)))
+        self._start_guide(program)
         of_prior = list(program.prior.parameters()) if isinstance(program.prior, nn.Module) else []
         others = [weight for weight in program.parameters() if all(weight is not each for each in of_prior)]
         return adam([{"params": others}, {"params": of_prior, "lr": _PRIOR_RATE}], _RATE, betas=(0.8, 0.95))
+
+    def _start_guide(self, program: Program) -> None:
+        program.networks.q_net2.start_at(program.prior_of(self._batch).sample((_PRIOR_DRAWS,)))
 
     def batch_for(self, epoch: int) -> Batch:
         return self._batch
@@ -66,9 +72,19 @@ class PoolPlan(TrainingPlan):
     def _set_evidence(self, member: int, evidence: Tensor) -> None:
         self._batch.inputs.evidence[member] = centred(evidence, self._data.graph.task)
 
-    def closing_rates(self) -> Iterable[float]:
+    def finish_members(self) -> None:
+        """Give the batch their final evidence."""
         for at, training in self._stepping.items():
             self._set_evidence(at, training.evidence(self._data))
+
+    @torch.no_grad()
+    def closing_rates(self, program: Program) -> Iterable[float]:
+        """The learned prior reads finished members, so it is set only now. The guide moves with it."""
+        self.finish_members()
+        if self.expectation and isinstance(program.prior, LearnedPrior):
+            evidence, weights = self._batch.inputs.evidence, self._p_net.prior_weights
+            program.prior.expect(*self.expectation.moments(evidence, weights))
+            self._start_guide(program)
         return np.linspace(1, 0, self._closing_steps, endpoint=False).tolist()
 
     def validation_logits(self, z: Tensor, variance: Tensor) -> Tensor:

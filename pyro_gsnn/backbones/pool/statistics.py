@@ -6,13 +6,45 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pyro_gsnn.backbones.pool.member import Member
+from pyro_gsnn.backbones.pool.members.ridge import OWN
 from pyro_gsnn.backbones.pool.training_set import TrainingSet
 from pyro_gsnn.features.evidence import evidence
 from pyro_gsnn.features.table import View
 
+ROLES = ("diffusion", "trees", "perceptron", "sparse", "propagation", OWN, "paths")
+"""The members that the learned prior was trained with."""
 _MOST_NODES = 4000  # they fix a correlation to 0.02
 _LEADING = 8  # components
 _GROUPS = ("own", "neighbours", "degrees", "identities", "labels")
+_TINY = 1e-6
+
+
+def role_of(member: Member) -> str:
+    """Its name in ``--members``, but for the regression on a node's own columns."""
+    return OWN if member.saved_name() == "paths" and member.title == OWN else member.saved_name()
+
+
+def member_statistics(by_member: Tensor, roles: list[str]) -> dict[str, Tensor]:
+    """(members,) figures of (members, rows, width) evidence. No label is compared with it.
+
+    Unlike members that agree on unlabelled nodes are seldom both wrong. NaN stands for an absent member.
+    """
+    offsets = by_member.mean(1, keepdim=True)
+    sizes = by_member.square().mean((1, 2)).sqrt().clamp_min(0.01)
+    directions = torch.nn.functional.normalize((by_member - offsets).flatten(1), dim=1, eps=_TINY)
+    agreement = (directions @ directions.T).fill_diagonal_(math.nan)
+    absent = torch.full_like(sizes, math.nan)
+    return {
+        "size": sizes.log(),
+        "offset": offsets.square().mean((1, 2)).sqrt() / sizes,
+        "agreement": agreement.nanmean(1),
+        "general_agreement": agreement.nanmean().expand_as(sizes),
+        **{
+            f"agreement_with_{role}": agreement[roles.index(role)] if role in roles else absent
+            for role in ROLES[:-1]
+        },
+    }
 
 
 def graph_statistics(data: TrainingSet) -> dict[str, float]:

@@ -9,7 +9,7 @@ from pyro_gsnn.core.options.base import ModelOptions, directed_option, flag, opt
 from pyro_gsnn.errors import InputError
 
 GUIDES = ("relaxed", "enumerated", "mean-field", "point")
-PRIORS = ("standard", "conditional", "mixture", "flow")
+PRIORS = ("standard", "learned", "conditional", "mixture", "flow")
 _MEMBERS_HOME = "pyro_gsnn.backbones.pool.members"
 MEMBERS = {
     "diffusion": f"{_MEMBERS_HOME}.diffusion:DiffusionMember",
