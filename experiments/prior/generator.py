@@ -1,7 +1,7 @@
 """Small labelled graphs of many kinds, each from its seed. The learned prior has seen no others."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,6 +13,7 @@ from pyro_gsnn.graph import Graph, Kind, Relation, draw_split
 Random = np.random.Generator
 _CLASSES = (2, 2, 2, 2, 3, 3, 4, 4, 5, 5, 6, 7, 8, 12)
 _MOST_LABELS = 160
+_FAINT_GRAPHS, _CLARITY = 90, 1.5  # the first seeds have faint signals, and the others this much stronger ones
 _DIMENSIONS = 6  # of the space in which near nodes are linked
 
 
@@ -30,6 +31,7 @@ class Nodes:
         labels, groups: (nodes,); each class is made of one or more groups.
         traits: (nodes, dimensions) clustered positions that have nothing to do with the labels.
         activity: (nodes,) the logarithm of a factor on the degree.
+        clarity: a factor on all that tells the classes apart.
     """
 
     shares: np.ndarray
@@ -37,9 +39,10 @@ class Nodes:
     groups: np.ndarray
     traits: np.ndarray
     activity: np.ndarray
+    clarity: float
 
     @classmethod
-    def draw(cls, rng: Random) -> "Nodes":
+    def draw(cls, rng: Random, clarity: float) -> "Nodes":
         size, classes = round(_between(rng, 250, 700)), rng.choice(_CLASSES)
         shares = softmax(rng.normal(size=classes) * rng.choice([0, 0.4, 0.8, 1.3]))
         shares = 0.88 * shares + 0.12 / classes
@@ -47,8 +50,9 @@ class Nodes:
         groups = labels + classes * rng.integers(rng.choice([1, 1, 2, 4]), size=size)
         clusters = rng.integers(round(_between(rng, 2, 30)), size=size)
         traits = _scattered(rng, clusters, rng.uniform(0, 2))
-        by_class = rng.normal(size=classes)[labels] * rng.choice([0, 0.15, 0.5])
-        return cls(shares, labels, groups, traits, rng.normal(size=size) * rng.uniform(0.2, 1.3) + by_class)
+        by_class = rng.normal(size=classes)[labels] * rng.choice([0, 0.15, 0.5]) * clarity**2
+        activity = rng.normal(size=size) * rng.uniform(0.2, 1.3) + by_class
+        return cls(shares, labels, groups, traits, activity, clarity)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -126,7 +130,7 @@ def _features(rng: Random, nodes: Nodes, absent: float, useless: float) -> np.nd
     """``absent`` and ``useless`` are chances."""
     if rng.random() < absent:
         return None
-    signal = 0 if rng.random() < useless else _between(rng, 0.35, 1.4)
+    signal = 0 if rng.random() < useless else _between(rng, 0.35, 1.4) * nodes.clarity
     return (_words, _columns, _embedding)[rng.choice(3, p=[0.55, 0.3, 0.15])](rng, nodes, signal)
 
 
@@ -136,7 +140,7 @@ def communities(rng: Random, nodes: Nodes) -> Graph:
         affinity = _nearness(rng, _scattered(rng, nodes.groups, _between(rng, 0.7, 2.5)))
     else:
         alike = np.equal.outer(nodes.labels, nodes.labels) + 1.0 * np.equal.outer(nodes.groups, nodes.groups)
-        affinity = alike * _between(rng, 0.5, 2.5)
+        affinity = alike * _between(rng, 0.5, 2.5) * nodes.clarity
     affinity += _nearness(rng, nodes.traits) * rng.choice([0, 0.2, 0.6])
     edges = _edges(rng, affinity, nodes.activity, most=rng.choice([4, 25]))
     return Graph(edges, _features(rng, nodes, absent=0.2, useless=0.1), nodes.labels)
@@ -145,7 +149,7 @@ def communities(rng: Random, nodes: Nodes) -> Graph:
 def heterophily(rng: Random, nodes: Nodes) -> Graph:
     """Each class, or each node, has classes that it likes to link to."""
     classes = len(nodes.shares)
-    tastes = rng.normal(size=(classes, classes))[nodes.labels] * _between(rng, 0.3, 1.5)
+    tastes = rng.normal(size=(classes, classes))[nodes.labels] * _between(rng, 0.3, 1.5) * nodes.clarity
     if rng.random() < 0.4:
         tastes = tastes / 3 + rng.normal(size=tastes.shape) * _between(rng, 0.5, 1.5)
     affinity = tastes[:, nodes.labels]
@@ -160,8 +164,9 @@ def roles(rng: Random, nodes: Nodes) -> Graph:
     activity = rng.normal(size=len(nodes)) + nodes.traits[:, 0] * rng.uniform(0, 0.8)
     labels = _cut(activity + rng.normal(size=len(nodes)) * _between(rng, 0.1, 1), nodes.shares)
     affinity = _nearness(rng, nodes.traits) * rng.choice([0, 0.3, 1])
+    affinity -= np.abs(np.subtract.outer(activity, activity)) * 2 * (nodes.clarity - 1)  # hubs link to hubs
     edges = _edges(rng, affinity, activity * rng.uniform(0.6, 1.6))
-    relabelled = Nodes(nodes.shares, labels, labels, nodes.traits, activity)
+    relabelled = replace(nodes, labels=labels, groups=labels, activity=activity)
     return Graph(edges, _features(rng, relabelled, absent=0.6, useless=0.5), labels)
 
 
@@ -178,7 +183,7 @@ def thresholds(rng: Random, nodes: Nodes) -> Graph:
         term = term > np.quantile(term, rng.uniform(0.3, 0.8)) if rng.random() < 0.5 else term
         terms.append((term - term.mean()) / (term.std() + 1e-9))
     scores = (np.sum, np.sum, np.min)[rng.integers(3)](terms, axis=0)
-    scores += rng.normal(size=len(nodes)) * _between(rng, 0.1, 1)
+    scores += rng.normal(size=len(nodes)) * _between(rng, 0.1, 1) / nodes.clarity
     return Graph(graph.relations[0].edges, columns, _cut(scores, nodes.shares))
 
 
@@ -219,9 +224,9 @@ FAMILIES: tuple[Callable[[Random, Nodes], Graph], ...] = (
 def generated(seed: int) -> Graph:
     """A graph named after its family, with some wrong labels, and 2 to 50 training labels a class."""
     rng, family = np.random.default_rng(seed), FAMILIES[seed % len(FAMILIES)]
-    nodes = Nodes.draw(rng)
+    nodes = Nodes.draw(rng, 1 if seed < _FAINT_GRAPHS else _CLARITY)
     graph = family(rng, nodes)
-    wrong = rng.random(len(nodes)) < rng.choice([0, 0.05, 0.15, 0.3])
+    wrong = rng.random(len(nodes)) < rng.choice([0, 0.05, 0.15, 0.3]) / nodes.clarity
     labels = graph.labels.copy()
     labels[wrong] = rng.permutation(labels[wrong])
     a_class = min(round(_between(rng, 2, 50)), min(_MOST_LABELS, len(nodes) // 3) // len(nodes.shares))

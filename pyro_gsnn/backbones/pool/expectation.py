@@ -25,11 +25,14 @@ class Expectation:
     def of(cls, data: TrainingSet, members: list[Member]) -> Self | None:
         """None if another prior is asked for, or if the network wasn't trained for such a fit."""
         graph, options, roles = data.graph, data.options, [role_of(member) for member in members]
-        is_asked_for = options.prior == "learned" and not options.pins_all
-        is_known = graph.task == "class" and not graph.timeline and not set(roles).isdisjoint(ROLES)
+        if options.prior != "learned" or options.pins_all or set(roles).isdisjoint(ROLES):
+            return None
+        if graph.task != "class" or graph.timeline or not data.whole.inputs.aggregator.has_edges:
+            return None
         # No fold is held out with one label a class, nor if the training nodes' edges look poisoned.
-        has_few_labels = bool(data.folds.judged) and len(graph.known_split.visible) <= _MOST_LABELS
-        return cls(graph_statistics(data), roles) if is_asked_for and is_known and has_few_labels else None
+        if not data.folds.judged or len(graph.known_split.visible) > _MOST_LABELS:
+            return None
+        return cls(graph_statistics(data), roles)
 
     @torch.no_grad()
     def moments(self, evidence: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:

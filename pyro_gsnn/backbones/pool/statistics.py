@@ -74,13 +74,12 @@ def _correlation(first: Tensor, second: Tensor) -> float:
 def _of_edges(data: TrainingSet) -> dict[str, float]:
     """Relations between kinds are walked there and back."""
     aggregator, table = data.whole.inputs.aggregator, data.whole.inputs.table
-    steps = list(aggregator.steps_from(0))
-    degrees = sum((np.diff(aggregator.edges(step).indptr) for step in steps), np.zeros(data.graph.num_nodes))
-    log_degrees = table.components.new_tensor(np.log1p(degrees))[:, None]
+    log_degrees = table.components.new_tensor(np.log1p(aggregator.total_edge_counts()))[:, None]
     values = torch.cat([log_degrees, table.components[:, :_LEADING]], dim=1)
     around = torch.zeros_like(values)
-    for step in steps:
-        around += aggregator.mean((step,) if step.way == "both" else (step, step.reverse), values - values.mean(0))
+    for step in aggregator.steps_from(0):
+        path = (step,) if step.way == "both" else (step, step.reverse)
+        around += aggregator.mean(path, values - values.mean(0))
     values, around = (each[:: 1 + len(each) // _MOST_NODES] for each in (values, around))
     has_features = data.tabulation.encoder.has_own_columns
     return {
@@ -110,4 +109,5 @@ def _of_labels(data: TrainingSet) -> dict[str, float]:
             codes = whole.targets @ data.tabulation.encoder.codes
             homophily.append(_correlation(rows[:, view.span][:, : codes.shape[1]], codes))
     found = {f"evidence_of_{group}": math.asinh(max(each, default=0)) for group, each in nats.items()}
-    return found | {"homophily": homophily[0] if homophily else 0, "far_homophily": homophily[-1] if homophily else 0}
+    homophily = homophily or [0.0]
+    return found | {"homophily": homophily[0], "far_homophily": homophily[-1]}
