@@ -53,7 +53,9 @@ def main() -> None:
         network = trained([case for at, case in enumerate(cases) if at % _CHECKED_EVERY], Design())
         gains = np.array([_gains(case, network) for case in cases[::_CHECKED_EVERY]])
         for name, part in zip(("accuracy", "log loss"), gains.T, strict=True):
-            print(f"{name}, less the standard prior's: {part.mean():+.4f} ± {part.std() / len(part) ** 0.5:.4f}")
+            print(
+                f"{name}, less the standard prior's: {part.mean():+.4f} ± {part.std() / len(part) ** 0.5:.4f}"
+            )
         return
     with atomic_file(arguments.out) as draft:
         safetensors.torch.save_file(trained(cases, Design()).state_dict(), draft)

@@ -11,8 +11,6 @@ from torch import Tensor
 
 from pyro_gsnn.backbones.pool.backbone import PoolBackbone
 from pyro_gsnn.backbones.pool.networks import PoolInputs
-from pyro_gsnn.backbones.pool.statistics import graph_statistics
-from pyro_gsnn.backbones.pool.tabulation import Inputs
 from pyro_gsnn.core.files import atomic_file
 from pyro_gsnn.core.options.gsnn import GSNNOptions
 from pyro_gsnn.core.runtime import isolated
@@ -44,7 +42,7 @@ class Case:
 
     @classmethod
     def of(cls, graph: Graph, seed: int, scored: int) -> Self:
-        """Fit the default's members as ``GSNN.fit`` does, but infer no z. Up to ``scored`` test nodes are kept."""
+        """Fit the default's members as ``GSNN.fit`` does, but infer no z. Keep ``scored`` test nodes."""
         options, known = GSNNOptions(prior="learned", seed=seed), graph.for_fitting()
         rows = np.random.default_rng(seed).permutation(graph.known_split.test)[:scored]
         with isolated(seed, _CPU):

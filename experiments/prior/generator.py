@@ -13,7 +13,10 @@ from pyro_gsnn.graph import Graph, Kind, Relation, draw_split
 Random = np.random.Generator
 _CLASSES = (2, 2, 2, 2, 3, 3, 4, 4, 5, 5, 6, 7, 8, 12)
 _MOST_LABELS = 160
-_FAINT_GRAPHS, _CLARITY = 90, 1.5  # the first seeds have faint signals, and the others this much stronger ones
+_FAINT_GRAPHS, _CLARITY = (
+    90,
+    1.5,
+)  # the first seeds have faint signals, and the others this much stronger ones
 _DIMENSIONS = 6  # of the space in which near nodes are linked
 
 

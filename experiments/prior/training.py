@@ -87,6 +87,8 @@ def predicted(case: Case, network: PriorNetwork | None, draws: int = 2048, sampl
     """(scored nodes, classes) probabilities; without a network, under the standard prior."""
     torch.manual_seed(0)
     zeros = torch.zeros(len(case.members) + len(Scales.current().other_spreads))
-    z, log_weights = posterior_draws(case, *(prior_of(network, case) if network else (zeros, zeros + 1)), draws)
+    z, log_weights = posterior_draws(
+        case, *(prior_of(network, case) if network else (zeros, zeros + 1)), draws
+    )
     picked = torch.searchsorted(log_weights.exp().cumsum(0), (torch.arange(samples) + 0.5) / samples)
     return _log_probabilities(case, case.scored, z[picked]).exp().mean(0).T

@@ -33,7 +33,9 @@ def made_up(good, seed):
     labels, evidence = torch.eye(2)[truth], torch.randn(2, 60, 2)
     evidence[good] += 3 * labels
     inputs = PoolInputs(evidence, torch.zeros(60, 2), torch.zeros(60, 2))
-    return Case("", {"hint": good}, ["trees", "sparse"], torch.full((2,), 0.5), inputs, labels[:2], inputs, truth)
+    return Case(
+        "", {"hint": good}, ["trees", "sparse"], torch.full((2,), 0.5), inputs, labels[:2], inputs, truth
+    )
 
 
 def test_training_finds_the_statistic_that_tells_the_better_member():

@@ -36,6 +36,6 @@ class Expectation:
 
     @torch.no_grad()
     def moments(self, evidence: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-        """z's mean and spread, from the finished members' (members, rows, width) evidence and usual weights."""
+        """z's mean and spread, from the members' final (members, rows, width) evidence and usual weights."""
         network = PriorNetwork.load().to(evidence.device)
         return network(features(self.statistics, evidence, self.roles), self.roles, weights)

@@ -89,10 +89,6 @@ def describe(
     return findings, figures
 
 
-def _of_paths(
-    losses: dict[str, Tensor], nothing: Tensor, encoder: TableEncoder, followed: set[str]
-) -> list[str]:
-    """``followed`` has the relations that some member follows by itself."""
 def against_prior(members: tuple[Member, ...], p_net: PoolPNet, prior: LearnedPrior, z: Tensor) -> str:
     """What the learned prior expected of the members' weights, and what the labels changed."""
     noise = torch.randn(_PRIOR_DRAWS, len(prior.loc), device=z.device)
@@ -108,7 +104,10 @@ def against_prior(members: tuple[Member, ...], p_net: PoolPNet, prior: LearnedPr
     return f"{expected}; the labels {change}."
 
 
-def _of_paths(losses: dict[str, Tensor], nothing: Tensor, encoder: TableEncoder) -> list[str]:
+def _of_paths(
+    losses: dict[str, Tensor], nothing: Tensor, encoder: TableEncoder, followed: set[str]
+) -> list[str]:
+    """``followed`` has the relations that some member follows by itself."""
     paths = sorted(
         (name for name in losses if name.startswith(PATH)), key=lambda name: float(losses[name].sum())
     )

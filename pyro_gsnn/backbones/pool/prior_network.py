@@ -28,7 +28,7 @@ def features(statistics: dict[str, float], evidence: Tensor, roles: list[str]) -
 class PriorNetwork(nn.Module):
     """One perceptron reads each member in turn, beside a linear term for the member's role.
 
-    It gives the member's own coordinate, and a vote on the other coordinates, which is weighed like its evidence.
+    It gives the member's own coordinate, and a vote on the other coordinates, weighed like its evidence.
     With weights of 0 it gives Normal(0, I).
 
     Args:
