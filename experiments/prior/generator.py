@@ -12,11 +12,8 @@ from pyro_gsnn.graph import Graph, Kind, Relation, draw_split
 
 Random = np.random.Generator
 _CLASSES = (2, 2, 2, 2, 3, 3, 4, 4, 5, 5, 6, 7, 8, 12)
-_MOST_LABELS = 160
-_FAINT_GRAPHS, _CLARITY = (
-    90,
-    1.5,
-)  # the first seeds have faint signals, and the others this much stronger ones
+_MOST_LABELS = 160  # with more, a prior has little to say
+_CLARITIES = (1, 1.5, 1.5, 1.5)  # at 1, most graphs are near chance, and say little about the members
 _DIMENSIONS = 6  # of the space in which near nodes are linked
 
 
@@ -113,8 +110,8 @@ def _words(rng: Random, nodes: Nodes, signal: float) -> sp.csr_array:
 def _columns(rng: Random, nodes: Nodes, signal: float) -> np.ndarray:
     """A table: numbers, skewed amounts and flags, of which a few tell the class."""
     width = round(_between(rng, 3, 40))
-    telling = rng.exponential(size=width) * (rng.random(width) < max(0.3, 2 / width))
-    values = signal * (rng.normal(size=(nodes.groups.max() + 1, width)) * telling)[nodes.groups]
+    informative = rng.exponential(size=width) * (rng.random(width) < max(0.3, 2 / width))
+    values = signal * (rng.normal(size=(nodes.groups.max() + 1, width)) * informative)[nodes.groups]
     values += nodes.traits @ rng.normal(size=(_DIMENSIONS, width)) * rng.uniform(0, 0.4)
     values += rng.normal(size=values.shape)
     form = rng.choice(3, size=width, p=rng.dirichlet(np.ones(3)))
@@ -202,8 +199,8 @@ def linked_tables(rng: Random, nodes: Nodes) -> Graph:
     kinds, relations = [], []
     for at in range(rng.integers(1, 4)):
         size = round(len(nodes) * _between(rng, 0.03, 1.5))
-        telling = at == 0 or rng.random() < 0.5
-        places = _scattered(rng, nodes.groups, _between(rng, 0.7, 2.5)) if telling else nodes.traits
+        informative = at == 0 or rng.random() < 0.5
+        places = _scattered(rng, nodes.groups, _between(rng, 0.7, 2.5)) if informative else nodes.traits
         homes = places[rng.integers(len(nodes), size=size)]
         affinity = rng.normal(size=size) - cdist(places, homes, "sqeuclidean") * _between(rng, 0.5, 4)
         edges = _links(rng, affinity, 1 + rng.poisson(rng.choice([0, 1, 3]), size=len(nodes))).sign()
@@ -227,7 +224,7 @@ FAMILIES: tuple[Callable[[Random, Nodes], Graph], ...] = (
 def generated(seed: int) -> Graph:
     """A graph named after its family, with some wrong labels, and 2 to 50 training labels a class."""
     rng, family = np.random.default_rng(seed), FAMILIES[seed % len(FAMILIES)]
-    nodes = Nodes.draw(rng, 1 if seed < _FAINT_GRAPHS else _CLARITY)
+    nodes = Nodes.draw(rng, rng.choice(_CLARITIES))
     graph = family(rng, nodes)
     wrong = rng.random(len(nodes)) < rng.choice([0, 0.05, 0.15, 0.3]) / nodes.clarity
     labels = graph.labels.copy()
