@@ -1,6 +1,6 @@
 """Fit the members on generated graphs, train the learned prior on their evidence, and write its weights.
 
-python -m experiments.prior [--graphs 400] [--work FOLDER] [--out FILE]     Repeat the command to resume.
+python -m experiments.prior [--graphs 300] [--work FOLDER] [--out FILE]     Repeat the command to resume.
 
 After a change to the members, the statistics or the generator, delete the folder first.
 """
@@ -20,7 +20,7 @@ from pyro_gsnn.backbones.pool.prior_network import WEIGHTS, PriorNetwork
 from pyro_gsnn.core.files import atomic_file
 from pyro_gsnn.core.metrics import score
 
-GRAPHS = 400
+GRAPHS = 300  # twenty minutes on one core
 _SCORED = 300  # nodes of each graph
 _CHECKED_EVERY = 7  # graphs; coprime to the generator's families, so that each is checked
 
@@ -29,10 +29,10 @@ def stored_cases(graphs: int, work: Path) -> list[Case]:
     """One for each seed from 0. Those that the folder has are not fitted again."""
     paths = [work / f"{seed}.safetensors" for seed in range(graphs)]
     for seed, path in enumerate(paths):
-        if not path.exists():
-            Case.of(generated(seed), seed, _SCORED).save(path)
+        if not path.exists() and (case := Case.of(generated(seed), seed, _SCORED)):
+            case.save(path)
             print(f"Stored graph {seed + 1} of {graphs}", flush=True)
-    return [Case.load(path) for path in paths]
+    return [Case.load(path) for path in paths if path.exists()]
 
 
 def _gains(case: Case, network: PriorNetwork) -> list[float]:

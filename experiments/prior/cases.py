@@ -41,13 +41,18 @@ class Case:
     truth: Tensor
 
     @classmethod
-    def of(cls, graph: Graph, seed: int, scored: int) -> Self:
-        """Fit the default's members as ``GSNN.fit`` does, but infer no z. Keep ``scored`` test nodes."""
+    def of(cls, graph: Graph, seed: int, scored: int) -> Self | None:
+        """Fit the default's members as ``GSNN.fit`` does, but infer no z. Keep ``scored`` test nodes.
+
+        None where the learned prior would stand back.
+        """
         options, known = GSNNOptions(prior="learned", seed=seed), graph.for_fitting()
         rows = np.random.default_rng(seed).permutation(graph.known_split.test)[:scored]
         with isolated(seed, _CPU):
             known = InputTransform.fit(known, merges=False)(known)
             start = PoolBackbone.start(known, options, _CPU, parallel=False)
+            if start.plan.expectation is None:
+                return None
             for epoch in range(options.epochs):
                 start.plan.advance(epoch, Alone())
             start.plan.finish_members()
