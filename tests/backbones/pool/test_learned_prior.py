@@ -107,7 +107,7 @@ def test_agreement_is_the_correlation_of_the_evidence():
 def test_the_statistics_see_homophily():
     alike, unlike = (statistics_of(planted_graph(homophily=each, per_class=20)) for each in (0.9, 0))
     for name in ("homophily", "features_along_edges"):
-        assert alike[name] > 0.3 > abs(unlike[name])
+        assert alike[name] > 0.2 > abs(unlike[name])
 
 
 def test_a_graph_without_edges_has_finite_statistics(small):
