@@ -29,8 +29,8 @@ _FLAGS = f"--database . --labels labels.csv --label-kind customers --horizon {_H
 _RESULTS = HOME / "time_scale.csv"
 
 
-def _time(days: np.ndarray) -> np.ndarray:
-    return _START + (days * 86_400).astype("timedelta64[s]")
+def _time(days: np.ndarray | np.integer) -> np.ndarray:
+    return _START + np.asarray(days * 86_400).astype("timedelta64[s]")
 
 
 def write_shop(folder: Path, orders: int, customers: int) -> None:
@@ -67,7 +67,7 @@ def write_shop(folder: Path, orders: int, customers: int) -> None:
         pd.DataFrame(columns).to_parquet(folder / f"{name}.parquet")
     write_text(folder / "schema.json", json.dumps(_SCHEMA))
 
-    def labels_at(date: np.ndarray, split: str) -> pd.DataFrame:
+    def labels_at(date: np.integer, split: str) -> pd.DataFrame:
         coming = (days > date) & (days <= date + _HORIZON)
         spend = np.bincount(customer[coming], amounts[coming], customers).round(2)
         return pd.DataFrame({"id": range(customers), "time": _time(date), "label": spend, "split": split})

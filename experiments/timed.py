@@ -82,7 +82,7 @@ class Question(NamedTuple):
         labels = pd.read_csv(self.folder / f"{self.task}.labels.csv.gz")
         return labels.assign(split=labels.split.map(_ROLES[self.split])).dropna(subset="split")
 
-    def options(self) -> dict[str, str]:
+    def options(self) -> dict[str, Any]:
         stated = json.loads((self.folder / "tasks.json").read_text())[self.task]
         task = "number" if stated["kind"] == "number" else "class"
         return {"label_kind": stated["table"], "horizon": f"{stated['horizon_hours']}h", "task": task}

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from pyro_gsnn.backbones.pool.backbone import PoolBackbone
 from pyro_gsnn.backbones.pool.networks import PoolInputs
+from pyro_gsnn.backbones.pool.plan import PoolPlan
 from pyro_gsnn.core.files import atomic_file
 from pyro_gsnn.core.options.gsnn import GSNNOptions
 from pyro_gsnn.core.runtime import isolated
@@ -51,17 +52,18 @@ class Case:
         with isolated(seed, _CPU):
             known = InputTransform.fit(known, merges=False)(known)
             start = PoolBackbone.start(known, options, _CPU, parallel=False)
-            if start.plan.expectation is None:
+            plan = start.plan
+            if not isinstance(plan, PoolPlan) or plan.expectation is None:
                 return None
             for epoch in range(options.epochs):
-                start.plan.advance(epoch, Alone())
-            start.plan.finish_members()
-            backbone, seen = start.backbone, start.plan.batch_for(0)
+                plan.advance(epoch, Alone())
+            plan.finish_members()
+            backbone, seen = start.backbone, plan.batch_for(0)
             on_test = backbone.batch_at(known, known, rows)[0].inputs.first(len(rows))
         return cls(
             graph.name,
-            start.plan.expectation.statistics,
-            start.plan.expectation.roles,
+            plan.expectation.statistics,
+            plan.expectation.roles,
             backbone.networks.p_net.prior_weights,
             seen.inputs,
             seen.labels,

@@ -13,7 +13,7 @@ from pyro_gsnn.errors import ReadingWarning
 from pyro_gsnn.graph import Graph, Relation
 
 if TYPE_CHECKING:
-    from pyro_gsnn.data.tables.own_columns import OwnColumns
+    from pyro_gsnn.data.own_columns import OwnColumns
 
 _MOST_LISTED = 30  # lines; about a screen
 _FEWEST_EDGES_TO_JUDGE = 30  # a correlation over fewer is mostly noise

@@ -9,8 +9,8 @@ from pyro_gsnn.data.tables import words
 from pyro_gsnn.data.tables.cells import name_key
 from pyro_gsnn.evaluation.tasks import PositiveTask, PositiveUnlabelledTask
 from pyro_gsnn.graph import Graph
+from pyro_gsnn.reporting.names import NAME_WIDTH, shortened
 from pyro_gsnn.reporting.outcome import Outcome
-from pyro_gsnn.reporting.page.names import NAME_WIDTH, shortened
 
 FIRST_CHECKED = 20  # a morning's work; the report takes any other number
 _NAMED = 5  # nodes from the top of a ranking

@@ -12,18 +12,18 @@ from markupsafe import Markup
 from pyro_gsnn import __version__
 from pyro_gsnn.evaluation.measures import in_units
 from pyro_gsnn.reporting.answer import predicted_name
-from pyro_gsnn.reporting.outcome import Outcome
-from pyro_gsnn.reporting.page.columns import node_table
-from pyro_gsnn.reporting.page.details import class_chances, histories, own_cells
-from pyro_gsnn.reporting.page.label_file import label_file
-from pyro_gsnn.reporting.page.libraries import packed_libraries
-from pyro_gsnn.reporting.page.names import (
+from pyro_gsnn.reporting.names import (
     NAME_WIDTH,
     TIGHT_NAME_WIDTH,
     class_colour,
     distinct_names,
     shortened,
 )
+from pyro_gsnn.reporting.outcome import Outcome
+from pyro_gsnn.reporting.page.columns import node_table
+from pyro_gsnn.reporting.page.details import class_chances, histories, own_cells
+from pyro_gsnn.reporting.page.label_file import label_file
+from pyro_gsnn.reporting.page.libraries import packed_libraries
 from pyro_gsnn.reporting.page.reasons import PageReasons
 from pyro_gsnn.reporting.page.sections import sections_of
 

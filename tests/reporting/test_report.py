@@ -15,9 +15,9 @@ from pyro_gsnn.commands.summary import print_summary
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.parts import Kind, Relation
 from pyro_gsnn.reporting import report
+from pyro_gsnn.reporting.names import distinct_names
 from pyro_gsnn.reporting.page import details
 from pyro_gsnn.reporting.page.confusion import confusion_of
-from pyro_gsnn.reporting.page.names import distinct_names
 from pyro_gsnn.reporting.page.nodes import Column, NodeTable
 from tests.graphs import planted_graph
 

@@ -1,36 +1,16 @@
-"""The nodes' columns as the user wrote them, for a report to show."""
+"""Which of a table's columns a report shows beside each node."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
+from pyro_gsnn.data.own_columns import OwnColumns
 from pyro_gsnn.data.tables.roles import Declared, Roles
 from pyro_gsnn.data.tables.table import Column
 
 MOST_COLUMNS = 30  # more than a reader takes in; the rest of a wide table need not outlive the reading
 _MOST_BYTES = 128_000_000  # of cells, which stay in memory throughout the fit
-
-
-@dataclass(frozen=True, eq=False)
-class OwnColumns:
-    """The first columns of one kind of node.
-
-    Attributes:
-        columns: by name, the cells of a table and the (nodes,) row of each node in it, or -1.
-        total: how many columns the kind has.
-    """
-
-    columns: dict[str, tuple[pa.Array, np.ndarray]]
-    total: int
-
-    def at(self, nodes: np.ndarray) -> dict[str, pa.Array]:
-        """Each column's cells for these nodes; null for a node that has no row."""
-        return {
-            name: cells.take(pa.array(rows[nodes], mask=rows[nodes] < 0))
-            for name, (cells, rows) in self.columns.items()
-        }
 
 
 def _row_of_each_node(node_of_row: np.ndarray, num_nodes: int) -> np.ndarray:

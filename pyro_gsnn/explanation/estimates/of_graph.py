@@ -129,7 +129,10 @@ class GraphEstimator:
         edges = Edges.of(links, rows)
         messages = weights.messages(edges, self._whole_states, questions)
         relations = [Reason("relation", each.name) for each in links.graph.relations]
-        sorts = [(edges.other, links.reason), (edges.way // 2, relations.__getitem__)]
+        sorts: list[tuple[np.ndarray, Callable[[int], Reason]]] = [
+            (edges.other, links.reason),
+            (edges.way // 2, relations.__getitem__),
+        ]
         for codes, name in sorts[: 1 + (len(relations) > 1)]:
             pairs = edges.node * (links.starts[-1] + edges.ways) + codes
             _, firsts, groups = np.unique(pairs, return_index=True, return_inverse=True)

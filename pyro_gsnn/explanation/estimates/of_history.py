@@ -30,7 +30,7 @@ class HistoryEstimator:
 
     def _terms(self, rows: np.ndarray, topic: int) -> np.ndarray:
         """Values above and below the typical one get slopes of their own."""
-        features = self.explainer.table[np.ix_(rows, self.explainer.topics.features[topic])]
+        features = self.explainer.table[rows[:, None], self.explainer.topics.features[topic]]
         return np.hstack([features, abs(features)])
 
     def _fitted(self, rows: np.ndarray, topics: np.ndarray) -> tuple[dict[int, np.ndarray], np.ndarray]:

@@ -8,9 +8,9 @@ from pyro_gsnn.data.tables.own_columns import MOST_COLUMNS
 from pyro_gsnn.evaluation.tasks import PositiveTask
 from pyro_gsnn.graph.database import NO_ROW, DatabaseTable
 from pyro_gsnn.graph.timeline import Timeline, iso_times
+from pyro_gsnn.reporting.names import shortened
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.page.charts import Json
-from pyro_gsnn.reporting.page.names import shortened
 from pyro_gsnn.reporting.page.nodes import Column
 
 # Each part has its share of the page, so that none of them pushes nodes out of it.

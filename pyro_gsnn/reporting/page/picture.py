@@ -8,9 +8,9 @@ import scipy.sparse as sp
 from scipy.special import ndtri
 
 from pyro_gsnn.graph import Graph
+from pyro_gsnn.reporting.names import class_colour, distinct_names, shortened
 from pyro_gsnn.reporting.page.charts import Json, dots, figure, plain, rounded
 from pyro_gsnn.reporting.page.confusion import largest
-from pyro_gsnn.reporting.page.names import class_colour, distinct_names, shortened
 
 _MOST_NODES, _MOST_EDGES = 2000, 1000  # more would hide each other
 _MOST_CLASSES = 40  # names that fit around a narrow window's circle

@@ -11,6 +11,7 @@ from pyro_gsnn.evaluation.measures import in_units
 from pyro_gsnn.evaluation.tasks import PositiveTask, PositiveUnlabelledTask
 from pyro_gsnn.evaluation.verdict import Verdict
 from pyro_gsnn.reporting.answer import case_name, target_name
+from pyro_gsnn.reporting.names import TIGHT_NAME_WIDTH, distinct_names, shortened
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.page.charts import (
     GREY,
@@ -25,7 +26,6 @@ from pyro_gsnn.reporting.page.charts import (
     share_axis,
 )
 from pyro_gsnn.reporting.page.confusion import Confusion, confusion_of
-from pyro_gsnn.reporting.page.names import TIGHT_NAME_WIDTH, distinct_names, shortened
 
 Figures = dict[str, Any]
 MOST_CLASSES = 200  # rows of a table

@@ -11,9 +11,9 @@ from pyro_gsnn.explanation.estimates.of_history import HistoryEstimator
 from pyro_gsnn.explanation.explainer import Explainer
 from pyro_gsnn.explanation.question import Questions
 from pyro_gsnn.explanation.timed import HistoryExplainer
+from pyro_gsnn.reporting.names import shortened
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.page.charts import Json, rounded
-from pyro_gsnn.reporting.page.names import shortened
 from pyro_gsnn.reporting.page.nodes import View, in_turns
 
 _MOST_REASONS = 6  # they fit in a card

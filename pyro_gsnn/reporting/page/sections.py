@@ -7,12 +7,12 @@ import numpy as np
 
 from pyro_gsnn.evaluation.verdict import Verdict
 from pyro_gsnn.reporting.answer import FIRST_CHECKED, answer, expected_cases, has_chances, ranked_rows
+from pyro_gsnn.reporting.names import class_colour
 from pyro_gsnn.reporting.outcome import Outcome
 from pyro_gsnn.reporting.page import picture, quality
 from pyro_gsnn.reporting.page.charts import axis, figure, line, plain, rounded
 from pyro_gsnn.reporting.page.confusion import largest
 from pyro_gsnn.reporting.page.label_file import takes_labels
-from pyro_gsnn.reporting.page.names import class_colour
 from pyro_gsnn.reporting.page.quality import MOST_CLASSES, Figures
 from pyro_gsnn.reporting.page.training import defining_settings, learning_curves, settings
 from pyro_gsnn.uncertainty.novel import USUAL_SHARE
