@@ -156,8 +156,8 @@ class Run:
         def send(client: Any) -> None:
             entities = import_mlflow().entities
             paths = [path for each in files.values() for path in each]
-            source: dict[str, Any]
-            kind, source = ("local", {"uri": safe_value(paths[0])}) if paths else ("code", {"tags": {}})
+            kind = "local" if paths else "code"
+            source: dict[str, Any] = {"uri": safe_value(paths[0])} if paths else {"tags": {}}
             # A source has room for one path, so the profile, which the UI shows beside it, lists them all.
             described = json.dumps({**profile, "files": files} if files else profile)
             dataset = entities.Dataset(
