@@ -25,7 +25,7 @@ from pyro_gsnn.job.assess import assess
 from pyro_gsnn.job.inputs import as_loaded
 
 NODES, LABELS = 600, 400
-FIRST_SEED = 200  # lower ones were used in development
+FIRST_SEED = 300  # lower ones were used in development
 Shape = Callable[[np.random.Generator], Graph]
 
 
@@ -91,17 +91,17 @@ def with_coin_flips(shape: Shape, seed: int) -> Graph:
     return graph.replace(labels=labels, classes=("heads", "tails"), split=Split(train))
 
 
-def verdict_of(classifier: Classifier[Any], graph: Graph, positive: str | None = None) -> Verdict:
-    """The one that the fit command would print."""
+def verdict_of(classifier: Classifier[Any], graph: Graph, positive: str | None = None) -> Verdict | None:
+    """The one that the fit command would print; none if the edges look poisoned."""
     with warnings.catch_warnings(action="ignore"):
         classifier.fit(graph, positive=positive)
-    verdict = assess(classifier, as_loaded(graph), RunOptions(positive=positive), None, None).verdict
-    assert verdict is not None
-    return verdict
+    return assess(classifier, as_loaded(graph), RunOptions(positive=positive), None, None).verdict
 
 
 def _row(shape: str, seed: int) -> dict[str, Any]:
-    verdict = verdict_of(GSNN(seed=seed), with_coin_flips(SHAPES[shape], seed))
+    coins = seed * len(SHAPES) + list(SHAPES).index(shape)  # so that no two fits share their labels
+    if (verdict := verdict_of(GSNN(seed=seed), with_coin_flips(SHAPES[shape], coins))) is None:
+        return {"shape": shape, "seed": seed, "estimate": np.nan, "clearly_better": False}
     estimate, claims = 100 * verdict.model.scores["accuracy"], "clearly better" in verdict.headline
     return {"shape": shape, "seed": seed, "estimate": round(estimate, 2), "clearly_better": claims}
 

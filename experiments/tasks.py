@@ -22,10 +22,8 @@ def _estimate_and_test(classifier: Classifier[Any], graph: Graph) -> dict[str, f
     if (held_out := outcome.held_out) is None:
         return {}
     lead = outcome.task.judging(held_out.labels).lead
-    estimate, tested = (
-        Score.of(lead, held_out.prediction, held_out.labels),
-        outcome.metrics[f"test_{lead.key}"],
-    )
+    estimate = Score.of(lead, held_out.prediction, held_out.labels, (), held_out.plan.variance_factor)
+    tested = outcome.metrics[f"test_{lead.key}"]
     assert estimate.interval is not None
     low, high = estimate.interval
     return {"estimate_less_test": estimate.value - tested, "interval_holds_test": low <= tested <= high}

@@ -27,7 +27,7 @@ from pyro_gsnn.inference.fitting import run_svi
 from pyro_gsnn.inference.networks import Networks
 from pyro_gsnn.inference.objective import Objective
 from pyro_gsnn.inference.plugins import build_likelihood, build_part
-from pyro_gsnn.inference.predictive import average_over_z, draw_z
+from pyro_gsnn.inference.predictive import average_over_z, draw_z, leave_one_out
 from pyro_gsnn.inference.program import Program
 from pyro_gsnn.inference.svi import private_pyro
 from pyro_gsnn.nn.state import under_prefix
@@ -193,7 +193,7 @@ class GSNN(Classifier[GSNNOptions]):
         self.findings_ = [*findings, *start.findings]
         self.summary_ = {"batch_size": plan.batch_size, **start.figures, **figures, "kl_z": kl}
         if start.held_out_nodes is not None and len(start.held_out_nodes):
-            self._record_held_out(start.held_out_nodes)
+            self._record_held_out(start.held_out_nodes, graph)
         if start.whole and processes.is_first and history.stop_reason != "interrupted":
             self._answer(graph, start.whole)
         return history
@@ -216,12 +216,14 @@ class GSNN(Classifier[GSNNOptions]):
         return super()._needing_less_memory
 
     @torch.no_grad()
-    def _record_held_out(self, nodes: np.ndarray) -> None:
+    def _record_held_out(self, nodes: np.ndarray, graph: Graph) -> None:
         backbone = self._fitted.backbone
         batch = backbone.held_out(len(nodes))
         with private_pyro():
-            averaged = average_over_z(backbone.networks, batch, self.z_)
-        self.held_out_ = nodes, as_prediction(self.task_, backbone.warp, *averaged)
+            moments, information = average_over_z(backbone.networks, batch, self.z_)
+            if self.task_ == "class" and not graph.timeline:  # With times, z hardly moves the weights.
+                moments = leave_one_out(backbone.networks, batch, self.z_)
+        self.held_out_ = nodes, as_prediction(self.task_, backbone.warp, moments, information)
         self.member_held_out_ = self._as_predictions(backbone.members_alone(batch))
 
     def _as_predictions(self, members: dict[str, Tensor]) -> dict[str, AnyPrediction]:

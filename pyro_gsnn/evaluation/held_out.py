@@ -14,6 +14,9 @@ from pyro_gsnn.graph.periods import dates_in_words, recent
 
 Method = Literal["cross-fitted", "refitted", "forward", "withheld", "validation", "test"]
 
+# Each cross-fitted label also trains the other folds' fits, so their errors are correlated, and the usual
+# interval is too narrow (Bates, Hastie and Tibshirani 2024). Nadeau and Bengio's factor, about 2, errs wide.
+_VARIANCE_OF_CROSS_FITTING = 1.5
 _SHARE = 0.2  # of the training labels: one fold of five
 _MANY_LABELS = 5_000  # held out, they fix an accuracy to under a point
 _ENOUGH_VALIDATION_LABELS = 100  # they fix an accuracy to five points, and spare the refits
@@ -68,6 +71,11 @@ class Plan:
     def refits(self) -> int:
         refitted = self.method in ("cross-fitted", "refitted", "forward") and not self.within_fit
         return len(self.folds) if refitted else 0
+
+    @property
+    def variance_factor(self) -> float:
+        """A score's variance, over that on as many independent labels."""
+        return _VARIANCE_OF_CROSS_FITTING if self.method == "cross-fitted" else 1.0
 
     def split_without(self, fold: np.ndarray) -> Split:
         """What the fit which predicts ``fold`` may see."""

@@ -78,9 +78,17 @@ class Score:
 
     @classmethod
     def of(
-        cls, measure: Measure, prediction: Any, labels: np.ndarray, groupings: Sequence[Grouping] = ()
+        cls,
+        measure: Measure,
+        prediction: Any,
+        labels: np.ndarray,
+        groupings: Sequence[Grouping] = (),
+        variance_factor: float = 1.0,
     ) -> Self:
-        """``groupings`` say which rows are alike, and the one that gives the widest interval holds."""
+        """``groupings`` say which rows are alike, and the one that gives the widest interval holds.
+
+        ``variance_factor`` widens it for errors that are correlated in some other way.
+        """
         value = measure.of(prediction, labels)
         if measure.costly or math.isnan(value):
             return cls(measure, value, None)
@@ -95,6 +103,7 @@ class Score:
             low, high = min(low, independent[0]), max(high, independent[1])
         elif highest - value < 1e-9:  # A flawless score never varies, though few labels may earn it by luck.
             low = value - 1 + wilson_interval(len(labels), len(labels))[0]
+        low, high = (value + math.sqrt(variance_factor) * (end - value) for end in (low, high))
         return cls(measure, value, (max(low, lowest), min(high, highest)), jackknives)
 
     def clearly_beats(self, other: Self) -> bool:

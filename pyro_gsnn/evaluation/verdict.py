@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -151,8 +152,9 @@ def judge(
     entries = [("model", name, prediction), *_simple_rivals(task, graph, evidence), *others]
     examples = evidence.plan.examples
     alike = [] if examples is None else groupings_of(examples.take(evidence.nodes))
+    scored = partial(Score.of, labels=labels, groupings=alike, variance_factor=evidence.plan.variance_factor)
     model, *rivals = (
-        Contender(key, title, guess, {each.key: Score.of(each, guess, labels, alike) for each in measures})
+        Contender(key, title, guess, {each.key: scored(each, guess) for each in measures})
         for key, title, guess in entries
     )
     periods = by_period(evidence, [model, *rivals])

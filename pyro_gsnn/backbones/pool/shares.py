@@ -14,7 +14,6 @@ from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.split import picked_evenly
 
 _SAMPLE = 2500  # nodes; they fix a share to a hundredth
-_PRIOR_LABELS = 2  # a class; the Dirichlet prior on the shares, against which noise is measured
 
 
 class ShareEstimate(NamedTuple):
@@ -59,43 +58,23 @@ class ShareEstimate(NamedTuple):
         skill = max(right - chance, 0) / (1 - chance)
         return estimate_shares(graph, factors[fits.argmax()] * self.others, skill)
 
-    def _confusion(self) -> tuple[Tensor, Tensor]:
-        """(classes, classes) each: every class's mean prediction, and the covariance of the mean of all."""
-        chances, (size, classes) = self.held_out.softmax(1), self.truth.shape
-        by_class = self.truth.T @ chances / self.truth.sum(0).clamp_min(1)[:, None]
-        errors = chances - self.truth @ by_class
-        return by_class, errors.T @ errors / (size - classes) / size
-
     @property
     def shift(self) -> float:
         """The part of the gap between the mean predictions for the two that isn't noise (James and Stein)."""
-        noise = float(self._confusion()[1].trace())
-        gap = float((self.held_out.softmax(1).mean(0) - self.others.softmax(1).mean(0)).square().sum())
+        chances, (size, classes) = self.held_out.softmax(1), self.truth.shape
+        by_class = self.truth.T @ chances / self.truth.sum(0).clamp_min(1)[:, None]
+        noise = float((chances - self.truth @ by_class).square().sum()) / (size - classes) / size
+        gap = float((chances.mean(0) - self.others.softmax(1).mean(0)).square().sum())
         return 1 - noise / gap if gap > noise else 0.0
 
-    @property
-    def resolution(self) -> Tensor:
-        """(classes, classes): keeps a change of the shares as far as the mean prediction could show it.
-
-        A change between two classes that get the same predictions vanishes. The clearest one stays whole.
-        """
-        (by_class, noise), classes = self._confusion(), self.truth.shape[1]
-        prior = (
-            (torch.eye(classes, device=noise.device) - 1 / classes) / classes / (_PRIOR_LABELS * classes + 1)
-        )
-        precision = torch.linalg.pinv(by_class.T @ prior @ by_class + noise, hermitian=True, rtol=1e-5)
-        resolution = prior @ by_class @ precision @ by_class.T
-        return resolution / torch.linalg.matrix_norm(resolution, 2).clamp_min(1e-6)
-
-    def shrunk(self, shares: Shares, has_own_columns: bool) -> Shares:
+    def shrunk(self, shares: Shares, links_alone: bool) -> Shares:
         """Even labels may come from even classes, and a weak classifier's estimate is then far off."""
         if shares.reliability:
             return shares
         of_labels = shares.predicted.sum() * self.truth.mean(0)
-        change = self.shift * (shares.predicted - of_labels)
-        if not has_own_columns:  # nodes at one hub then look the same, and EM gives them all to one class
-            change = self.resolution @ change
-        return Shares(shares.counted, (of_labels + change).clamp_min(0))
+        if links_alone:  # The nodes at one hub then look the same, and EM gives them all to one class.
+            return Shares(shares.counted, of_labels)
+        return Shares(shares.counted, of_labels + self.shift * (shares.predicted - of_labels))
 
 
 def mean_target(
@@ -114,13 +93,12 @@ def mean_target(
         data, [trainings[at].member for at in others], [evidence[at][:judged] for at in others]
     )
     inputs = data.whole.inputs
-    has_own_columns = inputs.encoder.has_own_columns
     for training in trainings:
         if training.shares:
-            shares = estimate.shrunk(training.shares, has_own_columns) if estimate else training.shares
+            shares = estimate.shrunk(training.shares, data.links_alone) if estimate else training.shares
             return shares.mean, *training.findings(shares)
     if stated := dict(data.options.class_prior):
         return stated_shares(stated, data.graph, inputs.device).mean, [], {}
     if estimate is None:
         return inputs.mean, [], {}
-    return estimate.shrunk(estimate.estimate(data.graph), has_own_columns).mean, [], {}
+    return estimate.shrunk(estimate.estimate(data.graph), data.links_alone).mean, [], {}

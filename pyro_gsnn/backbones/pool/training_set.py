@@ -132,6 +132,11 @@ class TrainingSet:
         """The fit on all training labels."""
         return self.fits[-1]
 
+    @property
+    def links_alone(self) -> bool:
+        """Whether the graph is of linked tables, and the kind to label came without features."""
+        return self.graph.is_linked and not self.tabulation.encoder.has_own_columns
+
     def unjudged(self, tabulation: Tabulation) -> Self:
         """With no fold held out, and the table of another tabulation."""
         aggregator = self.whole.inputs.aggregator.relabelled(self.graph)

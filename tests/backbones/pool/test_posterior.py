@@ -11,6 +11,8 @@ from pyro.infer.autoguide import AutoNormal
 
 from pyro_gsnn import GSNN, InputError
 from pyro_gsnn.core.options.gsnn import GUIDES, PRIORS
+from pyro_gsnn.inference.batch import Batch
+from pyro_gsnn.inference.predictive import leave_one_out
 from tests.graphs import planted_graph
 
 
@@ -54,6 +56,23 @@ def test_the_guide_agrees_with_nuts(noisy, fitted):
     assert ((fitted.z_.mean(0) - exact.mean(0)).abs() / exact.std(0)).max() < 0.5
     np.testing.assert_allclose(fitted.z_.std(0), exact.std(0), rtol=0.35)
     assert (exact.std(0) < 0.85).any()  # the labels did move z
+
+
+def test_leaving_a_label_out_is_inferring_z_without_it(noisy, fitted):
+    networks, whole = fitted.program.networks, fitted.prepare(noisy)
+    rows, labels = whole.labelled[:6], whole.labels[:6]
+    inputs = type(whole.inputs)(
+        whole.inputs.evidence[:, rows], whole.inputs.context[rows], whole.inputs.base[rows]
+    )
+    draws = torch.randn(20_000, networks.sizes.latent)
+    with torch.no_grad():
+        probabilities = networks.p_net(inputs, None, draws).softmax(-1)
+    likelihoods = (probabilities * labels).sum(-1)
+    without = likelihoods.prod(1, keepdim=True) / likelihoods
+    exact = (without[..., None] * probabilities).sum(0) / without.sum(0)[:, None]
+    posterior = draws[torch.multinomial(likelihoods.prod(1), 10_000, replacement=True)]
+    found = leave_one_out(networks, Batch(inputs, torch.arange(6), labels, rows[:0], (6, 0)), posterior)
+    np.testing.assert_allclose(found, exact, atol=0.01)
 
 
 def test_the_posterior_follows_a_users_prior(noisy):

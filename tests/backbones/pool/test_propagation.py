@@ -6,6 +6,7 @@ import scipy.sparse as sp
 import torch
 
 from pyro_gsnn import GSNN, Graph, Split, explain, load_model
+from pyro_gsnn.backbones.diffusion.shares import Shares
 from pyro_gsnn.backbones.pool.members.walk import DAMPING, Walk
 from pyro_gsnn.backbones.pool.shares import ShareEstimate
 from pyro_gsnn.features.aggregator import Aggregator, Step
@@ -66,11 +67,9 @@ def test_an_explanation_credits_the_links_that_the_labels_came_along(gsnn):
     assert explanation.reasons[0].effect > 0.02
 
 
-def test_shares_do_not_move_between_classes_that_get_the_same_predictions():
-    truth = torch.eye(3).repeat(30, 1)
-    noise = torch.randn(truth.shape, generator=torch.Generator().manual_seed(0))
-    logits = truth @ torch.tensor([[2.0, 2, 0], [2, 2, 0], [0, 0, 4]]) + 0.5 * noise
-    unseen, seen = torch.tensor([[1.0, -1, 0], [1, 1, -2]])
-    resolution = ShareEstimate(logits, truth, logits).resolution
-    assert (resolution @ unseen).norm() < 0.2
-    torch.testing.assert_close(resolution @ seen, seen, atol=0.1, rtol=0)
+def test_links_alone_keep_the_shares_of_even_labels():
+    truth = torch.eye(2).repeat(30, 1)
+    estimate = ShareEstimate(4 * truth, truth, torch.tensor([[4.0, 0]]).repeat(50, 1))
+    uneven = Shares(torch.zeros(2), torch.tensor([90.0, 10]))
+    assert estimate.shrunk(uneven, links_alone=False).mean[0] > 0.8
+    assert estimate.shrunk(uneven, links_alone=True).mean[0] == pytest.approx(0.5)

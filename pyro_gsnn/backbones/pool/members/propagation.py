@@ -97,8 +97,7 @@ class Propagation(Member):
         kinds = [data.graph.kinds[kind] for kind in kinds_reached(data.whole.inputs.aggregator, steps)]
         keys = tuple(torch.tensor(kind.keys, device=potentials.device) for kind in kinds)
         by_kind = tuple(potentials.split([kind.size for kind in kinds]))
-        links_alone = data.graph.is_linked and not data.tabulation.encoder.has_own_columns
-        member = cls([list(step) for step in steps], keys, by_kind, gain, links_alone)
+        member = cls([list(step) for step in steps], keys, by_kind, gain, data.links_alone)
         return [Training(member, out_of_fold[:-1])]
 
 
