@@ -36,7 +36,8 @@ def _until_parsed(program):
 
 def _python(arguments):
     if arguments[0] == "-m":
-        arguments = [f"{arguments[1].replace('.', '/')}.py", *arguments[2:]]
+        module = arguments[1].replace(".", "/")
+        arguments = [f"{module}/__main__.py" if (ROOT / module).is_dir() else f"{module}.py", *arguments[2:]]
     script = ROOT / arguments[0]
     assert re.search(r"parse_(known_)?args", script.read_text()), "without a parser it would run in full"
     assert all((ROOT / word).exists() for word in arguments if word.endswith(".toml"))

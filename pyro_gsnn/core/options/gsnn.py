@@ -94,7 +94,7 @@ class GSNNOptions(ModelOptions):
     )
     guide: Any = option("relaxed", f"{', '.join(GUIDES)}, or module:name for your own.")
     guide_arg: Mapping[str, Any] = option({}, "KEY=VALUE for the guide's constructor; may be repeated.")
-    prior: Any = option("standard", f"{', '.join(PRIORS)}, or module:name for your own.")
+    prior: Any = option("standard", f"{', '.join(PRIORS)}, or your module:name.")
     prior_arg: Mapping[str, Any] = option({}, "KEY=VALUE for the prior's constructor; may be repeated.")
     objective: str = option(
         "balanced", "Mean terms as released, or the true bound.", choices=("balanced", "elbo")
