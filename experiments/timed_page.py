@@ -31,7 +31,8 @@ and so leaves out the noise of the few scored labels.
   It also reads the scored period's earlier labels, once their horizon has ended; the default doesn't.
 - **Verdict less later** is the estimate from the forward folds less the same score on the scored period.
   For a number, that is R² of `value`.
-- **Coverage** is of the sets or intervals of `--coverage 0.9`. **Seconds** are those of the whole command."""
+- **Coverage** is of the sets or intervals of `--coverage 0.9`. **Seconds** are those of the whole command,
+  on one thread."""
 _HEADINGS = {
     "test": "## Test split\n\nFitted on train and val, by `--split test`.",
     "val": "## Validation split\n\nFitted on train, by `--split val`. The model was developed on it.",
