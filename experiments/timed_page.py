@@ -80,7 +80,7 @@ def _against_recipe(runs: pd.DataFrame) -> Iterator[list[str]]:
 
 
 def _ablation(runs: pd.DataFrame, parts: list[str]) -> Iterator[list[str]]:
-    tasks = list(runs.task.unique())
+    tasks = list(runs[runs.model.isin(parts)].task.unique())
     yield ["Left out", *tasks, "Mean", "Seeds"]
     for part in parts:
         pairs = _beside(runs, part, DEFAULT)
