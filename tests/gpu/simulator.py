@@ -112,6 +112,8 @@ class Simulator(TorchFunctionMode):
     """Attributes:
     waits: reads by the host, each of which stalls it until the GPU is done, by the product's function.
     uploads, downloads: the same for copies of the host's data to a GPU, and of a GPU's arrays to the host.
+    bytes_up, bytes_down: the sizes of those copies.
+    lists: the lengths of the Python lists that indexed a GPU's tensor, which torch reads entry by entry.
     free, reserved, allocated: the bytes that ``torch.cuda`` reports.
     largest: a tensor of more bytes runs out of memory.
     """
@@ -119,6 +121,7 @@ class Simulator(TorchFunctionMode):
     def __init__(self):
         super().__init__()
         self.waits, self.uploads, self.downloads = Counter(), Counter(), Counter()
+        self.bytes_up, self.bytes_down, self.lists = Counter(), Counter(), Counter()
         self.free, self.reserved, self.allocated, self.largest = 2**34, 0, 0, 2**34
         self.current, self.generators = 0, (Philox(), Philox())
         self._backward_on = CPU
@@ -207,12 +210,14 @@ class Simulator(TorchFunctionMode):
         return self._moved(tensor.to(dtype or tensor.dtype, copy=copy), source, target)
 
     def _moved(self, tensor, source, target):
-        self._count_copy(source, target)
+        self._count_copy(source, target, tensor.nbytes)
         return self._placed(tensor if source == target else tensor.clone(), target)
 
-    def _count_copy(self, source, target):
+    def _count_copy(self, source, target, size):
         if source != target:
-            (self.downloads if target == CPU else self.uploads)[_caller()] += 1
+            caller = _caller()
+            (self.downloads if target == CPU else self.uploads)[caller] += 1
+            (self.bytes_down if target == CPU else self.bytes_up)[caller] += size
 
     def _placed(self, result, device, inputs=()):
         if device != CPU and isinstance(result, Tensor) and result.untyped_storage().nbytes() > self.largest:
@@ -227,7 +232,7 @@ class Simulator(TorchFunctionMode):
         if name in ("__getitem__", "__setitem__"):
             return self._indexed(name, *args)
         if name == "copy_":
-            self._count_copy(device_of(inputs[1]), first)
+            self._count_copy(device_of(inputs[1]), first, inputs[1].nbytes)
         if name == "copy_" or name in _READS_ONLY_A_SHAPE:
             return first
         if len(devices) > 1:
@@ -253,12 +258,15 @@ class Simulator(TorchFunctionMode):
                     self.waits[_caller()] += 1
                 gathers |= part.dim() > 0
             elif isinstance(part, list | range) or getattr(part, "ndim", 0):
-                self._count_copy(CPU, device)
+                is_list = isinstance(part, list | range)
+                self._count_copy(CPU, device, 8 * len(part) if is_list else part.nbytes)
+                if is_list:
+                    self.lists[_caller()] += len(part)
                 gathers = True
         if isinstance(value, Tensor) and device_of(value) != device:
             if gathers and value.dim():
                 _refuse_mixing("index_put_", {device, device_of(value)})
-            self._count_copy(device_of(value), device)
+            self._count_copy(device_of(value), device, value.nbytes)
         return device
 
     def _run(self, function, args, kwargs, device):
