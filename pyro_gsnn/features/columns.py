@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from pyro_gsnn.features.embedding import (
 )
 from pyro_gsnn.features.evidence import evidence, informative_columns, relative_weights
 from pyro_gsnn.graph import Block, Features, Kind
+from pyro_gsnn.graph.rows import HOST, as_index
 
 _NARROW = 64  # columns; up to this many are also kept unrotated, for thresholds
 _FURTHEST = 6.0  # standard deviations; a linear member would extrapolate wildly from a rare flag
@@ -91,9 +93,14 @@ class Supervision:
     targets: Tensor
     around: Callable[[Tensor], Tensor]
 
+    @cached_property
+    def index(self) -> Tensor:
+        """The ``rows``, on the device."""
+        return as_index(self.rows, self.targets.device)
+
     def belief(self, values: Tensor) -> float:
         """Weak features may show only when they are averaged along the edges."""
-        tables = values[self.rows.tolist()], self.around(values)
+        tables = values[self.index], self.around(values)
         return max(evidence(table, self.targets).belief for table in tables)
 
     def informative(self, features: Any, columns: np.ndarray) -> np.ndarray:
@@ -145,7 +152,7 @@ class ColumnEncoder:
             for name, part in groups
         ]
         parts = [
-            Part(name, torch.tensor(columns, device=device), state)
+            Part(name, torch.tensor(columns, device=HOST), state)
             for (name, columns), state in zip(groups, states, strict=True)
         ]
         basis, spread = None, parts[0].embedding.spread
@@ -162,8 +169,8 @@ class ColumnEncoder:
             part.astype(np.float32)
             for part in (values.mean(axis=0, dtype=np.float64), unit_free_factors(values))
         )
-        plain_columns, centre, factors = (torch.tensor(part, device=device) for part in (kept, *scaling))
-        return cls(tuple(parts), basis, spread, plain_columns, centre, factors, _FURTHEST)
+        centre, factors = (torch.tensor(part, device=device) for part in scaling)
+        return cls(tuple(parts), basis, spread, torch.tensor(kept, device=HOST), centre, factors, _FURTHEST)
 
     def embed(self, features: Features) -> Tensor:
         """(nodes, up to rank) principal components, with a mean squared length near 1."""
@@ -175,7 +182,7 @@ class ColumnEncoder:
 
     def standardised(self, features: Any) -> Tensor:
         """The ``plain`` columns."""
-        values = torch.tensor(_dense(features[:, self.plain.cpu().numpy()]), device=self.plain.device)
+        values = torch.tensor(_dense(features[:, self.plain.cpu().numpy()]), device=self.centre.device)
         return ((values - self.centre) * self.factors).clamp_(-self.furthest, self.furthest)
 
     def bags(self, features: Features) -> sp.csr_array | None:

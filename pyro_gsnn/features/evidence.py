@@ -51,11 +51,11 @@ def evidence(table: Tensor, targets: Tensor) -> Evidence:
     Weights are Normal, the noise has its likeliest variance, and the ratio of the two is summed out.
     """
     table, targets = unit_energy(table), unit_energy(targets)
-    if len(table) < 3 or not table.any() or not targets.any():
+    if len(table) < 3 or not (table.any() & targets.any()):
         return Evidence(0.0, 1e-6)
     penalties = torch.tensor(1 / _SIGNAL_TO_NOISE, device=table.device)
-    by_ratio = RidgeSpectrum.of(table, targets).log_bayes_factors(penalties)
-    signal = by_ratio.softmax(0).cpu().numpy() @ (_SIGNAL_TO_NOISE / (1 + _SIGNAL_TO_NOISE))
+    by_ratio = RidgeSpectrum.of(table, targets).log_bayes_factors(penalties).cpu()
+    signal = by_ratio.softmax(0).numpy() @ (_SIGNAL_TO_NOISE / (1 + _SIGNAL_TO_NOISE))
     return Evidence(float(by_ratio.logsumexp(0)) - math.log(len(by_ratio)), float(signal))
 
 

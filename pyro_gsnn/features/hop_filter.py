@@ -18,6 +18,7 @@ from pyro_gsnn.features.evidence import evidence
 from pyro_gsnn.features.signals import Encoded
 from pyro_gsnn.features.steps import Step
 from pyro_gsnn.features.training_labels import COLUMNS_A_PASS
+from pyro_gsnn.graph.rows import as_index
 
 # Hop k weighs depth^k (2.5^k / k!)^band, as in the diffusion's filter. The grid runs from a node's own
 # components to the last hop alone.
@@ -46,7 +47,7 @@ class HopFilter:
         is_linked = aggregator.edge_counts(step) > 0
         linked = np.flatnonzero(is_linked)
         sample = linked[torch.randperm(len(linked), device="cpu")[:_ROWS_FOR_CENTRE].numpy()]
-        rows = [*labels.rows, *sample]
+        rows = as_index(np.concatenate([labels.rows, sample]), aggregator.device)
         by_block = [
             torch.stack([hop[rows] for hop in islice(aggregator.hops((step,), components, block), hops + 1)])
             for block in _blocks(components)
@@ -88,6 +89,6 @@ def _blocks(components: Encoded) -> list[slice]:
 
 def _finished(centred: Tensor, own: Tensor, is_linked: np.ndarray) -> Tensor:
     """In place. A node without an edge gets its own row, and unit length puts hubs and leaves on a scale."""
-    isolated = np.flatnonzero(~is_linked).tolist()
+    isolated = as_index(np.flatnonzero(~is_linked), own.device)
     centred[isolated] = own[isolated]
     return centred.div_(centred.norm(dim=1, keepdim=True).clamp_min(1e-12))

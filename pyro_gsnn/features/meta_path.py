@@ -13,6 +13,7 @@ from pyro_gsnn.features.signals import Degrees, Positions, Signal
 from pyro_gsnn.features.steps import Path, Step, mean_of_hops, reverse
 from pyro_gsnn.features.training_labels import TrainingLabels
 from pyro_gsnn.graph.iterations import leading_subspace
+from pyro_gsnn.graph.rows import HOST
 
 Of = Literal["components", "columns", "degrees", "identities", "labels", "diffused"]
 """What a view is of."""
@@ -65,7 +66,7 @@ class MetaPath:
             steps,
             aggregator.describe(path),
             False,
-            torch.tensor(kind.keys, device=aggregator.device),
+            torch.tensor(kind.keys, device=HOST),
             found.half(),
         )
 

@@ -49,7 +49,7 @@ class _Judge:
         if _returns(meta_path.path):
             views.pop("columns", None)
             views["components"] = self._of_others(meta_path, aggregator, self.own)
-        return {of: values[self.labels.rows.tolist()] for of, values in views.items()}
+        return {of: values[self.labels.index] for of, values in views.items()}
 
     def needs(self, meta_path: MetaPath, aggregator: Aggregator) -> float:
         """The nats that make a path clear: more if it joins nodes that are as unlike as random pairs."""
@@ -127,7 +127,7 @@ def choose_paths(
     chosen = [MetaPath.fit(aggregator, path, len(path) == 1 or aggregator.end(path) > 0) for path in paths]
     if aggregator.graph.is_linked:
         found = {meta_path: judge.best_view(meta_path, aggregator) for meta_path in chosen}
-        near_best = _SHARE_OF_BEST * max(judge.nats(own[labels.rows.tolist()]), *found.values(), 0)
+        near_best = _SHARE_OF_BEST * max(judge.nats(own[labels.index]), *found.values(), 0)
         chosen = [
             meta_path
             for meta_path in found

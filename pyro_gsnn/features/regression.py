@@ -54,7 +54,7 @@ class RidgeSpectrum:
     @classmethod
     def of(cls, rows: Tensor, targets: Tensor) -> Self:
         values, vectors = torch.linalg.eigh(_smaller_gram(rows).double())
-        values = values.clamp_min(1e-9 * float(values[-1]) + 1e-30)
+        values = values.clamp_min(1e-9 * values[-1] + 1e-30)
         rotated = vectors.T @ (rows.T @ targets if _is_tall(rows) else targets).double()
         return cls(rows, targets, values, vectors, rotated)
 
@@ -64,7 +64,7 @@ class RidgeSpectrum:
         signal = self.values / penalties[:, None]
         total = self.targets.double().square().sum().clamp_min(1e-12)
         unexplained = (1 - (explained * signal / (1 + signal)).sum(1) / total).clamp_min(1e-6)
-        outputs = max(int(torch.linalg.matrix_rank(self.targets.T @ self.targets, rtol=1e-4)), 1)
+        outputs = torch.linalg.matrix_rank(self.targets.T @ self.targets, rtol=1e-4).clamp_min(1)
         return -outputs / 2 * (signal.log1p().sum(1) + (len(self.rows) - 1) * unexplained.log())
 
     def weights(self, penalty: Tensor) -> Tensor:

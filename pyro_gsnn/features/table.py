@@ -23,6 +23,7 @@ from pyro_gsnn.features.path_choice import choose_paths
 from pyro_gsnn.features.signals import Encoded, Own
 from pyro_gsnn.features.training_labels import COLUMNS_A_PASS, TrainingLabels
 from pyro_gsnn.graph import Graph, Kind
+from pyro_gsnn.graph.rows import Rows, as_index
 
 _WIDTH_AT_A_STEP = 64  # components; half as many further on, and a quarter on a large graph
 _MOST_LABEL_COLUMNS = 48  # more classes are projected at random, since each column costs passes
@@ -30,8 +31,6 @@ _COMPONENTS_BESIDE_A_NUMBER = 8  # they carry most of what columns explain
 _ROWS_A_CHUNK = 16_384  # they then stay in the cache from one member to the next
 # Past about this many nodes the diffusion member trains on sampled walks, which miss faint signals.
 _DIFFUSED_ABOVE = 50_000
-
-Rows = list[int] | slice
 
 
 class View(NamedTuple):
@@ -63,11 +62,13 @@ class Table:
 
     def rows(self, which: Rows) -> Tensor:
         """(rows, width)."""
-        return torch.cat([part[which] for part in self.parts], dim=1)
+        index = as_index(which, self.components.device)
+        return torch.cat([part[index] for part in self.parts], dim=1)
 
     def chunks(self, which: Rows = slice(None)) -> Iterator[Tensor]:
         """The same rows, a few at a time."""
-        for pieces in zip(*(part[which].split(_ROWS_A_CHUNK) for part in self.parts), strict=True):
+        index = as_index(which, self.components.device)
+        for pieces in zip(*(part[index].split(_ROWS_A_CHUNK) for part in self.parts), strict=True):
             yield torch.cat(pieces, dim=1)
 
 
@@ -121,9 +122,8 @@ class TableEncoder:
         """``targets`` and ``folds`` have an entry for each training node."""
         graph, train, device = aggregator.graph, aggregator.graph.known_split.train, aggregator.device
         sample = torch.randperm(len(train), device="cpu")[:MOST_ROWS].numpy()
-        labels = Supervision(
-            train[sample], targets[sample.tolist()], partial(_around, aggregator, train[sample].tolist())
-        )
+        around = partial(_around, aggregator, as_index(train[sample], device))
+        labels = Supervision(train[sample], targets[as_index(sample, device)], around)
         kinds = tuple(
             KindEncoder(
                 kind.name,
@@ -204,7 +204,8 @@ class TableEncoder:
         train = graph.known_split.train
         values, centre = targets @ self.codes, self.centre @ self.codes
         if graph.task == "number":
-            values = torch.cat([values, own[train.tolist(), :_COMPONENTS_BESIDE_A_NUMBER]], dim=1)
+            leading = own[as_index(train, own.device), :_COMPONENTS_BESIDE_A_NUMBER]
+            values = torch.cat([values, leading], dim=1)
             centre = pad(centre, (0, values.shape[1] - len(centre)))
         return TrainingLabels(graph.num_nodes, train, values, folds, self.rate, centre)
 
@@ -267,7 +268,7 @@ class TableEncoder:
         yield "labels", meta_path.labels(aggregator, training)
 
 
-def _around(aggregator: Aggregator, rows: list[int], values: Tensor) -> Tensor:
+def _around(aggregator: Aggregator, rows: Tensor, values: Tensor) -> Tensor:
     """At these rows, the values plus their means over one and two steps of each relation within the kind."""
     if not aggregator.has_edges:  # every block of columns would cost a cluster passes of its own
         return values[rows]

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
+
+from pyro_gsnn.graph.rows import as_index
 
 COLUMNS_A_PASS = 32
 """More columns share the cost of reading the edges, but each is held several times over."""
@@ -32,6 +35,10 @@ class TrainingLabels:
     folds: np.ndarray
     rate: float
     centre: Tensor | float = 0.0
+
+    @cached_property
+    def _index(self) -> Tensor:
+        return as_index(self.rows, self.targets.device)
 
     @property
     def counted(self) -> Tensor:
@@ -61,14 +68,15 @@ class TrainingLabels:
         sums, at_training_nodes = self._averaged(mean, groups.flatten(1), counted.shape[1])
         if returns:
             without_each_fold = at_training_nodes.view(groups.shape)[:, 1:]
-            sums[self.rows.tolist()] = without_each_fold[list(range(len(self.rows))), fold_of_label.tolist()]
+            labels = torch.arange(len(self.rows), device=counted.device)
+            sums[self._index] = without_each_fold[labels, as_index(fold_of_label, counted.device)]
         return sums
 
     def _averaged(
         self, mean: Callable[[Tensor], Tensor], values: Tensor, first: int
     ) -> tuple[Tensor, Tensor]:
         """The means of the ``first`` columns at every node, and of all columns at the training nodes."""
-        rows, everywhere, at_training_nodes = self.rows.tolist(), [], []
+        rows, everywhere, at_training_nodes = self._index, [], []
         for start in range(0, values.shape[1], COLUMNS_A_PASS):
             part = values[:, start : start + COLUMNS_A_PASS]
             width = part.shape[1]

@@ -32,13 +32,24 @@ class _Pattern:
     def transposed(self) -> tuple["_Pattern", Tensor]:
         """The transposed pattern, and the order that puts values into it."""
         if self._transposed is None:
-            indptr, indices = self.indptr.cpu().numpy(), self.indices.cpu().numpy()
-            positions = np.arange(len(indices), dtype=indices.dtype)
-            flipped = sp.csr_array((positions, indices, indptr), shape=self.shape).tocsc()
-            parts = (flipped.indptr, flipped.indices, flipped.data)
-            starts, columns, order = (torch.from_numpy(part).to(self.indices) for part in parts)
+            parts = self._counted() if self.indices.is_cpu else self._sorted()
+            starts, columns, order = (part.to(self.indices.dtype) for part in parts)
             self._transposed = _Pattern(starts, columns, self.shape[::-1]), order
         return self._transposed
+
+    def _counted(self) -> list[Tensor]:
+        """The transpose by scipy's counting sort, which is the faster way on a CPU."""
+        indptr, indices = self.indptr.numpy(), self.indices.numpy()
+        positions = np.arange(len(indices), dtype=indices.dtype)
+        flipped = sp.csr_array((positions, indices, indptr), shape=self.shape).tocsc()
+        return [torch.from_numpy(part) for part in (flipped.indptr, flipped.indices, flipped.data)]
+
+    def _sorted(self) -> list[Tensor]:
+        """The same without leaving the device."""
+        in_order, order = self.indices.sort(stable=True)
+        columns = torch.arange(self.shape[1] + 1, dtype=in_order.dtype, device=in_order.device)
+        rows = torch.searchsorted(self.indptr, order.to(self.indptr.dtype), right=True) - 1
+        return [torch.searchsorted(in_order, columns), rows, order]
 
 
 class SparseMatrix:

@@ -6,7 +6,6 @@ from typing import Any
 
 import pyro
 import pyro.distributions as dist
-import torch
 from torch import Tensor, nn
 
 from pyro_gsnn.inference.batch import Batch, take_rows
@@ -96,7 +95,8 @@ class ClassifierModel:
         z = pyro.sample("z", dist.Delta(self.first_draw, event_dim=1))
         if self._of_first is None:
             self._of_first = self._classify(batch, self.first_draw)
-        _record_probabilities(self._of_first if torch.equal(z, self.first_draw) else self._classify(batch, z))
+        is_first = z.data_ptr() == self.first_draw.data_ptr()  # to compare the values, a GPU is waited for
+        _record_probabilities(self._of_first if is_first else self._classify(batch, z))
 
     def _classify(self, batch: Batch, z: Tensor) -> Tensor:
         encoded = batch.once("p_net", lambda: self.p_net.encode(batch.inputs))

@@ -21,6 +21,7 @@ from pyro_gsnn.backbones.diffusion.statistics import GraphStatistics, typical_ro
 from pyro_gsnn.backbones.diffusion.votes import cross_fitted_votes, votes_of
 from pyro_gsnn.core.options.gsnn import GSNNOptions
 from pyro_gsnn.graph import Graph
+from pyro_gsnn.graph.rows import as_index
 
 _DROPOUT_FADES_OVER = (0.35, 0.6)  # the shares' evenness; with two classes, a minority of 10% to 18%
 
@@ -110,7 +111,7 @@ class FittedFilter:
         profile = replace(
             profile,
             probe=replace(probe, penalty=profile.probe.penalty),
-            held_out_votes=votes[graph.known_split.train.tolist()],
+            held_out_votes=votes[as_index(graph.known_split.train, votes.device)],
             probe_votes=votes[probe.rows],
         )
         return replace(self, graph=graph, profile=profile, inputs=replace(self.inputs, votes=votes))
@@ -125,7 +126,7 @@ class FittedFilter:
     def _training_votes(self) -> Tensor:
         """A training node must not see its own vote, or the perceptron would have nothing to learn."""
         votes = self.inputs.votes.T.clone(memory_format=torch.contiguous_format).T
-        votes[self.graph.known_split.train.tolist()] = self.profile.held_out_votes
+        votes[as_index(self.graph.known_split.train, votes.device)] = self.profile.held_out_votes
         return votes
 
     def _guess(self) -> Guess:

@@ -9,6 +9,7 @@ from pyro_gsnn.backbones.diffusion.edges import CandidateEdges
 from pyro_gsnn.backbones.diffusion.filters import Filter
 from pyro_gsnn.backbones.diffusion.operator import Diffusion
 from pyro_gsnn.graph import Graph
+from pyro_gsnn.graph.rows import as_index
 
 _FAINT = 1e-7  # where no label arrives, all classes are then equally likely
 
@@ -40,8 +41,8 @@ def cross_fitted_votes(
     """Spread labels for all nodes. A training node gets those of the other folds, or none if in no fold."""
     train = graph.known_split.train
     votes = votes_of(candidates, parameters, hops, graph, train)
-    votes[train.tolist()] = 1 / graph.num_classes
+    votes[as_index(train, votes.device)] = 1 / graph.num_classes
     for fold in folds:
-        rows = fold.tolist()
+        rows = as_index(fold, votes.device)
         votes[rows] = votes_of(candidates, parameters, hops, graph, np.setdiff1d(train, fold))[rows]
     return votes

@@ -21,8 +21,8 @@ from pyro_gsnn.core.options.gsnn import DEFAULT_MEMBERS, TIMED_MEMBERS, GSNNOpti
 from pyro_gsnn.core.target_transform import TargetTransform
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.features.aggregator import Aggregator
-from pyro_gsnn.features.table import Rows
 from pyro_gsnn.graph import Graph
+from pyro_gsnn.graph.rows import Rows, as_index
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.likelihoods import LIKELIHOODS
 from pyro_gsnn.inference.networks import Networks, Sizes
@@ -49,8 +49,8 @@ class Pool:
     scales: Scales
 
 
-def _context(aggregator: Aggregator, log_degree: list[float]) -> Tensor:
-    degrees = aggregator.total_edge_counts()
+def _context(aggregator: Aggregator, log_degree: list[float], rows: Rows) -> Tensor:
+    degrees = aggregator.total_edge_counts()[rows]
     standard = ((np.log1p(degrees) - log_degree[0]) / log_degree[1]).clip(-3, 3)
     return torch.tensor(
         np.stack([standard, degrees == 0], axis=1), dtype=torch.float32, device=aggregator.device
@@ -88,7 +88,7 @@ def _training_batch(
     bases = [fit.inputs.base.expand(len(fit.held_out), -1) for fit in data.fits]
     read = PoolInputs(
         centred(torch.stack(evidence), graph.task),
-        _context(inputs.aggregator, log_degree)[[*judged, *data.unseen]],
+        _context(inputs.aggregator, log_degree, np.concatenate([judged, data.unseen])),
         torch.cat([*bases, base.expand(len(data.unseen), -1)]),
     )
     labelled = np.concatenate([judged, graph.known_split.val])
@@ -133,9 +133,9 @@ class PoolBackbone(Backbone):
         )
         if not inputs.aggregator.is_large or plan.trained_beside():
             return start
-        aggregator, by_member = inputs.aggregator, backbone._evidence(inputs, slice(None))
+        by_member = backbone._evidence(inputs, slice(None))
         del data, inputs  # the tables are most of the memory
-        return replace(start, whole=backbone._batch(aggregator, slice(None), by_member))
+        return replace(start, whole=backbone._batch(Aggregator.of(graph, device), slice(None), by_member))
 
     @classmethod
     def restore(
@@ -160,7 +160,7 @@ class PoolBackbone(Backbone):
         return self._batch_of(labelled, slice(None))
 
     def batch_at(self, graph: Graph, labelled: Graph, rows: np.ndarray) -> tuple[Batch, np.ndarray]:
-        return self._batch_of(labelled, rows.tolist()), np.arange(len(rows))
+        return self._batch_of(labelled, np.array(rows)), np.arange(len(rows))
 
     def _batch_of(self, graph: Graph, rows: Rows) -> Batch:
         aggregator = Aggregator.of(graph, self.pool.base.device)
@@ -175,15 +175,13 @@ class PoolBackbone(Backbone):
             torch.cat([centred(by_member.pop(0), graph.task), on_labels], out=part)
         inputs = PoolInputs(
             evidence,
-            torch.cat([_context(aggregator, pool.log_degree)[rows], observed.context]),
+            torch.cat([_context(aggregator, pool.log_degree, rows), observed.context]),
             torch.cat([pool.base.expand(len(nodes), -1), observed.base]),
         )
         others = np.flatnonzero(~np.isin(nodes, graph.known_split.train))
         labelled = torch.arange(len(nodes), len(inputs.context), device=aggregator.device)
         totals = len(labelled), len(others)
-        return Batch(
-            inputs, labelled, pool.targets, torch.tensor(others, device=aggregator.device), totals, len(nodes)
-        )
+        return Batch(inputs, labelled, pool.targets, as_index(others, aggregator.device), totals, len(nodes))
 
     @torch.no_grad()
     def _evidence(self, inputs: Inputs, rows: Rows) -> list[Tensor]:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from pkgutil import resolve_name
 from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -13,8 +14,8 @@ from pyro_gsnn.backbones.pool.tabulation import Inputs
 from pyro_gsnn.backbones.pool.training_set import Fit, TrainingSet
 from pyro_gsnn.core.options.gsnn import MEMBERS, member_name
 from pyro_gsnn.errors import InputError
-from pyro_gsnn.features.table import Rows
 from pyro_gsnn.graph import TASKS
+from pyro_gsnn.graph.rows import Rows
 from pyro_gsnn.nn.frozen import SavedByName
 from pyro_gsnn.training.loop import Record
 from pyro_gsnn.training.parallel import Alone
@@ -50,7 +51,7 @@ class Member(SavedByName, ABC):
 
         Args:
             inputs: of the fit's graph or of a later one.
-            rows: a list or a slice of the nodes to label.
+            rows: an array or a slice of the nodes to label.
         """
 
     @classmethod
@@ -146,11 +147,11 @@ class Training:
     def of(cls, members: list[Any], data: TrainingSet) -> "Training":
         """From a member for each of ``data.fits``."""
         judged = zip(members[:-1], data.fits[:-1], strict=True)
-        return Training(members[-1], [_checked(each, fit, fit.held_out.tolist()) for each, fit in judged])
+        return Training(members[-1], [_checked(each, fit, fit.held_out) for each, fit in judged])
 
     def evidence(self, data: TrainingSet) -> Tensor:
         """(nodes, width) for the judged nodes, fold after fold, and then for ``data.unseen``."""
-        return torch.cat([*self._out_of_fold, _checked(self.member, data.whole, data.unseen.tolist())])
+        return torch.cat([*self._out_of_fold, _checked(self.member, data.whole, data.unseen)])
 
     def revised(self, data: TrainingSet) -> TrainingSet:
         """What the members after this one learn from."""
@@ -170,9 +171,10 @@ class Training:
 
 
 @torch.no_grad()
-def _checked(member: Member, fit: Fit, rows: list[int]) -> Tensor:
+def _checked(member: Member, fit: Fit, rows: np.ndarray) -> Tensor:
     shape = (len(rows), fit.targets.shape[1])
-    evidence = member.evidence(fit.inputs, rows) if rows else fit.targets.new_zeros(shape)
+    # A copy, since torch warns of an index that is read-only.
+    evidence = member.evidence(fit.inputs, rows.copy()) if len(rows) else fit.targets.new_zeros(shape)
     if evidence.shape != shape or not evidence.isfinite().all():
         raise InputError(
             f"The member {member.title} must give finite evidence of shape {shape}, a row for each of "

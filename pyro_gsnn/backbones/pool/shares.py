@@ -39,7 +39,7 @@ class ShareEstimate(NamedTuple):
             np.bincount(graph.labels[train], minlength=graph.num_classes)
         ):
             return None
-        sample = others[torch.randperm(len(others), device="cpu")[:_SAMPLE].numpy()].tolist()
+        sample = others[torch.randperm(len(others), device="cpu")[:_SAMPLE].numpy()]
         weights = prior_weights(members, inputs.device)
         on_labels = torch.tensordot(weights, torch.stack(held_out), dims=1)
         on_sample = torch.tensordot(

@@ -14,6 +14,7 @@ from pyro_gsnn.features.table import Table, TableEncoder
 from pyro_gsnn.graph import Graph, Split
 from pyro_gsnn.graph.keys import rows_of
 from pyro_gsnn.graph.labels import only_at
+from pyro_gsnn.graph.rows import HOST
 from pyro_gsnn.inference.likelihoods import LIKELIHOODS, Likelihood
 
 
@@ -80,8 +81,8 @@ class Tabulation:
         targets = LIKELIHOODS[graph.task].targets(graph.labels[train], graph.num_classes, transform, device)
         numbers = folds.numbers(train)
         encoder = TableEncoder.fit(aggregator, targets, numbers, rank, directed)
-        keys = torch.tensor(graph.keys[train], device=device)
-        return cls(graph.task, transform, encoder, keys, torch.tensor(numbers.astype(np.int8), device=device))
+        keys = torch.tensor(graph.keys[train], device=HOST)
+        return cls(graph.task, transform, encoder, keys, torch.tensor(numbers.astype(np.int8), device=HOST))
 
     def targets(self, graph: Graph, nodes: np.ndarray, device: torch.device) -> Tensor:
         """(nodes, width) their labels as numbers."""

@@ -49,7 +49,7 @@ class Fit:
 
     def centred_rows(self, nodes: np.ndarray) -> Tensor:
         """(nodes, columns) of the table."""
-        return self.inputs.table.rows(nodes.tolist()) - self.centre
+        return self.inputs.table.rows(nodes) - self.centre
 
     @cached_property
     def unit(self) -> Tensor:

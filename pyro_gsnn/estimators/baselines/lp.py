@@ -13,6 +13,7 @@ from pyro_gsnn.evaluation.prediction import Prediction
 from pyro_gsnn.graph import Graph
 from pyro_gsnn.graph.keys import id_keys, rows_of
 from pyro_gsnn.graph.normalise import symmetric_normalised
+from pyro_gsnn.graph.rows import as_index
 from pyro_gsnn.graph.sparse import SparseMatrix
 from pyro_gsnn.training.loop import EpochCallback, History, Record, train, validation_scores
 
@@ -59,7 +60,7 @@ class LabelPropagation(Classifier[LabelPropagationOptions]):
         nodes, held_out = graph.split.train, torch.tensor(graph.split.val, device=self.device_)  # type: ignore[union-attr]
         labels = torch.tensor(graph.labels, device=self.device_)
         self._ids: list[str] = graph.ids[nodes].tolist()
-        self._labels = labels[nodes.tolist()]
+        self._labels = labels[as_index(nodes, labels.device)]
         propagation = _Propagation(graph, nodes.tolist(), self._labels, self.options.spread)
 
         def validate() -> Record:
@@ -80,7 +81,8 @@ class LabelPropagation(Classifier[LabelPropagationOptions]):
                 f"This graph has none of the nodes whose labels were saved, such as {self._ids[0]!r}. "
                 "Label propagation needs them: keep the node ids of the fit, or use another model."
             )
-        propagation = _Propagation(graph, nodes, self._labels[slots[nodes].tolist()], self.options.spread)
+        labels = self._labels[as_index(slots[nodes], self._labels.device)]
+        propagation = _Propagation(graph, nodes, labels, self.options.spread)
         for _ in range(self.history_.kept_epoch):
             propagation.advance()
         return Prediction.point(propagation.probabilities())

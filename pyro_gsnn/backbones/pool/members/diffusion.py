@@ -23,9 +23,9 @@ from pyro_gsnn.backbones.pool.members.points import Points, diffusion_graph
 from pyro_gsnn.backbones.pool.tabulation import Inputs
 from pyro_gsnn.backbones.pool.training_set import TrainingSet
 from pyro_gsnn.core.options.gsnn import DEFAULT_MEMBERS
-from pyro_gsnn.features.table import Rows
 from pyro_gsnn.graph import Split
 from pyro_gsnn.graph.labels import only_at
+from pyro_gsnn.graph.rows import Rows, as_index
 from pyro_gsnn.inference.networks import Sizes
 from pyro_gsnn.training.parallel import Alone
 
@@ -72,7 +72,7 @@ class DiffusionMember(Member):
         factors = column_factors(spread, parameters)
         arrived = read.diffusion(parameters) @ network.sent(read, factors)
         logits = network.received(read, arrived, parameters, factors, points.new_zeros(()))
-        return logits[: inputs.graph.num_nodes][rows]
+        return logits[: inputs.graph.num_nodes][as_index(rows, inputs.device)]
 
     @classmethod
     def serves(cls, data: TrainingSet) -> bool:

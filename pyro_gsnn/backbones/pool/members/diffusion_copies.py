@@ -15,6 +15,7 @@ from pyro_gsnn.backbones.diffusion.networks import DiffusionInputs, FilterNetwor
 from pyro_gsnn.backbones.diffusion.pseudo_labels import PseudoLabeller
 from pyro_gsnn.backbones.diffusion.shares import Shares, label_shift
 from pyro_gsnn.backbones.diffusion.walks import WALKS_A_NODE, Walker
+from pyro_gsnn.graph.rows import as_index
 from pyro_gsnn.inference.batch import take_rows
 from pyro_gsnn.inference.networks import Sizes
 from pyro_gsnn.nn.functional import log_softmax
@@ -59,7 +60,7 @@ class Copy:
         train = graph.known_split.train
         labels = votes.new_zeros(len(all_training_nodes), graph.num_classes)
         known = one_hot(torch.tensor(graph.labels[train], device=votes.device), graph.num_classes)
-        labels[np.searchsorted(all_training_nodes, train).tolist()] = known / len(train)
+        labels[as_index(np.searchsorted(all_training_nodes, train), votes.device)] = known / len(train)
         decay, shift = options.weight_decay * fitted.decay_factor(shares), label_shift(shares, graph)
         pseudo_labels = labeller.beliefs().exp()
         return cls(network, votes, labels, shares, shift, decay, labeller, pseudo_labels, guess.clustering)

@@ -9,7 +9,7 @@ from pyro_gsnn.backbones.pool.member import Member, Training
 from pyro_gsnn.backbones.pool.members.descent import ROW_LENGTH, descend
 from pyro_gsnn.backbones.pool.tabulation import Inputs
 from pyro_gsnn.backbones.pool.training_set import Fit, TrainingSet
-from pyro_gsnn.features.table import Rows
+from pyro_gsnn.graph.rows import Rows
 from pyro_gsnn.nn.functional import dropout
 
 _RATE = 0.02  # the loss then settles within the steps that it has

@@ -11,7 +11,7 @@ from pyro_gsnn.backbones.pool.member import Member, Training
 from pyro_gsnn.backbones.pool.tabulation import Inputs
 from pyro_gsnn.backbones.pool.training_set import Fit, TrainingSet
 from pyro_gsnn.features.regression import ridge_weights
-from pyro_gsnn.features.table import Rows
+from pyro_gsnn.graph.rows import Rows, as_index
 
 OWN = "own columns"
 PATH = "path "
@@ -45,9 +45,10 @@ class Ridge(Member):
         weights = self.weights.new_zeros(table.width, len(self.bias)).index_copy_(
             0, self.columns, self.weights
         )
+        index, read = as_index(rows, inputs.device), self.columns.cpu().numpy()
         for part, view in zip(table.parts, table.views, strict=True):
-            if view.span.start in self.columns:
-                estimates = torch.addmm(estimates, part[rows], weights[view.span])
+            if view.span.start in read:
+                estimates = torch.addmm(estimates, part[index], weights[view.span])
         return inputs.evidence_of(estimates)
 
     @classmethod
@@ -65,7 +66,7 @@ class Ridge(Member):
 
     @classmethod
     def _fitted(cls, fit: Fit, name: str, columns: Tensor) -> Self:
-        rows, factors = fit.inputs.table.rows(fit.learnt.tolist())[:, columns], fit.factors[columns]
+        rows, factors = fit.inputs.table.rows(fit.learnt)[:, columns], fit.factors[columns]
         centre, mean = rows.mean(0), fit.targets.mean(0)
         weights = factors[:, None] * ridge_weights((rows - centre) * factors, fit.targets - mean)
         return cls(name, columns, weights, mean - centre @ weights)

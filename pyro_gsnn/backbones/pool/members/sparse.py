@@ -13,9 +13,9 @@ from pyro_gsnn.backbones.pool.member import Member, Training
 from pyro_gsnn.backbones.pool.members.descent import ROW_LENGTH, descend
 from pyro_gsnn.backbones.pool.tabulation import Inputs
 from pyro_gsnn.backbones.pool.training_set import TrainingSet
-from pyro_gsnn.features.table import Rows
 from pyro_gsnn.graph.keys import rows_of
 from pyro_gsnn.graph.normalise import unit_length_rows
+from pyro_gsnn.graph.rows import HOST, Rows, as_index
 from pyro_gsnn.graph.sparse import SparseMatrix
 
 Bag = tuple[sp.csr_array, np.ndarray]
@@ -57,13 +57,14 @@ class SparseLinear(Member):
         for (bag, keys), known, weights in zip(bags, self.keys, self.weights, strict=True):
             places = rows_of(known.cpu().numpy(), keys)  # Copies of a node share its key.
             present = np.flatnonzero(places >= 0)
-            total = total + SparseMatrix(bag[:, present], weights.device) @ weights[places[present].tolist()]
+            of_present = weights[as_index(places[present], weights.device)]
+            total = total + SparseMatrix(bag[:, present], weights.device) @ of_present
         return total
 
     @classmethod
     def start(cls, data: TrainingSet) -> list[Training]:
         whole, device = data.whole, data.whole.inputs.device
-        if not (bags := list(_bags(whole.inputs, whole.learnt.tolist()))):
+        if not (bags := list(_bags(whole.inputs, whole.learnt))):
             return []
         fits, width = len(data.fits), whole.targets.shape[1]
         used = [_commonest(bag, _MOST_WEIGHTS // width) for bag, _ in bags]
@@ -77,7 +78,7 @@ class SparseLinear(Member):
         )
         descend(data, lambda: (rows @ weights + bias).transpose(0, 1), [weights], [bias], _RATE)
         keys = tuple(
-            torch.tensor(of[columns], device=device) for (_, of), columns in zip(bags, used, strict=True)
+            torch.tensor(of[columns], device=HOST) for (_, of), columns in zip(bags, used, strict=True)
         )
         sizes = [len(columns) for columns in used]
         members = [

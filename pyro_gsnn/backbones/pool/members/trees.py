@@ -9,7 +9,7 @@ from torch import Tensor
 from pyro_gsnn.backbones.pool.member import Member, Training
 from pyro_gsnn.backbones.pool.tabulation import Inputs
 from pyro_gsnn.backbones.pool.training_set import Fit, TrainingSet
-from pyro_gsnn.features.table import Rows
+from pyro_gsnn.graph.rows import Rows
 from pyro_gsnn.nn.forest import Forest, grow
 
 _TREES, _FEWEST_TREES = 240, 96  # over all fits; more gain under a tenth of a point
@@ -54,7 +54,7 @@ def _grown(fit: Fit, trees: int) -> Forest:
     of_classes = fit.inputs.likelihood.task == "class"
     smallest_leaf = 1 if of_classes else 3  # one number is too noisy for a leaf
     smallest_leaf += len(fit.learnt) // _ROWS_A_LEAF_ROW
-    return grow(fit.inputs.table.rows(fit.learnt.tolist()), fit.targets, subspaces, of_classes, smallest_leaf)
+    return grow(fit.inputs.table.rows(fit.learnt), fit.targets, subspaces, of_classes, smallest_leaf)
 
 
 def _column_chances(fit: Fit) -> Tensor:
