@@ -2,6 +2,8 @@
 
 import argparse
 import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pyro_gsnn.commands import on_cluster
@@ -81,15 +83,22 @@ def _fit(arguments: argparse.Namespace) -> int:
     if on_cluster.is_on_cluster(arguments):
         done = on_cluster.fit(arguments, settings, options, tracking, _source_params(arguments))
         return _finish(*done, options) if done else 0
-    with process_group(settings) as settings:
-        return _run(make_model(arguments.model, **settings), arguments, options, tracking, earlier)
+
+    from pyro_gsnn.tracking import open_tracker
+    from pyro_gsnn.tracking.store_process import store_beside
+
+    if arguments.dry_run or rank():
+        tracking = TrackingOptions(no_tracking=True)
+    with store_beside(tracking) as store, process_group(settings) as settings:
+        start_tracking = partial(open_tracker, tracking, _source_params(arguments), store)
+        return _run(make_model(arguments.model, **settings), arguments, options, start_tracking, earlier)
 
 
 def _run(
     classifier: "Classifier[Any]",
     arguments: argparse.Namespace,
     options: RunOptions,
-    tracking: TrackingOptions,
+    start_tracking: Callable[[], "Tracker"],
     earlier: Origin | None,
 ) -> int:
     from pyro_gsnn.core.runtime import keep_freed_memory, resolve_device
@@ -112,9 +121,8 @@ def _run(
         return 0
 
     from pyro_gsnn.job.fit import fit_and_report
-    from pyro_gsnn.tracking import open_tracker
 
-    tracker = open_tracker(tracking, _source_params(arguments))
+    tracker = start_tracking()
     origin = Origin.of(options.out, source_flags(arguments), fit_settings(arguments), labels=labels)
     outcome = fit_and_report(
         classifier,

@@ -1,5 +1,7 @@
 """Exit codes and signals: 0, 2 for bad input, 130 when interrupted."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -11,6 +13,7 @@ from pyro_gsnn.core.secrets import message_without_secrets, without_secrets
 from pyro_gsnn.errors import InputError
 
 BAD_INPUT, INTERRUPTED = 2, 130  # argparse's status, and the shell's for SIGINT
+_OBJECTS_A_COLLECTION = 50_000  # Python's own 700 suits small programs
 
 
 @contextmanager
@@ -26,6 +29,15 @@ def _terminate_as_interrupt() -> Iterator[None]:
         signal.signal(signal.SIGTERM, previous)
 
 
+def _collect_garbage_rarely() -> None:
+    """Python would search the libraries' many lasting objects again and again, and once more at exit.
+
+    It is process state, so only commands call this.
+    """
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    atexit.register(gc.freeze)
+
+
 def say(text: str = "", *, aside: bool = False) -> None:
     """Print a line, to stderr if ``aside``. Neither a narrow encoding nor a closed pipe stops the job."""
     stream = sys.stderr if aside else sys.stdout
@@ -39,6 +51,7 @@ def say(text: str = "", *, aside: bool = False) -> None:
 
 def run_command(command: Callable[[], int | None]) -> int:
     """Run a command's body and return its exit status. Faults that the user can cure get no traceback."""
+    _collect_garbage_rarely()
     try:
         with _terminate_as_interrupt():
             return command() or 0

@@ -97,14 +97,18 @@ def write_archive(path: PathLike, arrays: Mapping[str, np.ndarray], *, mappable:
 
     Arrays are compressed, except that a large ``mappable`` one is stored as it is, aligned for mapping.
     """
-    with atomic_file(path) as draft, draft.open("wb") as file, zipfile.ZipFile(file, "w") as zipped:
+    with (
+        atomic_file(path) as draft,
+        draft.open("wb") as file,
+        # The quickest level: higher ones take several times as long, and save little on numbers.
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped,
+    ):
         for key, array in arrays.items():
-            member = zipfile.ZipInfo(f"{key}.npy")
+            member: str | zipfile.ZipInfo = f"{key}.npy"
             if key == mappable and array.nbytes > MAP_ABOVE_BYTES:
+                member = zipfile.ZipInfo(f"{key}.npy")
                 start = file.tell() + _HEADER_BYTES + len(member.filename) + _ZIP64_EXTRA_BYTES
                 padding = -(start + 4) % npy.ARRAY_ALIGN
                 member.extra = struct.pack("<HH", 0xD935, padding) + bytes(padding)  # zipalign's field
-            else:
-                member.compress_type = zipfile.ZIP_DEFLATED
             with zipped.open(member, "w", force_zip64=True) as stream:
                 npy.write_array(stream, array, allow_pickle=False)

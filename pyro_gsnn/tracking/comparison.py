@@ -19,7 +19,7 @@ from pyro_gsnn.evaluation.paired import (
 )
 from pyro_gsnn.reporting.params import changed_job_settings, changed_settings
 from pyro_gsnn.tracking import RunRecord
-from pyro_gsnn.tracking.tracker import PARENT_TAG
+from pyro_gsnn.tracking.writing import PARENT_TAG
 
 _DATA = ("dataset", "data_fingerprint", "labels_fingerprint", "train_labels", "val_labels")
 _PAIR = ("split_fingerprint", "seed")

@@ -136,6 +136,20 @@ class Store:
                 raise StoreDown(causes[-1]) from error
             raise
 
+    def apply(self, function: Callable[..., T], *arguments: Any) -> T:
+        """``function(store, *arguments)``, in the process that has the client."""
+        return function(self, *arguments)
+
+    def send(self, action: Callable[..., T], *arguments: Any, seconds: int | None = None) -> T:
+        """``action(client, *arguments)``, as ``call`` makes it."""
+        return self.apply(_call_client, action, arguments, seconds)
+
     def explain(self, error: BaseException) -> str:
         """One short line on a failure."""
         return _without_password(" ".join(str(error).split()) or type(error).__name__)[:300].rstrip(".")
+
+
+def _call_client(
+    store: Store, action: Callable[..., T], arguments: tuple[Any, ...], seconds: int | None
+) -> T:
+    return store.call(lambda: action(store.client, *arguments), seconds)

@@ -3,25 +3,24 @@
 import json
 import numbers
 import os
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from pyro_gsnn.core.files import PathLike
+from pyro_gsnn.core.files import PathLike, scratch_folder
 from pyro_gsnn.core.options.tracking import TrackingOptions
 from pyro_gsnn.core.text import safe_key, safe_texts, safe_value
-from pyro_gsnn.errors import InputError
+from pyro_gsnn.tracking import writing
 from pyro_gsnn.tracking.naming import LONGEST_NAME, model_name
-from pyro_gsnn.tracking.store import Store, StoreDown, import_mlflow
+from pyro_gsnn.tracking.store import Store, StoreDown
+from pyro_gsnn.tracking.writing import PARENT_TAG
 
 if TYPE_CHECKING:
     from pyro_gsnn.reporting.outcome import Outcome
 
-PARENT_TAG = "mlflow.parentRunId"
-# Tells MLflow's UI that the experiment holds training runs, and no traces of language models.
-_KIND = "mlflow.experimentKind", "custom_model_development"
-_RECENT = 50  # runs that a new name is told apart from: more than a screen of the list
+T = TypeVar("T")
 _FLUSH_SECONDS = 10  # curves stay live, without a request for each epoch
 _UPLOAD_SECONDS = 120  # of silence: a server may pass a large file on before it answers
 
@@ -49,7 +48,7 @@ class Tracker:
         self.problems: list[str] = []
         self._tags = dict(tags or {})
         self._down = False
-        self._prepared_run: Any = None
+        self._prepared_run: str | None = None
 
     @contextmanager
     def run(
@@ -62,7 +61,7 @@ class Tracker:
         """A run that ends FINISHED only if the block does; KILLED on an interruption, FAILED on an error."""
         run = Run(self, parent, safe_value(name)[:LONGEST_NAME])
         labels = self._tags | dict(tags or {}) | ({PARENT_TAG: parent.id} if parent and parent.id else {})
-        self.attempt("the run", lambda client: self._start(client, run, params or {}, labels))
+        self._start(run, safe_texts(params or {}), safe_texts(labels))
         try:
             run._flush()  # so that a run that is killed outright still shows its settings
             yield run
@@ -72,48 +71,45 @@ class Tracker:
         finally:
             run._end()
 
-    def _start(self, client: Any, run: "Run", params: Mapping[str, Any], tags: Mapping[str, Any]) -> None:
-        entities, texts, labels = import_mlflow().entities, safe_texts(params), safe_texts(tags)
+    def _start(self, run: "Run", params: dict[str, str], tags: dict[str, str]) -> None:
         prepared, self._prepared_run = self._prepared_run, None
-        if prepared is None:
-            run.id = client.create_run(self.experiment_id, tags=labels, run_name=run.name).info.run_id
-            labels = {}
-        else:
-            run.id = prepared.info.run_id
-            client.update_run(run.id, status="RUNNING", name=run.name)
+        if not prepared:
+            run.id = self.attempt("the run", writing.create_run, self.experiment_id, run.name, tags)
+            run._params = params
+        elif (typed := self.attempt("the run", writing.take_over_run, prepared, run.name)) is not None:
+            run.id, run._tags = prepared, tags
             # `mlflow run` has logged its parameters as typed, and MLflow refuses a second spelling.
-            texts = {key: text for key, text in texts.items() if key not in prepared.data.params}
-        run._params = [entities.Param(*item) for item in texts.items()]
-        run._tags = [entities.RunTag(*item) for item in labels.items()]
+            run._params = {key: text for key, text in params.items() if key not in typed}
 
     def recent_names(self) -> list[str]:
         """The names of the experiment's latest runs, without the children of others."""
-        runs: list[Any] = []
-        self.attempt(
-            "the name",
-            lambda client: runs.extend(client.search_runs([self.experiment_id], max_results=_RECENT)),
-        )
-        return [run.info.run_name for run in runs if PARENT_TAG not in run.data.tags]
+        return self.attempt("the name", writing.recent_names, self.experiment_id) or []
 
-    def attempt(self, what: str, action: Callable[[Any], object], seconds: int | None = None) -> bool:
-        """Run ``action(client)`` and say whether it worked. A server that has died is not tried again."""
-        store = self.store
-        if store is None or self._down:
-            return False
+    def attempt(
+        self, what: str, action: Callable[..., T], *arguments: Any, seconds: int | None = None
+    ) -> T | None:
+        """The result of ``action(client, *arguments)``; None if it fails."""
+        with self.guarded(what):
+            if self.store and not self._down:
+                return self.store.send(action, *arguments, seconds=seconds)
+        return None
+
+    @contextmanager
+    def guarded(self, what: str) -> Iterator[None]:
+        """A failure in the block becomes one of the ``problems``. A dead server is not tried again."""
         try:
-            store.call(lambda: action(store.client), seconds)
+            yield
         except StoreDown as error:
+            assert self.store
             self._down = True
             self.problems.append(
-                f"The MLflow server {store} stopped answering ({store.explain(error)}); "
+                f"The MLflow server {self.store} stopped answering ({self.store.explain(error)}); "
                 "nothing more was recorded."
             )
         except Exception as error:
-            problem = f"MLflow could not record {what} in {store}: {store.explain(error)}."
+            assert self.store
+            problem = f"MLflow could not record {what} in {self.store}: {self.store.explain(error)}."
             self.problems += [problem] * (problem not in self.problems)
-        else:
-            return True
-        return False
 
 
 class Run:
@@ -124,9 +120,9 @@ class Run:
         self.name = name
         self._tracker, self._parent = tracker, parent
         self._status = "FINISHED"
-        self._points: list[tuple[str, float, int, int]] = []
-        self._params: list[Any] = []
-        self._tags: list[Any] = []
+        self._points: list[writing.Point] = []
+        self._params: dict[str, str] = {}
+        self._tags: dict[str, str] = {}
         self._next_flush = time.monotonic() + _FLUSH_SECONDS
         self._last_epoch = 0
         self._curves: set[str] = set()
@@ -152,43 +148,35 @@ class Run:
         self, name: str, digest: str, files: Mapping[str, list[str]], profile: Mapping[str, Any]
     ) -> None:
         """Log the graph as the run's input. ``files`` are the paths that it was read from, by their role."""
-
-        def send(client: Any) -> None:
-            entities = import_mlflow().entities
-            paths = [path for each in files.values() for path in each]
-            kind = "local" if paths else "code"
-            source: dict[str, Any] = {"uri": safe_value(paths[0])} if paths else {"tags": {}}
+        paths = [path for each in files.values() for path in each]
+        fields = {
+            "name": safe_value(name)[:LONGEST_NAME],
+            "digest": digest,
+            "source_type": "local" if paths else "code",
+            "source": json.dumps({"uri": safe_value(paths[0])} if paths else {"tags": {}}),
             # A source has room for one path, so the profile, which the UI shows beside it, lists them all.
-            described = json.dumps({**profile, "files": files} if files else profile)
-            dataset = entities.Dataset(
-                safe_value(name)[:LONGEST_NAME], digest, kind, json.dumps(source), profile=described
-            )
-            context = entities.InputTag("mlflow.data.context", "training")
-            client.log_inputs(self.id, [entities.DatasetInput(dataset, [context])])
-
+            "profile": json.dumps({**profile, "files": files} if files else profile),
+        }
         if self.id:
-            self._tracker.attempt("the data set", send)
+            self._tracker.attempt("the data set", writing.log_dataset, self.id, fields)
 
     def log_files(self, files: Iterable[PathLike]) -> None:
         """Copy these files to the run."""
-        self._upload(
-            "the outputs", lambda client: [client.log_artifact(self.id, os.fspath(f)) for f in files]
-        )
+        self._upload("the outputs", writing.log_files, [os.fspath(file) for file in files])
 
     def log_artifacts(self, folder: PathLike) -> None:
         """Copy the content of ``folder`` to the run."""
-        self._upload("the outputs", lambda client: client.log_artifacts(self.id, os.fspath(folder)))
+        self._upload("the outputs", writing.log_folder, os.fspath(folder))
 
     def log_model(self, model_folder: PathLike, outcome: "Outcome") -> None:
         """Log the outcome's saved model as a pyfunc, which loads from ``runs:/<id>/model``."""
+        if not self.id:
+            return
+        from pyro_gsnn.tracking.packaging import as_pyfunc  # reading runs needs no torch
 
-        def send(client: Any) -> None:
-            from pyro_gsnn.tracking.packaging import log_pyfunc  # reading runs needs no torch
-
-            name, with_graph = model_name(self.name), self._tracker.log_graph
-            log_pyfunc(client, str(self.id), name, model_folder, outcome, with_graph)
-
-        self._upload("the model", send)
+        with self._tracker.guarded("the model"), scratch_folder(tempfile.gettempdir()) as scratch:
+            pyfunc = as_pyfunc(model_folder, outcome, self._tracker.log_graph, scratch)
+            self._upload("the model", writing.log_pyfunc, model_name(self.name), pyfunc, scratch)
 
     def mark_interrupted(self) -> None:
         """End this run, and its parent, as KILLED."""
@@ -209,62 +197,44 @@ class Run:
             numeric = {name: value for name, value in values.items() if isinstance(value, numbers.Real)}
             self._points += [(name, float(value), now, step) for name, value in numeric.items()]
 
-    def _upload(self, what: str, action: Callable[[Any], object]) -> None:
+    def _upload(self, what: str, action: Callable[..., object], *arguments: Any) -> None:
         if self.id:
             self._flush()  # so that a short call finds out whether the server is still there
-            self._tracker.attempt(what, action, _UPLOAD_SECONDS)
+            self._tracker.attempt(what, action, self.id, *arguments, seconds=_UPLOAD_SECONDS)
 
     def _flush(self) -> None:
-        points, params, tags = self._points, self._params, self._tags
-        self._points, self._params, self._tags = [], [], []
-
-        def send(client: Any) -> None:
-            metric = import_mlflow().entities.Metric
-            keys = {name: safe_key(name) for name in {point[0] for point in points}}
-            client.log_batch(self.id, [metric(keys[name], *rest) for name, *rest in points], params, tags)
-
-        if (points or params or tags) and not self._tracker.attempt("the metrics", send):
+        keys = {name: safe_key(name) for name in {point[0] for point in self._points}}
+        batch = [(keys[name], *rest) for name, *rest in self._points], self._params, self._tags
+        self._points, self._params, self._tags = [], {}, {}
+        if (
+            self.id
+            and any(batch)
+            and not self._tracker.attempt("the metrics", writing.log_batch, self.id, *batch)
+        ):
             self.mark_failed()
         self._next_flush = time.monotonic() + _FLUSH_SECONDS
 
     def _end(self) -> None:
         if self.id:
             self._flush()
-            self._tracker.attempt("the status", lambda client: client.set_terminated(self.id, self._status))
+            self._tracker.attempt("the status", writing.end_run, self.id, self._status)
 
 
-def _experiment_id(store: Store, name: str) -> str:
-    client = store.client
-    experiment = client.get_experiment_by_name(name)
-    if experiment is None:
-        # Beside a local store, rather than under whichever folder is current.
-        artifacts = (store.file.parent / "mlruns").as_uri() if store.file else None
-        try:
-            return client.create_experiment(name, artifact_location=artifacts, tags=dict([_KIND]))
-        except Exception:
-            # Another client of the same server may have won the race.
-            if (experiment := client.get_experiment_by_name(name)) is None:
-                raise
-    if experiment.lifecycle_stage != "active":
-        raise InputError(
-            f"The MLflow experiment {name!r} was deleted. Restore it or give another --experiment."
-        )
-    return experiment.experiment_id
-
-
-def open_tracker(options: TrackingOptions, source: Mapping[str, Any] | None = None) -> Tracker:
+def open_tracker(
+    options: TrackingOptions, source: Mapping[str, Any] | None = None, store: Store | None = None
+) -> Tracker:
     """Check the store and find or create the experiment; an InputError if that can't be done.
 
     Under ``mlflow run``, which sets MLFLOW_RUN_ID, the first run is the one that it prepared.
+
+    Args:
+        source: params that say where the graph came from.
+        store: from ``store_beside``. By default MLflow runs in this process.
     """
     if options.no_tracking:
         return Tracker()
-    store = Store(options.uri)
+    store, prepared = store or Store(options.uri), os.environ.get("MLFLOW_RUN_ID")
     tracker = Tracker(store, options.tag, source, options.log_graph)
-    with store.opening("Start or repair it, give another --tracking-uri, or use --no-tracking."):
-        if prepared := os.environ.get("MLFLOW_RUN_ID"):
-            tracker._prepared_run = store.call(lambda: store.client.get_run(prepared))
-            tracker.experiment_id = tracker._prepared_run.info.experiment_id
-        else:
-            tracker.experiment_id = store.call(lambda: _experiment_id(store, safe_value(options.experiment)))
+    tracker.experiment_id = store.apply(writing.open_experiment, safe_value(options.experiment), prepared)
+    tracker._prepared_run = prepared
     return tracker
