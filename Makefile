@@ -36,7 +36,7 @@ test-gpu: $(INSTALLED)
 	$(BIN)/python -m pytest -k "cuda or gpu"
 
 benchmark: $(INSTALLED)
-	$(BIN)/python -m experiments.benchmark --device $(DEVICE)
+	$(BIN)/python -m experiments.benchmark --device $(DEVICE) $(if $(ONLY),--only $(ONLY))
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""Speed on Cora and Pubmed, all in one run: ``python -m experiments.benchmark [--device cuda]``."""
+"""Speed on Cora and Pubmed: ``python -m experiments.benchmark [--only epoch] [--graphs cora]``."""
 
 import argparse
 import json
@@ -97,7 +97,8 @@ def pyg_gcn(graph: Graph, device: torch.device) -> Callable[[], float]:
     """As in PyG's examples: dense features with input dropout, 16 hidden units, the normalisation cached."""
     from torch_geometric.nn import GCNConv
 
-    x = nn.functional.normalize(torch.tensor(sp.csr_array(graph.features).toarray(), device=device), p=1)
+    features = graph.features.toarray() if sp.issparse(graph.features) else graph.features
+    x = nn.functional.normalize(torch.tensor(features, device=device), p=1)
     edges = torch.stack([torch.tensor(end, device=device).long() for end in graph.adjacency.nonzero()])
     first, second = GCNConv(graph.num_features, 16, cached=True), GCNConv(16, graph.num_classes, cached=True)
     drop = nn.Dropout(0.5)
@@ -170,34 +171,52 @@ def eq_11_ways(gsnn: GSNN, graph: Graph) -> tuple[Callable[[], object], Callable
     return predictive, by_hand
 
 
-def compare_on(name: str, device: torch.device) -> dict[str, str]:
-    graph = load_dataset(name)
-    paper, default = GSNN(preset="paper", epochs=30, device=str(device)), GSNN(device=str(device))
+def paper_epoch(graph: Graph, device: torch.device) -> Callable[[], float]:
+    """A function that gives the median seconds of an epoch in a short fit."""
+    paper = GSNN(preset="paper", epochs=30, samples=1, device=str(device))
 
-    def paper_epoch() -> float:
+    def seconds() -> float:
         times: list[float] = []
         paper.fit(graph, on_epoch=lambda *_: times.append(now()), calibrate=False)
         return median_gap(times)
 
+    return seconds
+
+
+def epoch_rows(graph: Graph, device: torch.device) -> dict[str, str]:
     ours, pyg, sparse = best_of_rounds(
-        paper_epoch, timer(pyg_gcn(graph, device), 3), timer(sparse_gcn(graph, device), 30)
+        paper_epoch(graph, device), timer(pyg_gcn(graph, device), 3), timer(sparse_gcn(graph, device), 30)
     )
-    (whole_fit,) = best_of_rounds(timer(lambda: default.fit(graph).predict_proba(graph)), rounds=3)
-    (dense,) = best_of_rounds(timer(dense_gsnn(graph, paper)), rounds=3)
-    rows = {
+    return {
         "Paper preset, an epoch": f"{ours * 1e3:.1f} ms",
         "PyG's dense-feature GCN, an epoch": f"{pyg * 1e3:.0f} ms ({pyg / ours:.1f}x the paper preset)",
-        "Dense GSNN, an epoch": f"{dense * 1e3:.0f} ms ({dense / ours:.0f}x)",
         "Sparse GCN of the same width, an epoch": f"{sparse * 1e3:.1f} ms (1 / {ours / sparse:.1f})",
-        "Default, a whole fit with its prediction": f"{whole_fit:.2f} s ({whole_fit / pyg:.0f} PyG epochs)",
     }
+
+
+def dense_rows(graph: Graph, device: torch.device) -> dict[str, str]:
+    paper = GSNN(preset="paper", epochs=30, device=str(device)).fit(graph, calibrate=False)
+    ours, dense = best_of_rounds(paper_epoch(graph, device), timer(dense_gsnn(graph, paper)), rounds=3)
+    return {"Dense GSNN, an epoch": f"{dense * 1e3:.0f} ms ({dense / ours:.0f}x the paper preset)"}
+
+
+def fit_rows(graph: Graph, device: torch.device) -> dict[str, str]:
+    default = GSNN(device=str(device))
+    whole, pyg = best_of_rounds(
+        timer(lambda: default.fit(graph).predict_proba(graph)), timer(pyg_gcn(graph, device), 5), rounds=3
+    )
+    rows = {"Default, a whole fit with its prediction": f"{whole:.2f} s ({whole / pyg:.0f} PyG epochs)"}
+    paper = GSNN(preset="paper", epochs=30, device=str(device)).fit(graph, calibrate=False)
     for label, gsnn in (("paper preset", paper), ("default", default)):
         predictive, by_hand = best_of_rounds(*map(timer, eq_11_ways(gsnn, graph)))
         rows[f"Eq. 11, {label}"] = f"{predictive * 1e3:.0f} ms ({predictive / by_hand:.2f}x a hand loop)"
-    if device.type == "cpu":
-        parts = where_an_epoch_goes(graph)
-        rows |= {f"Of a paper-preset epoch: {kind}": f"{parts[kind]:.0%}" for kind in sorted(parts)}
     return rows
+
+
+def profile_rows(graph: Graph, device: torch.device) -> dict[str, str]:
+    """Only for the CPU; ``experiments.check_cuda`` profiles a GPU."""
+    parts = where_an_epoch_goes(graph) if device.type == "cpu" else {}
+    return {f"Of a paper-preset epoch: {kind}": f"{parts[kind]:.0%}" for kind in sorted(parts)}
 
 
 def whole_commands(device: torch.device) -> list[str]:
@@ -224,7 +243,7 @@ def whole_commands(device: torch.device) -> list[str]:
     ]
 
 
-def command_in_epochs(device: torch.device) -> str:
+def command_in_epochs(device: torch.device) -> list[str]:
     """The default with its verdict, report and MLflow run, against PyG's GCN on the same graph."""
     fit = [sys.executable, "-m", "pyro_gsnn.fit", "--device", str(device), "--dataset", "pubmed"]
     with tempfile.TemporaryDirectory() as folder:
@@ -233,20 +252,36 @@ def command_in_epochs(device: torch.device) -> str:
             timer(pyg_gcn(load_dataset("pubmed"), device), 5),
             rounds=3,
         )
-    return f"The command on Pubmed with 10% of the labels: {command:.1f} s ({command / pyg:.0f} PyG epochs)."
+    return [
+        f"The command on Pubmed with 10% of the labels: {command:.1f} s ({command / pyg:.0f} PyG epochs)."
+    ]
+
+
+# In the order of a run. The commands go first, while this process is still small.
+_LINES = {"overhead": whole_commands, "command": command_in_epochs}
+_ROWS = {"epoch": epoch_rows, "dense": dense_rows, "fit": fit_rows, "profile": profile_rows}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
-    device = resolve_device(parser.parse_args().device)
+    parser.add_argument("--only", nargs="+", choices=[*_LINES, *_ROWS], default=[*_LINES, *_ROWS])
+    parser.add_argument("--graphs", nargs="+", default=["cora", "pubmed"], help="Of the table's columns.")
+    arguments = parser.parse_args()
+    device = resolve_device(arguments.device)
     keep_freed_memory()
     hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine()
     print(f"{hardware}, {torch.get_num_threads()} threads, torch {torch.__version__}\n")
-    lines = [*whole_commands(device), command_in_epochs(device)]
-    cora, pubmed = compare_on("cora", device), compare_on("pubmed", device)
-    print("| | Cora | Pubmed |\n|---|---|---|")
-    print(*(f"| {row} | {cora[row]} | {pubmed[row]} |" for row in cora), "", *lines, sep="\n")
+    for name, lines in _LINES.items():
+        if name in arguments.only:
+            print(*lines(device), "", sep="\n", flush=True)
+    if sections := [rows for name, rows in _ROWS.items() if name in arguments.only]:
+        graphs = [load_dataset(name) for name in arguments.graphs]
+        print(f"| | {' | '.join(map(str.capitalize, arguments.graphs))} |\n|{'---|' * (1 + len(graphs))}")
+        for rows in sections:
+            columns = [rows(graph, device) for graph in graphs]
+            for row in columns[0]:
+                print(f"| {row} | {' | '.join(column[row] for column in columns)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -28,6 +29,12 @@ class _Pattern:
         transposed: tuple["_Pattern", Tensor] | None = None,
     ) -> None:
         self.indptr, self.indices, self.shape, self._transposed = indptr, indices, shape, transposed
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """Of each entry. For the CPU."""
+        indptr = self.indptr.numpy()
+        return np.arange(self.shape[0], dtype=indptr.dtype).repeat(np.diff(indptr))
 
     def transposed(self) -> tuple["_Pattern", Tensor]:
         """The transposed pattern, and the order that puts values into it."""
@@ -116,21 +123,29 @@ class SparseMatrix:
         other.values, other._symmetric, other._transposed = values, symmetric, None
         return other
 
-    def thinned(self, positions: Tensor, factor: float) -> Self:
+    def thinned(self, kept: np.ndarray, factor: float) -> Self:
         """Only the stored values at these sorted positions, times ``factor``. For the CPU.
 
         It lasts one step, so its transpose comes from one sort, without scipy's fixed costs.
         """
-        kept, (rows, width) = positions.numpy(), self.shape
-        columns, indptr = self.indices.numpy()[kept], np.searchsorted(kept, self.indptr.numpy())
-        order = np.sort(columns.astype(np.int64) << 32 | np.arange(len(kept))) & 2**32 - 1
-        starts = np.concatenate([[0], np.bincount(columns, minlength=width).cumsum()])
-        row_of = np.arange(rows).repeat(indptr[1:] - indptr[:-1])
-        flipped = _Pattern(torch.from_numpy(starts), torch.from_numpy(row_of[order]), (width, rows))
-        other = self.with_values(torch.from_numpy(self.values.numpy()[kept] * np.float32(factor)))
-        parts = torch.from_numpy(indptr), torch.from_numpy(columns.astype(np.int64))
-        other._pattern = _Pattern(*parts, self.shape, (flipped, torch.from_numpy(order)))
+        rows, columns = self._pattern.rows.take(kept), self.indices.numpy().take(kept)
+        values = self.values.numpy().take(kept) * np.float32(factor)
+        # NumPy sorts 16-bit numbers by radix.
+        order = (columns.astype(np.uint16) if self.shape[1] <= 2**16 else columns).argsort(kind="stable")
+        other = self._of_entries(rows, columns, values, self.shape)
+        other._transposed = self._of_entries(columns, rows.take(order), values.take(order), self.shape[::-1])
         return other
+
+    @classmethod
+    def _of_entries(
+        cls, rows: np.ndarray, columns: np.ndarray, values: np.ndarray, shape: tuple[int, int]
+    ) -> Self:
+        """The ``columns`` and ``values`` are in the order of their rows. The ``rows`` are only counted."""
+        indptr = np.bincount(rows + 1, minlength=shape[0] + 1).cumsum(dtype=columns.dtype)
+        self = cls.__new__(cls)
+        self._pattern = _Pattern(torch.from_numpy(indptr), torch.from_numpy(columns), shape)
+        self.values, self._symmetric, self._transposed = torch.from_numpy(values), False, None
+        return self
 
     @property
     def T(self) -> "SparseMatrix":
@@ -144,17 +159,18 @@ class SparseMatrix:
 
     def _times(self, dense: Tensor, values: Tensor) -> Tensor:
         # Detached inputs spare the kernel the bookkeeping for its own, slower backward pass.
-        dense, values = (part.detach() if part.requires_grad else part for part in (dense, values))
+        if dense.requires_grad or values.requires_grad:
+            dense, values = dense.detach(), values.detach()
         return torch.embedding_bag(dense, self.indices, self.indptr, False, _SUM, False, values, True)[0]
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         """The product with ``dense`` of shape (columns, ...); trailing axes are carried along."""
-        flat = dense if dense.dim() == 2 else dense.reshape(len(dense), math.prod(dense.shape[1:]))
+        if dense.dim() != 2:
+            flat = dense.reshape(len(dense), math.prod(dense.shape[1:]))
+            return (self @ flat).reshape(self.shape[0], *dense.shape[1:])
         if torch.is_grad_enabled() and (dense.requires_grad or self.values.requires_grad):
-            product = _Product.apply(self, self.values, flat.contiguous())
-        else:
-            product = self._times(flat.contiguous(), self.values)
-        return product if dense.dim() == 2 else product.reshape(self.shape[0], *dense.shape[1:])
+            return _Product.apply(self, self.values, dense.contiguous())
+        return self._times(dense.contiguous(), self.values)
 
 
 class _Product(torch.autograd.Function):

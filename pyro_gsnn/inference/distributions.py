@@ -51,7 +51,9 @@ class Labels(dist.TorchDistribution):
         scores = log_probs + gumbel_like(log_probs)
         soft = softmax(scores if self.temperature == 1 else scores / self.temperature)
         plain = soft.detach()
-        return torch.zeros_like(plain).scatter_(-1, plain.max(-1, keepdim=True).indices, 1.0) + (soft - plain)
+        labels = soft - plain  # zeros, with the gradient of ``soft``
+        labels.detach().scatter_(-1, plain.max(-1, keepdim=True).indices, 1.0)
+        return labels
 
     def log_prob(self, value: Tensor) -> Tensor:
         log_probs = self.log_probs.detach() if self.stop == "all" else self.log_probs

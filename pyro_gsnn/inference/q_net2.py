@@ -63,4 +63,4 @@ class _MeanMessage(torch.autograd.Function):
         of_each = of_pooled[:, None] / max(len(active), 1)
         w_hidden, w_labels = (weight * of_each).split_with_sizes([hidden.shape[1], labels.shape[1]], dim=1)
         of_weight = torch.cat([active.T @ hidden, (labels.T @ active).T], dim=1).mul_(of_each)
-        return active @ w_hidden, (w_labels.T @ active.T).T, of_weight, active.sum(0).mul_(of_each[:, 0])
+        return active @ w_hidden, active @ w_labels, of_weight, active.sum(0).mul_(of_each[:, 0])

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -24,6 +25,15 @@ def keep_mask(like: Tensor, rate: float) -> Tensor:
     return levels.sub_(dropped_levels - _LEVELS // 2 - 1).clamp_(0, 1).mul_(1 / (1 - rate))
 
 
+def half_mask(like: Tensor) -> Tensor:
+    """``keep_mask`` at a rate of one half, from one random bit an entry."""
+    size = like.numel()
+    words = torch.empty(math.ceil(size / 64), dtype=torch.int64, device=like.device).random_(-(2**63), None)
+    bits = 2 ** torch.arange(8, dtype=torch.uint8, device=like.device)
+    kept = (words.view(torch.uint8) & bits[:, None]).clamp_max_(1).mul_(2)
+    return kept.view(-1)[:size].view(like.shape).to(like.dtype)
+
+
 def dropout(values: Tensor, rate: float, training: bool = True) -> Tensor:
     """Inverted dropout."""
     return values * keep_mask(values, rate) if training and rate > 0 else values
@@ -41,16 +51,17 @@ def drop_features(features: Operand, rate: float, training: bool = True) -> Oper
     return features.with_values(dropout(features.values, rate))
 
 
-def kept_positions(size: int, rate: float) -> Tensor:
+def kept_positions(size: int, rate: float) -> np.ndarray:
     """The entries of ``size`` that dropout keeps, from geometric gaps: one draw for each survivor."""
     parts, reached = [], -1
     while reached < size:
         expected = (size - reached) * (1 - rate)
         uniform = torch.rand(int(expected + 4 * math.sqrt(expected)) + 1, device="cpu").clamp_min_(1e-12)
-        parts.append(uniform.log_().div_(math.log(rate)).long().add_(1).cumsum(0).add_(reached))
-        reached = int(parts[-1][-1])
-    positions = torch.cat(parts)
-    return positions[: int(torch.searchsorted(positions, size))]
+        gaps = uniform.log_().div_(math.log(rate)).numpy().astype(np.int64) + 1
+        parts.append(reached + gaps.cumsum())
+        reached = parts[-1][-1]
+    positions = np.concatenate(parts)
+    return positions[: positions.searchsorted(size)]
 
 
 def log_softmax(logits: Tensor) -> Tensor:

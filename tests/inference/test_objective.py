@@ -12,6 +12,7 @@ from torch.distributions import Normal
 
 from experiments.dense_gsnn import DenseGSNN, Noise
 from pyro_gsnn import GSNN, Split
+from pyro_gsnn.backbones.paper import passes
 from pyro_gsnn.inference import distributions
 from pyro_gsnn.inference.batch import Batch
 from pyro_gsnn.inference.objective import RecordingTraceELBO, RecordingTraceEnumELBO
@@ -68,7 +69,7 @@ def normal_noise(elbo):
 def test_loss_and_gradients_equal_the_dense_version(graph, monkeypatch, objective, z_draws):
     gsnn = fitted(graph, objective=objective, z_draws=z_draws)
     batch, elbo = gsnn.prepare(graph), RecordingTraceELBO(max_plate_nesting=1)
-    masks, kept = spy(monkeypatch, functional, "keep_mask"), spy(monkeypatch, functional, "kept_positions")
+    masks, kept = spy(monkeypatch, passes, "half_mask"), spy(monkeypatch, functional, "kept_positions")
     gumbels = spy(monkeypatch, distributions, "gumbel_like")
     gsnn.program.train()
     loss, gradients = loss_and_gradients(gsnn, batch, elbo)

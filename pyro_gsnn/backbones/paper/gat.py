@@ -38,5 +38,5 @@ class GATPNet(PaperPNet):
     def forward(self, inputs: GraphInputs, encoded: tuple[Tensor, Tensor], z: Tensor) -> Tensor:
         padded, squared_length = encoded
         rows = padded * lengths(squared_length, z)[1][:, None]
-        joined = torch.cat([rows[:, :-1], rows[:, -1:] * z], dim=1)
+        joined = torch.cat([rows[:, :-2], rows[:, -2:-1] * z], dim=1)
         return self.second(self.first(joined, inputs.inner).relu(), inputs.outer)

@@ -81,12 +81,12 @@ class PaperPNet(PNet):
         self.dropout_rate = dropout_rate
 
     def encode(self, inputs: GraphInputs) -> tuple[Tensor, Tensor]:
-        """h with a column of ones where z will enter, and the squared length of each h_v."""
+        """h with two more columns, and the squared length of each h_v; see ``PEmbedding``."""
         features, embed = drop_features(inputs.p_features, self.dropout_rate, self.training), self.embed
         return PEmbedding.apply(features, embed.weight, embed.bias)
 
     def states(self, inputs: GraphInputs, encoded: tuple[Tensor, Tensor]) -> Tensor:
-        return inputs.inner @ encoded[0][:, :-1]
+        return inputs.inner @ encoded[0][:, :-2]
 
 
 class GCNPNet(PaperPNet):

@@ -11,14 +11,15 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from pyro_gsnn.graph.sparse import Operand, SparseMatrix
-from pyro_gsnn.nn.functional import dropout
+from pyro_gsnn.nn.functional import half_mask, keep_mask
 
 Links = tuple[SparseMatrix, SparseMatrix]
 """S for the first layer and for the second."""
 
 
 def _through_relu(gradient: Tensor, output: Tensor) -> Tensor:
-    return torch.ops.aten.threshold_backward.default(gradient, output, 0)
+    """In place, since the gradient is still in the cache."""
+    return torch.ops.aten.threshold_backward.grad_input(gradient, output, 0, grad_input=gradient)
 
 
 def lengths(squared_length: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
@@ -35,7 +36,9 @@ class QConvolutions(torch.autograd.Function):
         ctx: Any, features: Operand, links: Links, rate: float, w1: Tensor, b1: Tensor, w2: Tensor, b2: Tensor
     ) -> tuple[Tensor, Tensor]:
         inner, outer = links
-        kept = dropout((inner @ (features @ w1)).add_(b1).relu_(), rate)
+        kept = (inner @ (features @ w1)).add_(b1).relu_()
+        if rate:
+            kept.mul_(half_mask(kept) if rate == 0.5 else keep_mask(kept, rate))
         hidden = outer @ kept
         ctx.constants = features, links, rate
         ctx.save_for_backward(kept, hidden, w2)
@@ -54,20 +57,24 @@ class QConvolutions(torch.autograd.Function):
 
 
 class PEmbedding(torch.autograd.Function):
-    """h = relu(X W + b), with a column of ones where z will enter; and the squared length of each h_v."""
+    """h = relu(X W + b), and the squared length of each h_v.
+
+    h gets a column of ones, where z will enter, and one of zeros, which leaves room for a bias.
+    """
 
     @staticmethod
     def forward(ctx: Any, features: Operand, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
         h = (features @ weight).add_(bias).relu_()
         ctx.features = features
         ctx.save_for_backward(h)
-        return torch.cat([h, h.new_ones(len(h), 1)], dim=1), torch.linalg.vector_norm(h, dim=1).square_()
+        padding = torch.eye(1, 2, dtype=h.dtype, device=h.device).expand(len(h), 2)
+        return torch.cat([h, padding], dim=1), torch.linalg.vector_norm(h, dim=1).square_()
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, of_padded: Tensor, of_squared: Tensor) -> tuple[Tensor | None, ...]:
         (h,) = ctx.saved_tensors
-        of_sum = _through_relu(torch.addcmul(of_padded[:, :-1], h, of_squared[:, None], value=2), h)
+        of_sum = _through_relu(torch.addcmul(of_padded[:, :-2], h, of_squared[:, None], value=2), h)
         return None, ctx.features.T @ of_sum, of_sum.sum(0)
 
 
@@ -75,6 +82,7 @@ class PConvolutions(torch.autograd.Function):
     """Eq. 9: the logits S relu(S U W1' + b1) W2' + b2, where u_v is [h_v, z] at unit length.
 
     z is the same for all nodes, so it folds into one column of W1, and S runs at half the width.
+    b1 is one more column, which spares a pass over the layer's output in each direction.
     """
 
     @staticmethod
@@ -84,12 +92,13 @@ class PConvolutions(torch.autograd.Function):
         (inner, outer), (w1, b1, w2, b2) = links, weights
         length, factor = lengths(squared, z)
         w_z = w1[:, -len(z) :]
-        folded = torch.cat([w1[:, : -len(z)], w_z.mv(z)[:, None]], dim=1)
+        folded = torch.cat([w1[:, : -len(z)], w_z.mv(z)[:, None], b1[:, None]], dim=1)
         gathered = inner @ (padded * factor[:, None])
-        first = torch.addmm(b1, gathered, folded.T).relu_()
+        gathered[:, -1] = 1
+        first = (gathered @ folded.T).relu_()
         ctx.links = links
         ctx.save_for_backward(padded, z, length, factor, w_z, folded, gathered, first, w2)
-        return (outer @ (w2 @ first.T).T).add_(b2)
+        return (outer @ (first @ w2.T.contiguous())).add_(b2)
 
     @staticmethod
     @once_differentiable
@@ -99,9 +108,10 @@ class PConvolutions(torch.autograd.Function):
         of_scores = outer.T @ of_logits
         of_first = _through_relu(of_scores @ w2, first)
         of_folded, of_rows = (gathered.T @ of_first).T, inner.T @ (of_first @ folded)
-        of_squared = torch.linalg.vecdot(of_rows, padded).mul_(factor.square()).div_(length).mul_(-0.5)
-        of_column = of_folded[:, -1]
+        of_factor = (of_rows * padded).mv(z.new_ones(padded.shape[1]))  # quicker than a sum over short rows
+        of_squared = of_factor.mul_(factor.square()).div_(length).mul_(-0.5)
+        of_column, of_b1 = of_folded[:, -2:].unbind(1)
         of_z = torch.addmv(z * of_squared.sum(), w_z.T, of_column, beta=2)
-        of_w1 = torch.cat([of_folded[:, :-1], torch.outer(of_column, z)], dim=1)
-        of_weights = of_w1, of_first.sum(0), of_scores.T @ first, of_logits.sum(0)
+        of_w1 = torch.cat([of_folded[:, :-2], torch.outer(of_column, z)], dim=1)
+        of_weights = of_w1, of_b1.contiguous(), of_scores.T @ first, of_logits.sum(0)
         return None, of_rows.mul_(factor[:, None]), of_squared, of_z, *of_weights

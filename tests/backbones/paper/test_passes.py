@@ -21,11 +21,12 @@ LINKS = sparse(5, 6), sparse(4, 5)
 FEATURES = {"sparse": sparse(6, 3), "dense": sparse(6, 3) @ torch.eye(3, dtype=torch.float64)}
 
 
+@pytest.mark.parametrize("rate", [0.3, 0.5])
 @pytest.mark.parametrize("form", FEATURES)
-def test_q_net1(form):
+def test_q_net1(form, rate):
     def outputs(*given):
         torch.manual_seed(0)
-        return QConvolutions.apply(FEATURES[form], LINKS, 0.3, *given)
+        return QConvolutions.apply(FEATURES[form], LINKS, rate, *given)
 
     assert torch.autograd.gradcheck(outputs, weights((3, 4), (4,), (2, 4), (2,)))
 
