@@ -1,12 +1,13 @@
 """The partitioned tables, and what their columns are for, as the usual readers find it from a few rows."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 
 from pyro_gsnn.cluster.partitions import keys_of
 from pyro_gsnn.core.options.tables import TableOptions
@@ -25,6 +26,12 @@ _BYTES_A_BATCH = 2**24  # a task holds about ten copies of that
 # What a task needs at its peak, as measured.
 _LIBRARIES_BYTES, _BYTES_A_NODE, _COPIES_OF_A_ROW, _BYTES_AN_EDGE = 600e6, 8000, 6, 300
 _LEAST_TASK_BYTES = 100e6
+
+
+def partitions_for(needed: float, memory_limits: list[int]) -> int:
+    """So many that a task's share of the ``needed`` bytes fits the smallest worker, and each has a task."""
+    room = max(0.8 * min(memory_limits) - _LIBRARIES_BYTES, _LEAST_TASK_BYTES)  # Dask pauses beyond that
+    return max(math.ceil(needed / room), len(memory_limits))
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,15 @@ class Source:
     def rows_a_batch(self) -> int:
         # An edge of two small numbers grows to this on its way through a task.
         return max(1, int(_BYTES_A_BATCH / max(self.row_bytes, 32)))
+
+    @property
+    def pieces(self) -> int:
+        """How many tasks read it."""
+        return len(self.parts.pieces(self.rows_a_batch))
+
+    def batches(self, piece: int) -> Iterator[tuple[np.ndarray, pa.Table]]:
+        """That piece's rows, after their numbers in the whole table."""
+        return self.parts.batches(self.parts.pieces(self.rows_a_batch)[piece], self.rows_a_batch)
 
     def head(self) -> Table:
         """The first rows of a few pieces, spread over the table."""
@@ -127,11 +143,9 @@ class Inputs:
         return nodes.require(self.options.id_column[0], "--id-column")
 
     def partitions_for(self, memory_limits: list[int]) -> int:
-        """So many that a task fits the smallest worker, and that every worker has one."""
         a_node = _BYTES_A_NODE + _COPIES_OF_A_ROW * self.nodes.row_bytes
         needed = max(len(self.nodes.parts) * a_node, len(self.edges.parts) * _BYTES_AN_EDGE)
-        room = max(0.8 * min(memory_limits) - _LIBRARIES_BYTES, _LEAST_TASK_BYTES)  # Dask pauses beyond that
-        return max(math.ceil(needed / room), len(memory_limits))
+        return partitions_for(needed, memory_limits)
 
     def load(self, nodes: Table) -> LoadedGraph:
         """Some rows of the node table, as a graph without edges."""

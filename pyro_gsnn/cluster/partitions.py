@@ -57,6 +57,15 @@ class Partitions:
         """Mapped, so that only the rows in use are read."""
         return np.load(self.path(what, partition), mmap_mode="c")
 
+    def save_table(self, what: str, partition: int, table: pa.Table) -> None:
+        with atomic_file(self.path(what, partition)) as draft, pa.ipc.new_file(draft, table.schema) as file:
+            file.write_table(table.combine_chunks())
+
+    def load_table(self, what: str, partition: int) -> pa.Table:
+        """Mapped, like an array."""
+        with pa.memory_map(str(self.path(what, partition))) as file:
+            return pa.ipc.open_file(file).read_all()
+
     def send(self, what: str, first_row: int, rows: pa.Table, keys: np.ndarray) -> None:
         """One file, with a batch for each partition: the rows whose key is in it."""
         [batch] = rows.combine_chunks().to_batches() or [pa.RecordBatch.from_pylist([], rows.schema)]

@@ -73,6 +73,10 @@ class Workers:
         workers = Health(self.client).workers().values()
         return [worker["memory_limit"] or _UNSTATED_MEMORY for worker in workers] or [_UNSTATED_MEMORY]
 
+    def new_folder(self) -> Path:
+        (folder := self.scratch / uuid.uuid4().hex).mkdir()
+        return folder
+
     def map(self, title: str, task: Callable[[int], T], count: int) -> list[T]:
         """``task`` of 0 to ``count`` - 1. It may run twice for a number, so it must write atomically."""
         from distributed import KilledWorker

@@ -11,15 +11,19 @@ from pyro_gsnn.commands.flags import add_options, given
 from pyro_gsnn.commands.guard import say
 from pyro_gsnn.commands.progress import progress
 from pyro_gsnn.commands.ranks import rank
+from pyro_gsnn.commands.saved_model import load_named_model
 from pyro_gsnn.core.files import PathLike
 from pyro_gsnn.core.options.cluster import CLUSTER_MEMBERS, ClusterOptions, refuse_unserved
+from pyro_gsnn.core.options.database import DatabaseOptions
 from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.core.options.tracking import TrackingOptions
 from pyro_gsnn.errors import InputError
+from pyro_gsnn.estimators.registry import make_model
 from pyro_gsnn.reporting.folder import PARTS, ResultFolder
 
 if TYPE_CHECKING:
+    from pyro_gsnn.data.reading import LoadedGraph
     from pyro_gsnn.reporting.outcome import Outcome
     from pyro_gsnn.tracking import Tracker
 
@@ -40,10 +44,61 @@ def _connected(arguments: argparse.Namespace, out: PathLike, flags: Mapping[str,
         raise InputError(
             "--scheduler has one client, so it can't serve torchrun. Start the command by itself."
         )
-    ResultFolder(out).check([PARTS])
+    ResultFolder(out).check([] if "database" in arguments else [PARTS])
     with connect(arguments.scheduler) as client:
         Health(client).await_readiness()
         yield client
+
+
+@contextmanager
+def _examples(
+    client: Any, arguments: argparse.Namespace, out: PathLike, encoding: Mapping[str, Any] | None
+) -> Iterator["LoadedGraph"]:
+    """Those of ``--database``, for the usual jobs. Within the block the workers make their features."""
+    from pyro_gsnn.cluster.database.load import load_on_cluster
+    from pyro_gsnn.job.on_cluster import open_workers
+
+    options = DatabaseOptions(**given(arguments, DatabaseOptions))
+    with open_workers(client, out, progress) as workers:
+        yield load_on_cluster(options, encoding, workers, getattr(arguments, "partitions", None))
+
+
+def _fit_with_times(
+    client: Any,
+    arguments: argparse.Namespace,
+    settings: Mapping[str, Any],
+    options: RunOptions,
+    tracking: TrackingOptions,
+    source_params: Mapping[str, Any],
+) -> "tuple[Outcome, Tracker] | None":
+    from pyro_gsnn.core.runtime import resolve_device
+    from pyro_gsnn.job.fit import fit_and_report
+    from pyro_gsnn.job.inputs import with_split
+    from pyro_gsnn.tracking import Tracker, open_tracker
+
+    classifier = make_model(arguments.model, **settings)
+    resolve_device(classifier.options.device)
+    tracker = Tracker() if arguments.dry_run else open_tracker(tracking, source_params)
+    with _examples(client, arguments, options.out, None) as source:
+        say("\n".join(with_split(source, options, classifier.options.seed, options.coverage).reading.lines()))
+        if arguments.dry_run:
+            return None
+        return fit_and_report(
+            classifier, source, tracker=tracker, progress=progress, **vars(options)
+        ), tracker
+
+
+def _predict_with_times(client: Any, arguments: argparse.Namespace) -> "Outcome | None":
+    from pyro_gsnn.job.predict import predict_and_report
+
+    classifier = load_named_model(arguments)
+    with _examples(client, arguments, arguments.out, classifier.encoding_) as source:
+        say("\n".join(source.reading.lines()))
+        if arguments.dry_run:
+            return None
+        return predict_and_report(
+            classifier, source, out=arguments.out, coverage=arguments.coverage, positive=arguments.positive
+        )
 
 
 def fit(
@@ -55,6 +110,8 @@ def fit(
 ) -> "tuple[Outcome, Tracker] | None":
     """None after a dry run."""
     with _connected(arguments, options.out, vars(arguments)) as client:
+        if "database" in arguments:
+            return _fit_with_times(client, arguments, settings, options, tracking, source_params)
         from pyro_gsnn.cluster.graph import PartitionedGraph
         from pyro_gsnn.cluster.inputs import Inputs
         from pyro_gsnn.core.runtime import resolve_device
@@ -80,6 +137,8 @@ def predict(arguments: argparse.Namespace) -> "Outcome | None":
     """None after a dry run."""
     flags = {name: value for name, value in vars(arguments).items() if name != "model"}  # here, a folder
     with _connected(arguments, arguments.out, flags) as client:
+        if "database" in arguments:
+            return _predict_with_times(client, arguments)
         from pyro_gsnn.cluster.graph import PartitionedGraph
         from pyro_gsnn.cluster.inputs import Inputs
         from pyro_gsnn.cluster.served import load_for_cluster

@@ -94,12 +94,6 @@ def check_source(namespace: argparse.Namespace) -> None:
         raise InputError("--attack-rate selects a published poisoned graph. Give --dataset too.")
     if namespace.first_id is not None and namespace.graph is None:
         raise InputError("--first-id numbers the rows of a .mat or .mtx file. Give it with --graph.")
-    if getattr(namespace, "scheduler", None) and (
-        unserved := [n for n in _DATABASE_FLAGS if n in table_flags]
-    ):
-        raise InputError(
-            f"--scheduler can't serve {flag(unserved[0])}, which works on one machine. Give one."
-        )
     DatabaseOptions(**table_flags)
     SplitOptions(**given(namespace, SplitOptions))
 

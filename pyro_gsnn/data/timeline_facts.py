@@ -16,11 +16,11 @@ def period(times: np.ndarray) -> str:
 
 
 def _table_size(table: DatabaseTable) -> str:
-    size = f"{table.size:,} rows"
+    size = f"{table.whole_size:,} rows"
     if table.time is None:
         return f"{size}, without a time"
-    times = table.time[~np.isnat(table.time)]
-    return f"{size} from {iso_time(times.min())} to {iso_time(times.max())}" if len(times) else size
+    times = table.period
+    return f"{size} from {iso_time(times[0])} to {iso_time(times[1])}" if len(times) else size
 
 
 def timeline_facts(timeline: Timeline) -> list[tuple[str, str]]:

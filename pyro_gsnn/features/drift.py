@@ -48,10 +48,10 @@ def _stays_level(spec: FeatureSpec, timeline: Timeline) -> bool:
     if spec.reduction not in ("count", "sum") or not spec.window.span:
         return False
     # A count keeps growing until its window lies wholly within the data.
-    times = timeline.database.tables[spec.path.joins[0].child].time
+    times = timeline.database.tables[spec.path.joins[0].child].period
     reach = np.timedelta64(spec.window.lag + spec.window.span * (_FADED if spec.window.fades else 1), "us")
     middle = np.sort(timeline.examples.time)[len(timeline.examples) // 2]
-    return times is not None and bool((times <= middle - reach).any())
+    return bool((times <= middle - reach).any())
 
 
 def _column(spec: FeatureSpec) -> str:

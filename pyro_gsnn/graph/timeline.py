@@ -112,6 +112,7 @@ class Timeline:
         digest = hashlib.sha256()
         arrays = [self.examples.node, self.examples.known_from]
         for table in self.database.tables.values():
+            digest.update(table.remote.digest if table.remote else b"")
             arrays += [link.rows for link in table.links.values()]
             arrays += [] if table.time is None else [table.time]
             arrays += [

@@ -53,7 +53,7 @@ def _sizes(graph: "Graph") -> dict[str, Any]:
         "num_examples": len(examples),
         "num_nodes": len(np.unique(examples.node)),
         "num_tables": len(tables),
-        "num_rows": sum(table.size for table in tables.values()),
+        "num_rows": sum(table.whole_size for table in tables.values()),
         "num_classes": graph.num_classes,
         "first_label_time": iso_time(times.min()),
         "last_label_time": iso_time(times.max()),

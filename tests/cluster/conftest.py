@@ -46,13 +46,17 @@ def run(address):
 
 
 @pytest.fixture
-def read(address, monkeypatch):
+def workers(address, monkeypatch):
     monkeypatch.setattr(inputs, "_BYTES_A_BATCH", 10_000)
     quiet = lambda *_: nullcontext(lambda *_: None)  # noqa: E731
     with connect(address) as client, open_workers(client, "out", quiet) as workers:
+        yield workers
 
-        def read(count=3, **options):
-            tables = Inputs.open(TableOptions(nodes="nodes", edges="edges", **options))
-            return PartitionedGraph.read(tables, workers, count)
 
-        yield read
+@pytest.fixture
+def read(workers):
+    def read(count=3, **options):
+        tables = Inputs.open(TableOptions(**{"nodes": "nodes", "edges": "edges"} | options))
+        return PartitionedGraph.read(tables, workers, count)
+
+    return read

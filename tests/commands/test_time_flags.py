@@ -51,7 +51,7 @@ def test_a_dry_run_shows_what_was_understood(capsys):
         ("--dataset digits --horizon 28d", "--dataset and --horizon belong to different sources"),
         ("--graph g.gml --at 2024-06-01", "--graph and --at belong to different sources"),
         ("--edges shop/orders.csv --schema shop/schema.json", "Give --database too"),
-        ("--database shop --horizon 1d --scheduler local", "--scheduler can't serve --database"),
+        ("--database shop.db --horizon 1d --scheduler local", "--scheduler can't serve --database shop.db"),
         (
             "--database shop --label-kind customers --labels labels.csv --horizon 1d --label-rate 0.5",
             "at random",

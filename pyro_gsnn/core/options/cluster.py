@@ -1,11 +1,14 @@
 """Running a command on a Dask cluster, and the other options that can't be had there."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from pyro_gsnn.core.options.base import Options, flag, option
+from pyro_gsnn.core.options.database import TIME_OPTIONS
 from pyro_gsnn.core.options.gsnn import OF_DIFFUSION_MEMBER
+from pyro_gsnn.core.secrets import without_secrets
 from pyro_gsnn.errors import InputError
 
 CLUSTER_MEMBERS = ("trees", "perceptron", "sparse", "ridge")
@@ -18,14 +21,21 @@ _ONE_RELATION = "the workers know one kind of node and one relation"
 _ONE_FIT = "a cluster's job makes one fit"
 _NO_DIFFUSION = "it sets the diffusion member, which trains on the whole graph in one process"
 _PARQUET = "the workers read --nodes and --edges as Parquet"
+_NEVER_SERVED = {
+    **dict.fromkeys(("dataset", "graph"), _PARQUET),
+    "log_graph": "no process holds the graph",
+}
 _UNSERVED = {
-    **dict.fromkeys(("dataset", "graph", "features", "feature_rows", "decimal"), _PARQUET),
+    **_NEVER_SERVED,
+    **dict.fromkeys(("features", "feature_rows", "decimal"), _PARQUET),
+    **dict.fromkeys(
+        TIME_OPTIONS, "the workers read times only from --database FOLDER, so put the tables in one"
+    ),
     **dict.fromkeys(("link_columns", "edge_type_column", "label_kind"), _ONE_RELATION),
     **dict.fromkeys(("folds", "calibrate"), f"it refits, and {_ONE_FIT}"),
     **dict.fromkeys(OF_DIFFUSION_MEMBER, _NO_DIFFUSION),
     **dict.fromkeys(("resume", "checkpoint_seconds"), "the workers' passes keep no checkpoint"),
     "knn": "it compares the rows of all partitions",
-    "log_graph": "no process holds the graph",
 }
 _UNSERVED_BUT = {
     "model": (("gsnn",), _WHOLE_GRAPH),
@@ -58,9 +68,17 @@ class ClusterOptions(Options):
 
 def refuse_unserved(given: Mapping[str, Any]) -> None:
     """``given`` are the options that the user set, by name."""
+    database = given.get("database")
+    if database is not None and not os.path.isdir(os.path.expanduser(database)):
+        raise InputError(
+            f"--scheduler can't serve --database {without_secrets(database)}, which is no folder: the "
+            "workers read Parquet. Export each table into one folder, as a file or as a folder of parts."
+        )
+    # With times the client has every example's features, so any model and any refit is served.
+    unserved = _UNSERVED if database is None else _NEVER_SERVED
     for name, value in given.items():
-        typed, cause = flag(name), _UNSERVED.get(name) if value is not None and value is not False else None
-        if name in _UNSERVED_BUT:
+        typed, cause = flag(name), unserved.get(name) if value is not None and value is not False else None
+        if name in _UNSERVED_BUT and database is None:
             served, reason = _UNSERVED_BUT[name]
             if odd := [
                 each for each in (value if isinstance(value, tuple | list) else [value]) if each not in served

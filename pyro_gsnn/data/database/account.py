@@ -75,7 +75,8 @@ def note_idle_nodes(
     if population.span is not None or population.database.tables[population.kind].time is not None:
         return
     first = np.full(population.database.tables[population.kind].size, NEVER)
-    np.fmin.at(first, question.rows.node, question.rows.time)
+    for part in question.rows:
+        np.fmin.at(first, part.node, part.time)
     examples = given.examples.take(given.visible)
     if len(examples) and (idle := ~(first[examples.node] <= examples.time)).mean() > _FEW_IDLE:
         reading.notes.append(

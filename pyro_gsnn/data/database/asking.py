@@ -21,12 +21,12 @@ _STRAY = 0.01  # the share of the rows at either end that may have slips for tim
 
 def latest_time(database: Database) -> np.datetime64:
     """The default time to predict from. One that lies far beyond nearly all rows is more likely a slip."""
-    timed = {name: table.time for name, table in database.tables.items() if table.time is not None}
-    times = np.concatenate([each[~np.isnat(each)] for each in timed.values()])
-    latest = times.max()
+    timed = [table.time for table in database.tables.values() if table.time is not None]
+    times, latest = np.concatenate([each[~np.isnat(each)] for each in timed]), database.latest
+    assert latest is not None
     first, last = np.quantile(times.view(np.int64), [_STRAY, 1 - _STRAY], method="nearest").astype(TIME)
     if len(times) >= _FEWEST_TO_JUDGE and last > first and latest - last > last - first:
-        tables = listed([name for name, each in timed.items() if (each == latest).any()])
+        tables = listed([name for name, table in database.tables.items() if latest in table.period])
         raise InputError(
             f"The latest time, {iso_time(latest)} in {tables}, lies far beyond nearly all rows, which end "
             f"around {iso_time(last)}. Correct it, or give --at the time to predict from."

@@ -1,7 +1,9 @@
 """Checks a schema against the rows of its tables."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from typing import NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 
 from pyro_gsnn.data.database.key_values import is_filled, key_text
@@ -58,16 +60,31 @@ def check_keys(frames: Frames, schema: Schema) -> None:
                 _check_unique(parent, frames[parent], referred, f"what {title(table, columns)} refers to")
 
 
-def missing_parents(opened: OpenedDatabase) -> Iterator[str]:
-    """A sentence for each link that has values which its parent lacks."""
+class LostLinks(NamedTuple):
+    """Of one link's ``filled`` values, how many are ``lost``, as its parent lacks them; and one such."""
+
+    lost: int
+    filled: int
+    example: str = ""
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, columns: Columns, parent_rows: np.ndarray) -> Self:
+        filled = is_filled(frame, columns)
+        lost = np.flatnonzero(filled & (parent_rows == NO_ROW))
+        return cls(len(lost), int(filled.sum()), *key_text(frame.iloc[lost[:1]], columns))
+
+    def sentence(self, table: str, columns: Columns, parent: str) -> str:
+        return (
+            f"{self.lost:,} of {self.filled:,} values of {title(table, columns)}, such as "
+            f"{shown(self.example)}, name no row of {parent!r}, so those rows have no such link."
+        )
+
+
+def missing_parents(opened: OpenedDatabase, sampled: Collection[str]) -> Iterator[str]:
+    """A sentence for each link that has values which its parent lacks. The ``sampled`` tables can't tell."""
     for table, roles in opened.schema.items():
-        frame = opened.frames[table]
         for columns, parent in roles.links.items():
-            filled = is_filled(frame, columns)
-            lost = filled & (opened.parent_rows(table, columns) == NO_ROW)
-            if lost.any():
-                yield (
-                    f"{lost.sum():,} of {filled.sum():,} values of {title(table, columns)}, such as "
-                    f"{shown(key_text(frame[lost].head(1), columns)[0])}, name no row of {parent!r}, "
-                    "so those rows have no such link."
-                )
+            if table not in sampled and parent not in sampled:
+                links = LostLinks.of(opened.frames[table], columns, opened.parent_rows(table, columns))
+                if links.lost:
+                    yield links.sentence(table, columns, parent)

@@ -181,13 +181,19 @@ def as_frame(columns: Iterable[tuple[Any, pd.Series]], source: str) -> pd.DataFr
     return pd.DataFrame(frame)
 
 
+def flattened(table: pa.Table) -> pa.Table:
+    """With a column for each field of a struct."""
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
+    return table
+
+
 def from_arrow_table(table: pa.Table, source: str) -> pd.DataFrame:
     """An Arrow table as a frame. ``source`` names it in a refusal."""
     index_name, index = range_index(table.schema)
     if index is not None and index_name != UNNAMED_INDEX and len(index) == len(table):
         table = table.add_column(0, index_name, pa.array(index))
-    while any(pa.types.is_struct(field.type) for field in table.schema):
-        table = table.flatten()
+    table = flattened(table)
     columns = zip(table.column_names, table.columns, strict=True)
     named = ((name, from_arrow(values)) for name, values in columns if not name.startswith(_UNNAMED))
     return as_frame(named, source)

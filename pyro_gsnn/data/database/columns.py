@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,12 +30,12 @@ from pyro_gsnn.data.tables.features.numbers import read_numbers
 from pyro_gsnn.data.tables.table import Column
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Database, DatabaseTable
-from pyro_gsnn.graph.database import TIME
+from pyro_gsnn.graph.database import TIME, spaced
 
 ColumnTypes = dict[str, dict[str, str]]
 """The type of each column that is used, by its table and its name."""
 
-_GUESSED_FROM = 20_000  # rows; guessing runs several patterns over each, and more would change little
+GUESSED_FROM = 20_000  # rows; guessing runs several patterns over each, and more would change little
 _LEFT_OUT = {"id": "looks like an id", "empty": "no values", "later": "holds the future"}
 _NAMES_A_TIME = re.compile(r"(?i:date|time|epoch|(?:^|[\s_])(?:at|on|ts)$|^[a-z]+ed$)|[a-z]At$")
 # From 1985 to 2096, in seconds and in milliseconds.
@@ -44,8 +45,7 @@ _FEW_LATER = 0.01  # of a column's dates; fewer that follow their row's time are
 
 def _guess_type(column: Column, rows: np.ndarray) -> str:
     """By these ``rows`` alone, so that later ones can't change how the earlier are read."""
-    if len(rows) > _GUESSED_FROM:
-        rows = rows[np.linspace(0, len(rows) - 1, _GUESSED_FROM).astype(int)]
+    rows = rows[spaced(len(rows), GUESSED_FROM)]
     values = column.values.take(rows)
     if values.null_count == len(values):
         return "empty"
@@ -77,7 +77,7 @@ def _numbers(column: Column) -> np.ndarray:
     return np.where(np.isinf(values), np.nan, values)
 
 
-def _read(column: Column, kind: str, declared: str | None) -> tuple[dict[str, object], str]:
+def read_column(column: Column, kind: str, declared: str | None) -> tuple[dict[str, object], str]:
     """The frame's columns for one of the source's, and its type as a later reading needs it."""
     if kind.startswith(("date", "epoch")):
         times = read_times(column, declared, before=kind)
@@ -138,22 +138,26 @@ def _roles(source: DatabaseSource, name: str) -> dict[Column, str]:
     return roles | dict.fromkeys(source.columns(name, [schema.time] if schema.time else []), "time")
 
 
-def with_columns(
-    database: Database,
-    source: DatabaseSource,
-    flags: ColumnFlags,
-    uses: Mapping[Column, str],
-    known_by: np.datetime64,
-    fitted: ColumnTypes | None,
-    reading: Reading,
-) -> tuple[Database, ColumnTypes]:
-    """The database with its other columns, sorted by name so that their order is irrelevant, and their types.
+class Typing(NamedTuple):
+    """What decides the columns' types.
 
-    Args:
+    Attributes:
         uses: the columns that hold labels or a split, and so are no evidence.
         known_by: types are guessed from the rows known by then.
         fitted: a fit's types, which then say which columns are read, and how.
     """
+
+    flags: ColumnFlags
+    uses: Mapping[Column, str]
+    known_by: np.datetime64
+    fitted: ColumnTypes | None
+
+
+def with_columns(
+    database: Database, source: DatabaseSource, typing: Typing, reading: Reading
+) -> tuple[Database, ColumnTypes]:
+    """The database with its other columns, and their types. They are sorted, so their order is moot."""
+    flags, uses, known_by, fitted = typing
     tables, types = {}, {}
     unused = dict.fromkeys(flags.ignored, "ignored") | dict.fromkeys(flags.kept, "copied to the output")
     for name, table in database.tables.items():
@@ -169,7 +173,7 @@ def with_columns(
         for column, kind in sorted(kinds.items(), key=lambda pair: pair[0].name):
             if kind not in _LEFT_OUT:
                 declared = flags.types.get(source.tables[name].require(column.name, column.name))
-                columns, found = _read(column, kind, declared)
+                columns, found = read_column(column, kind, declared)
                 is_chosen = fitted is not None or declared is not None
                 if _holds_the_future(table, column.name, columns.get(column.name), known, is_chosen, reading):
                     kinds[column] = "later"

@@ -3,7 +3,7 @@
 import io
 import re
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,7 @@ _TABLE_FILE = re.compile(r"(?i)([^.~].*?)\.(parquet|pq|csv|tsv|jsonl|ndjson|xlsx
 _LABEL_COLUMNS = ({"id", "time", "label"}, {"id", "time", "label", "split"})
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
+def read_parquet(path: Path) -> pd.DataFrame:
     import pyarrow.parquet as parquet
 
     if (path / "_delta_log").is_dir():
@@ -64,7 +64,7 @@ def _holds_parts(folder: Path) -> bool:
     return bool(names) and all(name.suffix == ".parquet" or name.name.startswith("part") for name in names)
 
 
-def _is_parquet(path: Path) -> bool:
+def is_parquet_table(path: Path) -> bool:
     return is_parquet(path / parts_in(path)[0] if path.is_dir() else path)
 
 
@@ -87,7 +87,11 @@ def table_files(folder: Path, leave_out: Collection[Path]) -> dict[str, Path]:
 
 
 def read_folder(
-    folder: Path, selection: Selection, form: Format, leave_out: Collection[Path] = ()
+    folder: Path,
+    selection: Selection,
+    form: Format,
+    leave_out: Collection[Path] = (),
+    read: Callable[[Path], pd.DataFrame] = read_parquet,
 ) -> SourceTables:
     """A table for each Parquet, CSV or xlsx file, and for each folder of parts.
 
@@ -96,6 +100,7 @@ def read_folder(
     Args:
         form: how text files were saved.
         leave_out: resolved paths of files that are not tables.
+        read: what reads a Parquet table.
     """
     frames, notes = {}, list[str]()
     files = table_files(folder, leave_out)
@@ -104,7 +109,7 @@ def read_folder(
     for name, path in files.items():
         if not selection.includes(name):
             continue
-        frame = _read_parquet(path) if _is_parquet(path) else _read_cells(path, form, notes)
+        frame = read(path) if is_parquet_table(path) else _read_cells(path, form, notes)
         if {column.lower() for column in frame.columns} in _LABEL_COLUMNS and not selection.names(name):
             notes.append(f"{path.name} has the columns of a file of labels, so it is not read as a table.")
         else:

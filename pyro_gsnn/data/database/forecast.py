@@ -1,7 +1,9 @@
 """The examples and labels that ``--forecast`` makes, at past dates a horizon apart."""
 
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,14 +11,22 @@ import pyarrow as pa
 
 from pyro_gsnn.core.options.forecast import Forecast
 from pyro_gsnn.data.database.labelled import LabelledExamples
-from pyro_gsnn.data.database.link_paths import LinkPath, NodeRows, Population, node_rows, shortest_paths
+from pyro_gsnn.data.database.link_paths import (
+    LinkPath,
+    NodeRows,
+    NumberColumn,
+    Population,
+    node_rows,
+    shortest_paths,
+)
 from pyro_gsnn.data.database.tables import DatabaseSource
 from pyro_gsnn.data.reading import Reading
 from pyro_gsnn.data.tables.cells import listed
 from pyro_gsnn.data.tables.features.numbers import read_numbers
+from pyro_gsnn.data.tables.table import Column
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Database, Examples
-from pyro_gsnn.graph.database import TIME
+from pyro_gsnn.graph.database import TIME, period_of
 from pyro_gsnn.graph.timeline import iso_time
 
 CLASSES = ("no", "yes")
@@ -38,24 +48,29 @@ _MOST_AT_A_DATE = 25_000  # with that many dates, the 200,000 examples that a fi
 _MOST_DATES = 1000  # bounds the work where few nodes are asked about and the horizon is short
 
 
+def _reduced(rows: NodeRows, window: slice, function: str) -> pd.Series:
+    """By node."""
+    nodes = rows.node[window]
+    values = np.ones(len(nodes)) if rows.values is None else rows.values[window]
+    return pd.Series(values).groupby(nodes).agg(function)
+
+
 @dataclass(frozen=True, eq=False)
 class Question:
     """A forecast whose names were found in a database.
 
     Attributes:
-        rows: those of the forecast's table that belong to a node.
-        values: (rows,) the forecast's column in their order, NaN where it is missing; ones for a count.
+        rows: those of the forecast's table that belong to a node, in parts, with its column's values.
     """
 
     forecast: Forecast
     path: LinkPath
-    rows: NodeRows
-    values: np.ndarray
+    rows: Sequence[NodeRows]
 
     def answers(self, nodes: np.ndarray, start: np.datetime64, end: np.datetime64) -> np.ndarray:
         """(nodes,) the number for each over (start, end]; NaN for the mean, min or max of no values."""
-        window, function = self.rows.within(start, end), self.forecast.function
-        reduced = pd.Series(self.values[window]).groupby(self.rows.node[window]).agg(function)
+        function = self.forecast.function
+        reduced = pd.concat([_reduced(part, part.within(start, end), function) for part in self.rows])
         of_none = 0.0 if function in _ZERO_OF_NONE else np.nan
         return reduced.astype(float).reindex(nodes, fill_value=of_none).to_numpy()
 
@@ -92,25 +107,27 @@ def _path(forecast: Forecast, database: Database, kind: str) -> LinkPath:
     )
 
 
+def _numbers(function: str, column: Column) -> np.ndarray:
+    cure = f"--forecast takes the {function} of numbers: correct or blank it, or name another column."
+    if pa.types.is_timestamp(column.values.type):
+        column.refuse(0, f"is not a number. {cure}")
+    values = read_numbers(column, cure)
+    return np.where(np.isinf(values), np.nan, values)
+
+
 def find_question(forecast: Forecast, source: DatabaseSource, database: Database) -> Question:
     """Look up the forecast's table, its column and its way to the nodes."""
     forecast = replace(forecast, table=source.table_name(forecast.table, "--forecast"))
-    path = _path(forecast, database, source.kind)
-    if (rows := node_rows(database, forecast.table, path)) is None:
+    path, column = _path(forecast, database, source.kind), None
+    if forecast.column is not None:
+        cells = source.tables[forecast.table].require(forecast.column, "The column of --forecast")
+        column = NumberColumn(cells, partial(_numbers, forecast.function))
+    if not (rows := node_rows(database, forecast.table, path, column)):
         raise InputError(
             f"--forecast needs the time of each row of {forecast.table!r}, which has none. "
             f"Give --time-column {forecast.table}=COLUMN."
         )
-    if forecast.column is None:
-        return Question(forecast, path, rows, np.ones(len(rows.row)))
-    column = source.tables[forecast.table].require(forecast.column, "The column of --forecast")
-    cure = (
-        f"--forecast takes the {forecast.function} of numbers: correct or blank it, or name another column."
-    )
-    if pa.types.is_timestamp(column.values.type):
-        column.refuse(0, f"is not a number. {cure}")
-    values = read_numbers(column, cure)[rows.row]
-    return Question(forecast, path, rows, np.where(np.isinf(values), np.nan, values))
+    return Question(forecast, path, rows)
 
 
 def _sample(nodes: np.ndarray, ids: np.ndarray, time: np.datetime64) -> np.ndarray:
@@ -123,7 +140,8 @@ def _past_dates(
     question: Question, at: np.datetime64, horizon: np.timedelta64, reading: Reading
 ) -> np.ndarray:
     """Latest first. Each has some row before it and some after it, and its horizon has ended by ``at``."""
-    times, table = question.rows.time[question.rows.time <= at], question.forecast.table
+    periods = [period_of(part.time[part.time <= at]) for part in question.rows]
+    times, table = period_of(np.concatenate(periods)), question.forecast.table
     if not len(times):
         return times
     gap, last = at - times[-1], iso_time(times[-1])

@@ -1,12 +1,14 @@
 """Which node each row of a table belongs to, along one link or several, and which nodes were active."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from pyro_gsnn.data.database.times import NEVER
 from pyro_gsnn.data.tables.cells import name_key
+from pyro_gsnn.data.tables.table import Column
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Database
 from pyro_gsnn.graph.database import NO_ROW
@@ -22,14 +24,14 @@ class NodeRows:
     """Rows that belong to a node and have a time, in order of time.
 
     Attributes:
-        row: (rows,) the row numbers in their table.
-        node: (rows,) the node of each.
+        node: (rows,) the node of each row.
         time: (rows,) when the row and all the rows on its way to the node were known.
+        values: (rows,) a column's numbers, NaN where one is missing; None if no column was asked for.
     """
 
-    row: np.ndarray
     node: np.ndarray
     time: np.ndarray
+    values: np.ndarray | None = None
 
     def within(self, start: np.datetime64, end: np.datetime64) -> slice:
         """The rows whose time is in (start, end]."""
@@ -53,8 +55,23 @@ def shortest_paths(database: Database, table: str, kind: str, via: Sequence[str]
     return []
 
 
-def node_rows(database: Database, table: str, path: LinkPath) -> NodeRows | None:
-    """The rows of ``table`` that reach a node along the path; None if no table before the node has times."""
+@dataclass(frozen=True)
+class NumberColumn:
+    """A column of the source, and how its cells are read as (rows,) numbers."""
+
+    cells: Column
+    read: Callable[[Column], np.ndarray]
+
+
+def node_rows(
+    database: Database, table: str, path: LinkPath, column: NumberColumn | None = None
+) -> Sequence[NodeRows]:
+    """The rows of ``table`` that reach a node along the path, in parts that each have all of a node's.
+
+    There is no part if no table before the node has times, and only a remote table has several.
+    """
+    if remote := database.remote_for([table]):
+        return remote.node_rows(database, table, path, column)
     current = database.tables[table]
     rows, time = np.arange(current.size), None
     for name in path:
@@ -65,13 +82,14 @@ def node_rows(database: Database, table: str, path: LinkPath) -> NodeRows | None
         rows = np.append(link.rows, NO_ROW)[rows]
         current = database.tables[link.parent]
     if time is None and (path or (time := current.time) is None):
-        return None
+        return []
     usable = np.flatnonzero((rows != NO_ROW) & ~np.isnat(time))
     order = usable[np.argsort(time[usable], kind="stable")]
-    return NodeRows(order, rows[order], time[order])
+    values = column.read(column.cells)[order] if column else None
+    return [NodeRows(rows[order], time[order], values)]
 
 
-def activity(database: Database, kind: str, table: str | None) -> list[NodeRows]:
+def activity(database: Database, kind: str, table: str | None) -> list[Sequence[NodeRows]]:
     """The rows that make a node active: those of ``table``, or else its own and any that refer to it."""
     ways: list[tuple[str, LinkPath]]
     if table is None:
@@ -96,7 +114,7 @@ class Population:
     database: Database
     kind: str
     span: np.timedelta64 | None = None
-    activity: Sequence[NodeRows] = ()
+    activity: Sequence[Sequence[NodeRows]] = ()
 
     def at(self, time: np.datetime64) -> np.ndarray:
         """The row numbers of those nodes, in order."""
@@ -104,6 +122,6 @@ class Population:
         if self.span is None:
             return np.flatnonzero(known)
         active = np.zeros(len(known), bool)
-        for rows in self.activity:
+        for rows in chain.from_iterable(self.activity):
             active[rows.node[rows.within(time - self.span, time)]] = True
         return np.flatnonzero(known & active)

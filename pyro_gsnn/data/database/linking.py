@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from pyro_gsnn.data.database.schema import Columns
 from pyro_gsnn.data.database.tables import DatabaseSource
 from pyro_gsnn.data.database.times import NEVER
 from pyro_gsnn.data.reading import Reading
@@ -16,25 +17,34 @@ from pyro_gsnn.graph.database import NO_ROW, TIME
 _CHOICE = 1.1  # rows for each that they refer to; with fewer, two tables are one to one
 
 
+def check_times(table: str, column: str, missing: int, rows: int, reading: Reading) -> None:
+    """``missing`` of the table's ``rows`` have no time."""
+    if rows and missing == rows:
+        raise InputError(f"{table}.{column} has no times. Fill it in, or give another --time-column.")
+    if missing:
+        reading.warnings.append(
+            f"{missing:,} of {rows:,} rows of {table!r} have no {column!r}, so they are never "
+            "known and count for nothing. Fill in their times to use them."
+        )
+
+
 def _times(source: DatabaseSource, name: str, reading: Reading) -> np.ndarray | None:
     if (column := source.opened.schema[name].time) is None:
         return None
     times = source.opened.frames[name][column].to_numpy(dtype=TIME)
-    missing = np.isnat(times)
-    if len(missing) and missing.all():
-        raise InputError(f"{name}.{column} has no times. Fill it in, or give another --time-column.")
-    if missing.any():
-        reading.warnings.append(
-            f"{missing.sum():,} of {len(missing):,} rows of {name!r} have no {column!r}, so they are never "
-            "known and count for nothing. Fill in their times to use them."
-        )
+    check_times(name, column, int(np.isnat(times).sum()), len(times), reading)
     return times
+
+
+def link_name(columns: Columns) -> str:
+    """What a ``DatabaseTable`` calls the foreign key with these columns."""
+    return ", ".join(columns)
 
 
 def _bare_table(source: DatabaseSource, name: str, reading: Reading) -> DatabaseTable:
     opened = source.opened
     links = {
-        ", ".join(columns): Link(parent, opened.parent_rows(name, columns))
+        link_name(columns): Link(parent, opened.parent_rows(name, columns))
         for columns, parent in sorted(opened.schema[name].links.items())
     }
     # The ids of millions of events would be large, and nothing asks for them.
@@ -58,7 +68,7 @@ def _first_mention(name: str, database: Database) -> np.ndarray | None:
     return first
 
 
-def _links_that_date(table: DatabaseTable, database: Database, kind: str) -> list[Link]:
+def links_that_date(table: DatabaseTable, database: Database, kind: str) -> list[Link]:
     """The links to the rows whose time stands in for that of a table without one."""
     children = {child.name for child, _ in database.children(table.name)}
     joins_rows = len(table.links) > 1
@@ -80,7 +90,7 @@ def _links_that_date(table: DatabaseTable, database: Database, kind: str) -> lis
 
 def _with_events_time(table: DatabaseTable, database: Database, kind: str, reading: Reading) -> DatabaseTable:
     """The lines of an order can't be known before the order, though they have no time of their own."""
-    if not (links := _links_that_date(table, database, kind)):
+    if not (links := links_that_date(table, database, kind)):
         return table
     times = [
         np.append(time, NEVER)[link.rows]

@@ -18,7 +18,8 @@ import numpy as np
 from pyro_gsnn.core.options.base import flag
 from pyro_gsnn.core.options.database import TIME_OPTIONS, DatabaseOptions
 from pyro_gsnn.data.database.edge_tables import open_edge_tables
-from pyro_gsnn.data.database.opening import open_database
+from pyro_gsnn.data.database.opening import Reader, open_database
+from pyro_gsnn.data.database.readers import read_source
 from pyro_gsnn.data.database.remembered import has_times, remembered_in
 from pyro_gsnn.data.database.schema import OpenedDatabase
 from pyro_gsnn.data.database.statements import require_table
@@ -38,7 +39,9 @@ from pyro_gsnn.graph.parts import NODE
 from pyro_gsnn.graph.timeline import Snapshot, iso_time
 
 
-def _open(options: DatabaseOptions, encoding: Mapping[str, Any] | None) -> OpenedDatabase:
+def _open(
+    options: DatabaseOptions, encoding: Mapping[str, Any] | None, read: Reader = read_source
+) -> OpenedDatabase:
     """A model's own schema holds for a prediction, whatever the later database declares."""
     if encoding is not None and "database" not in encoding:
         raise InputError(
@@ -56,6 +59,7 @@ def _open(options: DatabaseOptions, encoding: Mapping[str, Any] | None) -> Opene
         labels=options.labels,
         column_types=(*options.column_types, *orders),
         form=format_of("nodes", options),
+        read=read,
     )
 
 
@@ -87,8 +91,11 @@ def _load_without_times(options: DatabaseOptions, encoding: Mapping[str, Any] | 
     return load_static(opened, _label_table(opened, options), options.for_tables(), encoding)
 
 
-def _database_source(options: DatabaseOptions, encoding: Mapping[str, Any] | None) -> DatabaseSource:
-    opened = _open(options, encoding)
+def database_source(
+    options: DatabaseOptions, encoding: Mapping[str, Any] | None, read: Reader = read_source
+) -> DatabaseSource:
+    """What ``--database`` names, for a question with times."""
+    opened = _open(options, encoding, read)
     kind = _label_table(opened, options)
     return DatabaseSource(opened, kind, _open_labels(options))
 
@@ -112,12 +119,8 @@ def _check_times(options: DatabaseOptions, encoding: Mapping[str, Any] | None) -
         )
 
 
-def load_database(options: DatabaseOptions, encoding: Mapping[str, Any] | None = None) -> LoadedGraph:
-    """The graph that the options name, with an account of how it was read and the columns to keep.
-
-    Args:
-        encoding: a fitted model's. What the options leave open is then as in the fit, and needs no labels.
-    """
+def completed(options: DatabaseOptions, encoding: Mapping[str, Any] | None) -> DatabaseOptions:
+    """The options, checked, with those of the fit for what they leave open."""
     if all(table is None for table in (options.database, options.nodes, options.edges)):
         raise InputError("No tables were named. Give --database, or --edges and --nodes.")
     if encoding is not None and has_times(encoding):
@@ -127,12 +130,23 @@ def load_database(options: DatabaseOptions, encoding: Mapping[str, Any] | None =
         if fitted.files is not None and options.database is not None:
             raise InputError("The model was fitted on --nodes and --edges, not on a database. Give those.")
         options = fitted.completed(options)
+    if options.has_times:
+        _check_times(options, encoding)
+    return options
+
+
+def load_database(options: DatabaseOptions, encoding: Mapping[str, Any] | None = None) -> LoadedGraph:
+    """The graph that the options name, with an account of how it was read and the columns to keep.
+
+    Args:
+        encoding: a fitted model's. What the options leave open is then as in the fit, and needs no labels.
+    """
+    options = completed(options, encoding)
     if not options.has_times:
         return _load_without_times(options, encoding)
-    _check_times(options, encoding)
     reading = Reading()
     if options.database is not None:
-        return load_timed(_database_source(options, encoding), options, encoding, None, reading)
+        return load_timed(database_source(options, encoding), options, encoding, None, reading)
     source, files = open_edge_tables(options, encoding, reading)
     return load_timed(source, options, encoding, files, reading)
 

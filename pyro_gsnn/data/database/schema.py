@@ -88,12 +88,17 @@ class Selection:
 
 @dataclass(frozen=True, eq=False)
 class SourceTables:
-    """What a reader found in a source: its tables, the keys that it declares, and sentences for the user."""
+    """What a reader found in a source: its tables, the keys that it declares, and sentences for the user.
+
+    Attributes:
+        sampled: the tables whose frames are only a sample of their rows.
+    """
 
     name: str
     frames: dict[str, pd.DataFrame]
     declared: Mapping[str, Statement] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    sampled: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ def stated_type(table: str, column: str, column_types: Sequence[str]) -> str | N
     return next((kind.strip().lower() for name, _, kind in items if name.casefold() in spellings), None)
 
 
-def _with_dates(
+def with_dates(
     table: str, frame: pd.DataFrame, time: str | None, column_types: Sequence[str]
 ) -> tuple[pd.DataFrame, list[str]]:
     """The frame, and its ``date_orders``. Text that fits two orders stays text, unless it is the time."""
@@ -75,7 +75,7 @@ def with_times(
     }
     times = {table: next(iter(stated[table].time or ()), None) for table in opened.frames}
     times |= {table: finding.column for table, finding in findings.items()}
-    read = {table: _with_dates(table, opened.frames[table], times[table], column_types) for table in times}
+    read = {table: with_dates(table, opened.frames[table], times[table], column_types) for table in times}
     frames = {table: frame for table, (frame, _) in read.items()}
     orders = tuple(order for _, own in read.values() for order in own)
     opened = _with_time_columns(replace(opened, frames=frames, date_orders=orders), times)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import pandas as pd
 import pyarrow as pa
 
 from pyro_gsnn.core.options.tables import COLUMN_TYPES, TableOptions
@@ -19,8 +20,8 @@ from pyro_gsnn.errors import InputError
 _TYPES = (*COLUMN_TYPES, *EPOCH_TYPES)
 
 
-def _as_table(opened: OpenedDatabase, name: str) -> Table:
-    frame, key = opened.frames[name], opened.schema[name].key
+def as_table(name: str, frame: pd.DataFrame, key: Sequence[str]) -> Table:
+    """Its messages name a row by the ``key``."""
 
     def locate(row: int) -> str:
         """The rows were sorted, so their numbers would mean nothing to the user."""
@@ -57,7 +58,8 @@ class DatabaseSource:
 
     @cached_property
     def tables(self) -> dict[str, Table]:
-        return {name: _as_table(self.opened, name) for name in self.opened.frames}
+        schema = self.opened.schema
+        return {name: as_table(name, frame, schema[name].key) for name, frame in self.opened.frames.items()}
 
     def columns(self, table: str, names: Sequence[str]) -> list[Column]:
         """The columns of one table that its schema names."""

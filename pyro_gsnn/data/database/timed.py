@@ -10,7 +10,7 @@ from pyro_gsnn.core.options.database import DatabaseOptions
 from pyro_gsnn.core.options.forecast import read_forecast
 from pyro_gsnn.core.options.spans import read_span
 from pyro_gsnn.data.database import account, asking
-from pyro_gsnn.data.database.columns import with_columns
+from pyro_gsnn.data.database.columns import ColumnTypes, Typing, with_columns
 from pyro_gsnn.data.database.forecast import CLASSES, Question, find_question, forecast_examples
 from pyro_gsnn.data.database.given_labels import find_label_roles, place_labels, read_labels
 from pyro_gsnn.data.database.labelled import LabelledExamples, no_examples
@@ -122,12 +122,25 @@ def _kept(source: DatabaseSource, flags: ColumnFlags, given: LabelledExamples) -
     return given.kept | {column.name: to_numpy(column.text)[given.examples.node] for column in own}
 
 
+class InMemory:
+    """The two steps of the reading that go through every row. A cluster has its workers take them."""
+
+    def link_tables(self, source: DatabaseSource, reading: Reading) -> Database:
+        return link_tables(source, reading)
+
+    def with_columns(
+        self, database: Database, source: DatabaseSource, typing: Typing, reading: Reading
+    ) -> tuple[Database, ColumnTypes]:
+        return with_columns(database, source, typing, reading)
+
+
 def load_timed(
     source: DatabaseSource,
     options: DatabaseOptions,
     encoding: Mapping[str, Any] | None,
     files: dict[str, Any] | None,
     reading: Reading,
+    rows: InMemory | None = None,
 ) -> LoadedGraph:
     """The graph of examples, with an account of how it was read and the columns to keep.
 
@@ -135,11 +148,13 @@ def load_timed(
         options: with a horizon; for a prediction, completed by those of the fit.
         encoding: a fitted model's, or None for a fit.
         files: what a model must remember of ``--nodes`` and ``--edges``.
+        rows: who goes through the tables' rows, if not this process.
     """
     fitted = remembered_in(encoding) if encoding else None
     reading.notes += source.opened.notes
     reading.warnings += source.opened.warnings
-    database = link_tables(source, reading)
+    rows = rows or InMemory()
+    database = rows.link_tables(source, reading)
     if (latest := database.latest) is None:
         raise InputError("--horizon needs rows with times, and no table has any. Give --time-column COLUMN.")
     flags = column_flags(source, options, fitted.items if fitted else ())
@@ -150,8 +165,8 @@ def load_timed(
     given = made.given
 
     known_by = given.examples.known_from[given.visible].max() if given.visible.any() else latest
-    types = fitted.types if fitted else None
-    database, types = with_columns(database, source, flags, made.uses, known_by, types, reading)
+    typing = Typing(flags, made.uses, known_by, fitted.types if fitted else None)
+    database, types = rows.with_columns(database, source, typing, reading)
     account.note_untimed(database, reading)
     if question:
         account.warn_of_borrowed_times(question, source.opened.schema, reading)
@@ -168,8 +183,9 @@ def load_timed(
         remembered = Remembered(standing, types, classes, made.at_own_times, made.label_times, files, orders)
         positive = CLASSES[1] if question and given.task == "class" else None
         encoding = make_encoding(remembered, source.opened.schema, positive)
+    snapshot = None if database.remote else snapshot_of(source, encoding, question and question.forecast)
     graph = Graph.from_timeline(
-        Timeline(database, given.examples, snapshot_of(source, encoding, question and question.forecast)),
+        Timeline(database, given.examples, snapshot),
         given.labels,
         classes=given.classes,
         task=given.task,

@@ -1,15 +1,15 @@
 """Features from their specs. A window's sum is a difference of prefix sums, whatever its length."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from pyro_gsnn.features.history.joins import ALWAYS, Anchors, Joined, known_from, ratio
-from pyro_gsnn.features.history.specs import DAY, FeatureSpec, Path, Value, Window
+from pyro_gsnn.features.history.specs import DAY, FeatureSpec, Value, Window
 from pyro_gsnn.features.history.values import calendar_part, read
-from pyro_gsnn.graph.database import DatabaseTable
+from pyro_gsnn.graph.database import Database, DatabaseTable
 from pyro_gsnn.graph.timeline import Timeline
 
 # Sums are of integers, and so exact: not even a rounding error depends on other rows, such as later ones.
@@ -20,27 +20,48 @@ _FADING = ((0.25, 0.3), (0.5, 0.2), (1, 0.25), (2, 0.15), (4, 0.1))
 TREND_BASE = 4
 """A count's trend is against its rate over this many times the span."""
 
+Specs = dict[int, FeatureSpec]
+"""Some specs, by their positions among all."""
+
 
 def aggregate(timeline: Timeline, specs: Sequence[FeatureSpec]) -> Iterator[tuple[int, np.ndarray]]:
     """Each spec's position with its (examples,) values, NaN for none, in the order that shares most work."""
-    grouped: dict[Path, dict[Value | None, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for at, spec in enumerate(specs):
-        grouped[spec.path][spec.value].append(at)
     database, examples = timeline.database, timeline.examples
-    lookups = anchors = None
-    for path in sorted(grouped):
-        if anchors is None or path.lookups != lookups:
-            lookups, anchors = path.lookups, Anchors.of(database, examples, path)
-        table = database.tables[path.end]
-        if path.joins:
-            joined = Joined.of(database, path.joins, anchors.rows, anchors.time.max(initial=ALWAYS))
-            windows = _Windows(joined, anchors)
-        for value, positions in grouped[path].items():
-            sums = _Sums(windows, table, value) if path.joins else None
-            for at in positions:
-                values = sums.reduce(specs[at]) if sums else _of_anchors(table, specs[at], anchors)
+    for alike in _grouped(dict(enumerate(specs)), lambda spec: spec.path._replace(joins=())):
+        anchors = Anchors.of(database, examples, next(iter(alike.values())).path)
+        for chosen in _grouped(alike, lambda spec: spec.path.joins[:1]):
+            for at, values in _at_anchors(database, anchors, chosen):
                 column = anchors.mean(values, len(examples))
                 yield at, np.nan_to_num(column) if specs[at].reduction == "count" else column
+
+
+def _grouped(specs: Specs, key: Callable[[FeatureSpec], Hashable]) -> list[Specs]:
+    groups: dict[Hashable, Specs] = defaultdict(dict)
+    for at, spec in specs.items():
+        groups[key(spec)][at] = spec
+    return list(groups.values())
+
+
+def _at_anchors(database: Database, anchors: Anchors, specs: Specs) -> Iterator[tuple[int, np.ndarray]]:
+    """The specs' paths have the same lookups, and the same first join or none."""
+    joins = [step for spec in specs.values() for step in spec.path.joins]
+    if not joins:
+        return (
+            (at, _of_anchors(database.tables[spec.path.end], spec, anchors)) for at, spec in specs.items()
+        )
+    remote = database.remote_for(step.end for step in joins)
+    return (remote.reduce_joined if remote else reduce_joined)(database, anchors, specs)
+
+
+def reduce_joined(database: Database, anchors: Anchors, specs: Specs) -> Iterator[tuple[int, np.ndarray]]:
+    """Each spec's position with a value for each anchor, from the rows that its joins reach."""
+    for along in _grouped(specs, lambda spec: spec.path):
+        path = next(iter(along.values())).path
+        joined = Joined.of(database, path.joins, anchors.rows, anchors.time.max(initial=ALWAYS))
+        windows = _Windows(joined, anchors)
+        for of_a_value in _grouped(along, lambda spec: spec.value):
+            sums = _Sums(windows, database.tables[path.end], next(iter(of_a_value.values())).value)
+            yield from ((at, sums.reduce(spec)) for at, spec in of_a_value.items())
 
 
 def _readable(table: DatabaseTable, value: Value, rows: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -102,16 +102,19 @@ class Anchors(NamedTuple):
         times = examples.time.view(np.int64)
         example = np.flatnonzero(known_from(database.tables[path.start], examples.node) <= times)
         rows = examples.node[example].astype(np.int64)
-        for step in path.lookups:
+        steps = iter(path.lookups)
+        for step in steps:
             if step.way == "parent":
-                rows = database.tables[step.child].links[step.link].rows[rows].astype(np.int64)
-                kept = known_from(database.tables[step.parent], rows) <= times[example]
-                if step.parent == path.start:  # a way back to the node itself tells nothing new
-                    kept &= rows != examples.node[example]
-                example, rows = example[kept], rows[kept]
+                source, rows = _to_parents(database, step, rows, times[example])
             else:
-                source, rows = _latest_children(database, step, rows, times[example])
-                example = example[source]
+                down, step = step, next(steps)  # the latest children always lead on to a parent
+                remote = database.remote_for([step.child])
+                follow = remote.across_latest if remote else across_latest
+                source, rows = follow(database, (down, step), rows, times[example])
+            example = example[source]
+            if step.parent == path.start:  # a way back to the node itself tells nothing new
+                kept = rows != examples.node[example]
+                example, rows = example[kept], rows[kept]
         moments, moment = np.unique(times, return_inverse=True)
         distinct, place = np.unique(rows * len(moments) + moment[example], return_inverse=True)
         return cls(distinct // len(moments), moments[distinct % len(moments)], example, place)
@@ -129,11 +132,26 @@ def ratio(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return np.divide(sums, counts, out=np.full(len(sums), np.nan), where=counts > 0)
 
 
-def _latest_children(
-    database: Database, step: Step, parents: np.ndarray, times: np.ndarray
+def _to_parents(
+    database: Database, step: Step, children: np.ndarray, times: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The position in ``parents`` and the row of each child. Of rows with one time, the last ones count."""
-    joined = Joined.of(database, (step,), parents, times.max(initial=ALWAYS))
-    places = joined.after(parents, times)[:, None] - np.arange(1, step.latest + 1)
-    found = places >= joined.first(parents)[:, None]
-    return np.nonzero(found)[0], joined.rows[places[found]]
+    """The position in ``children`` and the row of each parent that is known by its entry of ``times``."""
+    rows = database.tables[step.child].links[step.link].rows[children].astype(np.int64)
+    known = np.flatnonzero(known_from(database.tables[step.parent], rows) <= times)
+    return known, rows[known]
+
+
+def across_latest(
+    database: Database, steps: tuple[Step, Step], rows: np.ndarray, times: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Down to the latest children of ``rows`` and up again: the position in ``rows`` and each row reached.
+
+    Of children with one time, the last ones count.
+    """
+    down, up = steps
+    joined = Joined.of(database, (down,), rows, times.max(initial=ALWAYS))
+    places = joined.after(rows, times)[:, None] - np.arange(1, down.latest + 1)
+    found = places >= joined.first(rows)[:, None]
+    source = np.nonzero(found)[0]
+    known, parents = _to_parents(database, up, joined.rows[places[found]], times[source])
+    return source[known], parents

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pyro_gsnn.features.history.specs import LABELS
 from pyro_gsnn.graph import Graph
-from pyro_gsnn.graph.database import TIME, Database, DatabaseTable, Link
+from pyro_gsnn.graph.database import TIME, DatabaseTable, Link
 from pyro_gsnn.graph.given_labels import labels_among
 from pyro_gsnn.graph.keys import id_keys, rows_of
 from pyro_gsnn.graph.timeline import Timeline
@@ -75,7 +75,8 @@ class EarlierLabels:
         link = Link(nodes.name, rows_of(id_keys(nodes.ids, nodes.size), self.keys))
         columns = pd.DataFrame(self.values, columns=[f"label = {name}" for name in classes] or ["label"])
         table = DatabaseTable(LABELS, columns, {"node": link}, time=self.known_from.view(TIME))
-        return replace(timeline, database=Database({**timeline.database.tables, LABELS: table}))
+        database = timeline.database
+        return replace(timeline, database=replace(database, tables={**database.tables, LABELS: table}))
 
     def to_bytes(self) -> bytes:
         return self.keys.tobytes() + self.known_from.tobytes() + self.values.tobytes()

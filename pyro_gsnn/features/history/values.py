@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.features.history.specs import DAY, HOUR, LABELS, Value
-from pyro_gsnn.graph.database import TIME, DatabaseTable
+from pyro_gsnn.graph.database import TIME, DatabaseTable, spaced
 
 _ROWS_READ = 100_000  # enough to find a column's range and its common values
 _TEXTS_READ = 5000  # the same for words, which cost more
@@ -35,18 +35,17 @@ _FIRST_MONDAY = 4 * DAY  # of 1970
 
 def evenly(rows: np.ndarray, most: int) -> np.ndarray:
     """At most so many of the rows, evenly spaced."""
-    return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).astype(np.int64)]
+    return rows[spaced(len(rows), most)]
 
 
 def values_of(table: DatabaseTable, until: np.datetime64) -> dict[Value, int]:
     """What can be read from the rows known by ``until``, each with its rank within its column, from 0."""
-    rows = np.flatnonzero(table.known_at(until))
-    columns = table.columns.iloc[evenly(rows, _ROWS_READ)]
-    by_column = [list(_column_values(str(name), column)) for name, column in columns.items()]
+    known = table.sample_known(until, _ROWS_READ)
+    by_column = [list(_column_values(str(name), column)) for name, column in known.columns.items()]
     if table.name == LABELS:
         return {values[0]: 0 for values in by_column if values}
-    if table.ids is not None and len(rows) <= _MOST_VALUES:  # so small a table is a list of categories
-        by_column.append([Value(table.name, "id", str(each)) for each in sorted(table.ids[rows])])
+    if known.ids is not None and known.size <= _MOST_VALUES:  # so small a table is a list of categories
+        by_column.append([Value(table.name, "id", str(each)) for each in sorted(known.ids)])
     return {value: rank for values in by_column for rank, value in enumerate(values)}
 
 

@@ -6,7 +6,8 @@ import pyarrow.compute as pc
 
 from pyro_gsnn.data.tables.own_columns import MOST_COLUMNS
 from pyro_gsnn.evaluation.tasks import PositiveTask
-from pyro_gsnn.graph.database import NO_ROW, DatabaseTable
+from pyro_gsnn.features.history.aggregate import aggregate
+from pyro_gsnn.features.history.specs import FeatureSpec, Path, Step
 from pyro_gsnn.graph.timeline import Timeline, iso_times
 from pyro_gsnn.reporting.names import shortened
 from pyro_gsnn.reporting.outcome import Outcome
@@ -69,18 +70,12 @@ def class_chances(outcome: Outcome, rows: np.ndarray) -> list[list[int]] | None:
     return np.stack([likeliest, thousandths], axis=2).reshape(len(rows), 2 * likeliest.shape[1]).tolist()
 
 
-def _rows_so_far(table: DatabaseTable, link: str, nodes: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """How many rows of ``table`` refer to each of the nodes by its time."""
-    assert table.time is not None
-    known = (table.links[link].rows != NO_ROW) & ~np.isnat(table.time)
-    moments = np.unique(times)
-    # One sorted key for a node and the first moment at which its row is known.
-    keys = table.links[link].rows[known].astype(np.int64) * (len(moments) + 1)
-    keys = np.sort(keys + np.searchsorted(moments, table.time[known]))
-    starts = nodes.astype(np.int64) * (len(moments) + 1)
-    return np.searchsorted(keys, starts + np.searchsorted(moments, times), "right") - np.searchsorted(
-        keys, starts
-    )
+def _rows_so_far(timeline: Timeline, table: str, link: str) -> list[int]:
+    """How many rows of ``table`` refer to each example's node by its time."""
+    kind = timeline.examples.kind
+    count = FeatureSpec(Path(kind, joins=(Step("children", table, link, kind),)), None, "count")
+    [(_, counts)] = aggregate(timeline, [count])
+    return counts.astype(int).tolist()
 
 
 def _latest_examples(timeline: Timeline, nodes: np.ndarray) -> np.ndarray:
@@ -123,7 +118,7 @@ def histories(outcome: Outcome, rows: np.ndarray, columns: dict[str, Column]) ->
     counts = [
         {
             "title": table.name if names.count(table.name) == 1 else f"{table.name} ({link})",
-            "values": _rows_so_far(table, link, owners, times).tolist(),
+            "values": _rows_so_far(timeline.take(past), table.name, link),
         }
         for table, link in timed[:_MOST_COUNTED_TABLES]
     ]

@@ -1,0 +1,155 @@
+"""With times, the workers' features are those of one process, bit for bit."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pyro_gsnn.__main__ import main
+from pyro_gsnn.cluster.database import sampling
+from pyro_gsnn.cluster.database.load import load_on_cluster
+from pyro_gsnn.cluster.database.sorting import SourceRows, partitions_of
+from pyro_gsnn.core.options.database import DatabaseOptions
+from pyro_gsnn.data.database.load import load_database
+from pyro_gsnn.data.database.opening import in_order
+from pyro_gsnn.data.database.schema import TableSchema
+from pyro_gsnn.errors import InputError
+from pyro_gsnn.features.history import History
+from pyro_gsnn.features.history.candidates import TimeScale, candidates
+from pyro_gsnn.features.history.paths import paths_from
+from pyro_gsnn.features.history.values import values_of
+from tests.cluster.shop import SCHEMA, START, tables, write_shop
+
+SIMPLE = ("customers", "regions", "orders")
+
+
+@pytest.fixture(autouse=True)
+def few_held(monkeypatch):
+    monkeypatch.setattr(sampling, "MOST_HELD", 100)
+
+
+def options(**others):
+    usual = {"database": "shop", "label_kind": "customers", "forecast": "count(orders)", "horizon": "28d"}
+    return DatabaseOptions(**usual | others)
+
+
+def simple():
+    return {name: frame for name, frame in tables().items() if name in SIMPLE}
+
+
+def test_both_executors_give_the_same_examples_and_features(workers, monkeypatch):
+    monkeypatch.setattr("pyro_gsnn.features.history.values._ROWS_READ", 70)
+    write_shop(tables())
+    asked = options(forecast="mean(lines.count)", active="gifts=60d")
+    alone, found = load_database(asked), load_on_cluster(asked, None, workers, 3)
+    assert found.reading.facts.pop()[1].endswith("orders in 3 partition(s), returns in 1 partition(s)")
+    assert sorted(found.reading.lines()) == sorted(alone.reading.lines())
+    assert sum("name no row" in text or "have no 'placed'" in text for text in found.reading.warnings) == 3
+    assert found.graph.encoding == alone.graph.encoding
+    np.testing.assert_array_equal(found.graph.ids, alone.graph.ids)
+    np.testing.assert_array_equal(found.graph.labels, alone.graph.labels)
+
+    # Every candidate of every path, and not only those that a plan keeps.
+    history, examples = History.fit(alone.graph), alone.graph.timeline.examples
+    database = history.labels.added_to(alone.graph.timeline, history.classes).database
+    until, scale = np.datetime64("2024-06-01"), TimeScale.of(database, examples.time, examples.horizon)
+    values = {name: values_of(table, until) for name, table in database.tables.items()}
+    for name, table in found.graph.timeline.database.tables.items():
+        assert values_of(table, until) == values[name]
+        assert table.known_at(until).sum() == database.tables[name].known_at(until).sum()
+    paths = paths_from(database, "customers")
+    # Each pair of lookups and first join is a round of tasks, so one of each kind will do.
+    paths = [
+        path for path in paths if not any(s.link == "taker" and s.way == "latest" for s in path.lookups[:1])
+    ]
+    specs = [spec for path in paths for _, spec in candidates(database, path, values[path.end], scale)][::3]
+    assert {len(spec.path.lookups) for spec in specs} == {0, 1, 2, 4}
+    assert {spec.value.reading for spec in specs if spec.value} >= {"category", "word", "id", "missing"}
+    expected = history.values(alone.graph, specs)
+    assert np.isfinite(expected).mean() > 0.5
+    np.testing.assert_array_equal(history.values(found.graph, specs), expected)
+
+
+def test_later_rows_change_no_plan_and_no_feature(workers):
+    def planned(frames, count):
+        write_shop(frames)
+        graph = load_on_cluster(options(at="2024-05-01"), None, workers, count).graph
+        history = History.fit(graph)
+        return history.specs, graph.labels, history.added_to(graph).features
+
+    frames = simple()
+    orders = frames["orders"]
+    later = orders.placed > "2024-05-01"
+    scrambled = orders[later].assign(total=1e9, channel="post", customer=orders.customer[0])
+    first, second = (
+        planned(frames, 2),
+        planned(frames | {"orders": pd.concat([scrambled[::2], orders[~later]])}, 3),
+    )
+    assert first[0] == second[0] and len(first[0]) > 20
+    np.testing.assert_array_equal(first[1], second[1])
+    np.testing.assert_array_equal(first[2], second[2])
+
+
+def test_a_fit_and_a_prediction_write_what_one_process_does(address, capsys):
+    frames = simple()
+    write_shop(frames, SCHEMA | {"orders": {"key": "order", "links": {"customer": "customers"}}})
+    labels = pd.DataFrame({"id": frames["customers"].customer.repeat(5), "label": np.arange(200) % 7 < 3})
+    labels.assign(time=[START + pd.Timedelta(days=days) for days in range(60, 200, 28)] * 40).to_csv(
+        "l.csv", index=False
+    )
+    fit = "fit --database shop --label-kind customers --labels l.csv --horizon 28d --time-column placed"
+    fit += " --members linear --epochs 3 --no-tracking"
+    assert main(f"{fit} --out alone".split()) == 0
+    assert main(f"{fit} --scheduler {address}".split()) == 0
+    assert "orders in 2 partition(s)" in capsys.readouterr().out
+    for name in ("predictions.csv", "model/weights.safetensors"):
+        assert Path("out", name).read_bytes() == Path("alone", name).read_bytes()
+    assert main(f"predict --model alone/model --database shop --scheduler {address}".split()) == 0
+    later, fitted = (pd.read_csv(f"{folder}/predictions.csv") for folder in ("predicted", "out"))
+    np.testing.assert_allclose(later.confidence, fitted.confidence[fitted.given_label.isna()], atol=1e-5)
+
+
+def test_partitions_are_ranges_of_the_order_of_one_process(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "a": pd.array(rng.choice(["x", "é", "B", None], 500), "string"),
+            "b": pd.array(rng.choice([2**60, 2**60 + 1, -1, None], 500), "Int64"),
+            "c": rng.choice([0.5, 2.0, np.nan, *range(9)], 500),
+        }
+    )
+    frame = in_order(frame, TableSchema())
+    bounds = SourceRows.plan("t", frame[::3], TableSchema(), (), 12, tmp_path).bounds
+    owners = partitions_of(frame, bounds)
+    assert (np.diff(owners) >= 0).all() and len(set(owners)) == 12
+    assert not np.diff(owners)[frame.duplicated()[1:]].any()
+
+
+def test_a_schema_that_is_left_open_is_suggested(workers):
+    write_shop(simple(), SCHEMA | {"orders": {}})
+    with pytest.raises(InputError, match=r"can't infer keys.* sample of 'orders'") as refusal:
+        load_on_cluster(options(), None, workers, 2)
+    assert json.loads(str(refusal.value).splitlines()[-1])["orders"] == SCHEMA["orders"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("repeat", "orders.order is the key, but '.*' is in several rows"),
+        ("last order", "can't serve the link customers.age: it leads from the table to label"),
+        ("no times", "can't serve --database without times"),
+    ],
+)
+def test_refusals(workers, change, message):
+    frames, schema, asked = simple(), SCHEMA, options()
+    if change == "repeat":  # where no sample sees it
+        frames["orders"].loc[599, "order"] = frames["orders"].order[1]
+    elif change == "last order":
+        schema = SCHEMA | {"customers": SCHEMA["customers"] | {"links": {"age": "orders"}}}
+    else:
+        asked = options(forecast=None, horizon=None)
+    write_shop(frames, schema)
+    with pytest.raises(InputError, match=message):
+        load_on_cluster(asked, None, workers, 2)
