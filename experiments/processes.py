@@ -4,9 +4,7 @@ import os
 import resource
 import subprocess
 import sys
-import threading
 import time
-from contextlib import suppress
 from typing import NamedTuple
 
 from pyro_gsnn.core.files import PathLike
@@ -17,34 +15,24 @@ _BYTES_A_UNIT = 1 if sys.platform == "darwin" else 1024  # of ru_maxrss
 class Cost(NamedTuple):
     seconds: float
     peak_bytes: int
+    cpu_seconds: float
 
 
 def own_peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _BYTES_A_UNIT
 
 
-def _kill_past(cap: int, pid: int) -> None:
-    """By resident memory, as Dask does. A limit on addresses would count what torch maps and never uses."""
-    import psutil
-
-    with suppress(psutil.NoSuchProcess):
-        process = psutil.Process(pid)
-        while process.memory_info().rss <= cap:
-            time.sleep(0.05)
-        process.kill()
-
-
-def measure(command: list[str], folder: PathLike, cap: int | None = None) -> Cost:
-    """Run it in ``folder``, within ``cap`` bytes.
+def measure(command: list[str], folder: PathLike) -> Cost:
+    """Run it in ``folder``.
 
     A child starts with its parent's peak, so call this from a small process.
     """
     started = time.perf_counter()
     environment = os.environ | {"MLFLOW_DISABLE_TELEMETRY": "true"}
     with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL) as process:
-        if cap:
-            threading.Thread(target=_kill_past, args=(cap, process.pid), daemon=True).start()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise RuntimeError(f"{' '.join(command)} ended with status {os.waitstatus_to_exitcode(status)}")
-    return Cost(time.perf_counter() - started, usage.ru_maxrss * _BYTES_A_UNIT)
+    return Cost(
+        time.perf_counter() - started, usage.ru_maxrss * _BYTES_A_UNIT, usage.ru_utime + usage.ru_stime
+    )
