@@ -9,6 +9,7 @@ from scipy.special import log_softmax, softmax
 from pyro_gsnn.evaluation.calibration import ENOUGH_LABELS
 from pyro_gsnn.evaluation.prediction import AnyPrediction, NumberPrediction, Prediction
 from pyro_gsnn.graph import Graph
+from pyro_gsnn.graph.completion import completed_counts
 from pyro_gsnn.graph.merged import merged_adjacency
 from pyro_gsnn.graph.split import picked_evenly
 
@@ -25,7 +26,8 @@ def with_base_rates(
     if any(kind.features is not None for kind in labelled.kinds):
         return prediction
     parts = connected_components(merged_adjacency(labelled), directed=False)[1][: labelled.num_nodes]
-    lost = ~np.isin(parts[rows], parts[labelled.known_split.train])
+    reached = completed_counts(np.isin(parts, parts[labelled.known_split.train]).astype(int), labelled.keys)
+    lost = ~np.isin(parts[rows], parts[reached > 0])
 
     def filled(values: np.ndarray, usual: np.ndarray | float) -> np.ndarray:
         return np.where(lost.reshape(-1, *(1,) * (values.ndim - 1)), usual, values).astype(values.dtype)

@@ -84,6 +84,21 @@ class Classifier(ABC, Generic[OptionsT]):
         return False
 
     @property
+    def completes_parts(self) -> bool:
+        """Whether a prediction passes all its sums over edges through graph/completion.py."""
+        return False
+
+    @property
+    def training_keys(self) -> np.ndarray:
+        """Those of the nodes whose labels it trained on."""
+        labels = self._training_labels
+        return labels.training_keys if labels else np.empty(0, np.int64)
+
+    @property
+    def _training_labels(self) -> GivenLabels | None:
+        return self._positives.training_labels if self._positives else self.given_labels_
+
+    @property
     def from_known_cases(self) -> bool:
         """Whether the fit told the cases of ``positive_`` from unlabelled nodes, for want of other labels."""
         return self._positives is not None
@@ -402,7 +417,7 @@ class Classifier(ABC, Generic[OptionsT]):
 
     def _with_training_labels(self, graph: Graph) -> Graph:
         """The graph with the fit's labels in place of its own."""
-        labels = self._positives.training_labels if self._positives else self.given_labels_
+        labels = self._training_labels
         return labels.restored(self._unlabelled(graph), self.classes_) if labels else self._unlabelled(graph)
 
     def _model_input(self, graph: Any) -> Graph:

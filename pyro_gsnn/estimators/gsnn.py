@@ -14,7 +14,7 @@ from pyro_gsnn.backbones.base import Backbone
 from pyro_gsnn.backbones.diffusion.backbone import DiffusionBackbone
 from pyro_gsnn.backbones.paper.backbone import PaperBackbone
 from pyro_gsnn.backbones.pool.backbone import PoolBackbone
-from pyro_gsnn.core.options.gsnn import GSNNOptions
+from pyro_gsnn.core.options.gsnn import MEMBERS, GSNNOptions
 from pyro_gsnn.core.runtime import MOVED_TO_CPU, isolated
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.estimators.classifier import Classifier
@@ -134,6 +134,11 @@ class GSNN(Classifier[GSNNOptions]):
     @property
     def cross_fits(self) -> bool:
         return self.options.backbone == "pool"
+
+    @property
+    def completes_parts(self) -> bool:
+        """The other backbones follow the edges for each draw of z, and a user's own member in any way."""
+        return self.options.backbone == "pool" and all(name in MEMBERS for name in self.options.members)
 
     @property
     def program(self) -> Program:

@@ -17,6 +17,7 @@ from pyro_gsnn.features.signals import Degrees, Encoded, Signal
 from pyro_gsnn.features.steps import Path, Step, mean_of_hops
 from pyro_gsnn.features.training_labels import TrainingLabels
 from pyro_gsnn.graph import Graph, Relation
+from pyro_gsnn.graph.completion import completed, completed_counts, of_whole, uses_record
 from pyro_gsnn.graph.keys import rows_of
 from pyro_gsnn.graph.normalise import unit_sum_rows
 from pyro_gsnn.graph.sparse import SparseMatrix
@@ -44,8 +45,9 @@ class Aggregator:
     @staticmethod
     def of(graph: Graph, device: torch.device) -> "Aggregator":
         """The executor that suits where the graph's edges lie."""
-        remote = graph.remote_edges
-        return remote.aggregator(graph, device) if remote else Aggregator(graph, device)
+        if graph.remote_edges:
+            return graph.remote_edges.aggregator(graph, device)
+        return _Completing(graph, device) if uses_record() else Aggregator(graph, device)
 
     @property
     def num_nodes(self) -> int:
@@ -166,9 +168,11 @@ class Aggregator:
 
     def degrees(self, step: Step) -> Tensor:
         """(nodes, 2): the logarithms of the number of edges and of their total weight."""
-        edges = self.edges(step)
-        sums = np.stack([np.diff(edges.indptr), edges.sum(axis=1)], axis=1)
+        sums = np.stack([self.edge_counts(step), self._total_weights(step)], axis=1)
         return torch.tensor(np.log1p(sums), dtype=torch.float32, device=self.device)
+
+    def _total_weights(self, step: Step) -> np.ndarray:
+        return self.edges(step).sum(axis=1)
 
     def describe(self, path: Path) -> str:
         """In the user's names, such as "writes > cites (in)"."""
@@ -178,3 +182,59 @@ class Aggregator:
         return " > ".join(
             step.relation + f" ({step.way})" * marked for step, marked in zip(path, within, strict=True)
         )
+
+
+@dataclass(frozen=True, eq=False)
+class _Completing(Aggregator):
+    """Passes each sum over edges through graph/completion.py, so that a part has the whole graph's."""
+
+    _totals: dict[Step, Tensor] = field(default_factory=dict)
+
+    def mean(self, path: Path, values: Tensor) -> Tensor:
+        for step in reversed(path):
+            values = completed(self.operator(step) @ values, self._keys(step), self._totals_at_hand(step))
+        return values
+
+    def _repeated(self, path: Path, values: Tensor) -> Iterator[Tensor]:
+        """Long walks end anywhere, so a change that leaves the part comes back as a shift of the mean."""
+        if len(path) != 1 or path[0].way != "both":
+            yield from super()._repeated(path, values)
+            return
+        totals = self._totals_at_hand(path[0])
+        of_all = completed(totals, self._keys(path[0]))
+        cut_shares = (of_all - totals) / of_all.clamp_min(1e-30)
+        shift = _shift_of_mean(values, totals)
+        while True:
+            yield values
+            values = self.mean(path, values).addr_(cut_shares, shift)
+
+    def label_means(self, path: Path, hops: int, labels: TrainingLabels, returns: bool) -> Tensor:
+        return super().label_means(path, hops, labels, returns=False)
+
+    def edge_counts(self, step: Step) -> np.ndarray:
+        return completed_counts(super().edge_counts(step), self._keys(step))
+
+    def _total_weights(self, step: Step) -> np.ndarray:
+        return completed(self._totals_at_hand(step), self._keys(step)).cpu().numpy()
+
+    def total_edge_counts(self) -> np.ndarray:
+        """In one sum, since a part may lack a relation."""
+        counts = Aggregator(self.graph, self.device, _reversed=self._reversed).total_edge_counts()
+        return completed_counts(counts, self.graph.keys)
+
+    def _totals_at_hand(self, step: Step) -> Tensor:
+        if step not in self._totals:
+            self._totals[step] = torch.tensor(super()._total_weights(step), device=self.device)
+        return self._totals[step]
+
+    def _keys(self, step: Step) -> np.ndarray:
+        """Of the nodes at which the step starts."""
+        return self.graph.kinds[self.end((step.reverse,))].keys
+
+
+def _shift_of_mean(values: Tensor, weights: Tensor) -> Tensor:
+    """(columns,) how far a change of the part moves the whole graph's weighted mean of the ``values``."""
+    sums = torch.cat([weights @ values, weights.sum()[None]]).double()
+    sums = completed(sums, np.arange(len(sums)))
+    mean = sums[:-1] / sums[-1].clamp_min(1e-30)
+    return (mean - of_whole(mean).to(mean)).float()

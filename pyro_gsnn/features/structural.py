@@ -9,8 +9,9 @@ from torch import Tensor
 
 from pyro_gsnn.features.aggregator import Aggregator
 from pyro_gsnn.graph import Block, Graph
+from pyro_gsnn.graph.completion import completed, completed_counts
 from pyro_gsnn.graph.iterations import leading_subspace
-from pyro_gsnn.graph.normalise import unit_length_rows, unit_sum_rows
+from pyro_gsnn.graph.normalise import unit_length_rows
 
 _WIDTH = 32  # eigenvectors; each costs a column in every product
 _POWER_STEPS = 6  # a graph's leading eigenvalues lie close together, so 24 products are needed
@@ -87,7 +88,9 @@ class StructuralFeatures:
         new = np.flatnonzero(self.keys[slots] != keys)
         positions = self.positions[slots]
         positions[new] = 0
-        neighbour_mean = unit_sum_rows(graph.adjacency[new])
+        edges, new_keys = graph.adjacency[new], keys[new]
         for _ in range(_EXTENSION_STEPS):
-            positions[new] = unit_length_rows(neighbour_mean @ positions)
-        return np.hstack([positions, degree_feature(np.diff(graph.adjacency.indptr))], dtype=np.float32)
+            sums = completed(torch.from_numpy(edges @ positions), new_keys)
+            positions[new] = unit_length_rows(sums.numpy())
+        edge_counts = completed_counts(np.diff(graph.adjacency.indptr), keys)
+        return np.hstack([positions, degree_feature(edge_counts)], dtype=np.float32)

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from pyro_gsnn.graph.completion import of_whole
 from pyro_gsnn.graph.graph import Graph
 from pyro_gsnn.graph.keys import rows_of
 from pyro_gsnn.graph.labels import UNKNOWN
@@ -66,12 +67,16 @@ class GivenLabels:
         signatures = _signatures(graph, rows[signed], _SIGNATURE_WIDTH)
         return cls(graph.keys[rows], graph.labels[rows], roles.astype(np.int8), signed, signatures)
 
+    @property
+    def training_keys(self) -> np.ndarray:
+        return self.keys[self.roles == _ROLES.index("train")]
+
     def restored(self, graph: Graph, classes: np.ndarray) -> Graph:
         """The graph with these labels and roles in place of its own; with none if it is another graph."""
         slots = rows_of(self.keys, graph.keys)  # Copies of a node share its key.
         rows, first = np.flatnonzero(slots >= 0), np.full(len(self.keys), -1)
         first[slots[rows[::-1]]] = rows[::-1]
-        rows = rows if self._same_nodes(graph, first[self.signed]) else rows[:0]
+        rows = rows if of_whole(self._same_nodes(graph, first[self.signed])) else rows[:0]
         unknown = np.nan if self.labels.dtype.kind == "f" else UNKNOWN
         labels = np.full((graph.num_nodes, *self.labels.shape[1:]), unknown, self.labels.dtype)
         labels[rows] = self.labels[slots[rows]]

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 _COPY = "\x1e"  # no id that a user can type holds it
+_LAST_BITS = 2**16 - 1  # a table of that size stays in the cache
 
 
 def copy_ids(ids: Sequence[str], copies: Iterable[int]) -> np.ndarray:
@@ -37,12 +38,22 @@ def _key(node: str) -> int:
     return int.from_bytes(digest, "little", signed=True)
 
 
+def _possibly_among(keys: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The places of the keys whose last bits one of the ``others`` has. It spares sorting the rest."""
+    if others.size > _LAST_BITS:
+        return np.arange(len(keys))
+    is_taken = np.zeros(_LAST_BITS + 1, bool)
+    is_taken[others & _LAST_BITS] = True
+    return np.flatnonzero(is_taken[keys & _LAST_BITS])
+
+
 def rows_of(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Where each of ``wanted`` stands in ``keys``; -1 if it doesn't."""
-    if not len(keys):
+    candidates = _possibly_among(keys, wanted)
+    if not len(candidates):
         return np.full(wanted.shape, -1)
-    order = np.argsort(keys)
-    rows = order[np.searchsorted(keys, wanted, sorter=order).clip(max=len(keys) - 1)]
+    order = candidates[np.argsort(keys[candidates])]
+    rows = order[np.searchsorted(keys[order], wanted).clip(max=len(order) - 1)]
     return np.where(keys[rows] == wanted, rows, -1)
 
 
@@ -51,7 +62,7 @@ def rows_of_pairs(keys: np.ndarray, copies: np.ndarray | None, pairs: np.ndarray
     import pandas as pd  # here, since it would double the time that importing a Graph takes
 
     if copies is None:
-        ends = rows_of(keys, pairs)
+        ends = rows_of(keys, pairs[:, _possibly_among(pairs[0], keys)])
         return ends[:, (ends >= 0).all(axis=0)]
     nodes = pd.DataFrame({"key": keys, "copy": copies, "row": np.arange(len(keys))})
     ends = pd.DataFrame({"key": pairs[0], "other": pairs[1]}).merge(nodes)

@@ -1,8 +1,8 @@
 """The part of a large graph that lies around a few nodes, found without visiting the rest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,97 +17,108 @@ _HOPS, _DAMPING = 10, 0.85  # the default model's longest diffusion, and PageRan
 _MORE_LABELLED = 0.3  # times the part's size: labels act over more hops than features do
 _REST = "\x1frest", "\x1frest of the rest"  # no id that a user can type holds this separator
 
-Rows = Sequence[tuple[str, int]]
-"""Nodes, each as its kind and its row."""
+RowsByKind = Mapping[str, np.ndarray]
+"""Sorted rows of each kind, in the graph's order of kinds."""
+
+
+def cut_kind(kind: Kind, rows: np.ndarray) -> Kind:
+    features = None if kind.features is None else kind.features[rows]
+    return replace(kind, size=len(rows), features=features, node_ids=np.array(kind.ids_at(rows), object))
+
+
+def cut_relation(relation: Relation, rows: RowsByKind) -> Relation:
+    """A node keeps all its events, so that the aggregates of their columns are those of the whole graph."""
+    sources, targets = rows[relation.source], rows[relation.target]
+    events = None if relation.events is None else relation.events.around(sources, targets)
+    return replace(relation, edges=relation.edges[sources][:, targets], events=events)
 
 
 @dataclass(frozen=True, eq=False)
 class Surroundings:
-    """A graph, prepared so that a part costs only its own size.
+    """A graph, prepared on first use so that a part costs only its own size.
 
     Attributes:
-        links, labelled: over the nodes of all kinds, the graph's own first.
-        ids: each kind's.
-        weights: for each relation within the graph's own kind, each node's total out and in.
-        usual: the mean of its features, as a row.
+        labelled: the rows whose labels the model knows.
     """
 
     graph: Graph
-    links: sp.csr_array
     labelled: np.ndarray
-    ids: Mapping[str, np.ndarray]
-    weights: Mapping[str, tuple[np.ndarray, np.ndarray]]
-    usual: np.ndarray | None
 
-    @classmethod
-    def of(cls, graph: Graph, labelled: np.ndarray) -> Self:
-        """``labelled`` has the rows whose labels the model knows."""
-        links = merged_adjacency(graph)
-        within = (each for each in graph.relations if each.source == each.target == graph.kind)
-        return cls(
-            graph,
-            links,
-            np.isin(np.arange(links.shape[0]), labelled),
-            {kind.name: kind.ids for kind in graph.kinds},
-            {each.name: (each.edges.sum(axis=1), each.edges.sum(axis=0)) for each in within},
-            None if graph.features is None else np.asarray(graph.features.mean(axis=0))[None],
-        )
+    def near(self, starts: RowsByKind, count: int) -> RowsByKind:
+        """The ``starts``, and up to ``count`` nodes of most personalised PageRank from them."""
+        numbers = self._numbers(starts)
+        return self._rows(np.union1d(numbers, self._ranked(numbers, count)[:count]))
 
-    def around(self, starts: Rows, kept: Rows, count: int) -> Graph:
-        """The graph on the ``starts``, the nodes near them, and those to be ``kept`` in any case.
+    def with_neighbours(self, rows: RowsByKind, of: RowsByKind) -> RowsByKind:
+        """The ``rows``, and the neighbours ``of`` some nodes."""
+        return self._rows(np.union1d(self._numbers(rows), self._links[self._numbers(of)].indices))
 
-        The near ones are at most ``count``, and some more labelled ones. Two last nodes of the graph's own
-        kind stand for the rest of it.
+    def around(self, starts: RowsByKind, count: int) -> Graph:
+        """The graph on the ``starts``, at most ``count`` nodes near them, and some more labelled ones.
+
+        Two last nodes of the graph's own kind stand for the rest of it.
         """
-        kinds = self.graph.kinds
-        firsts = dict(zip(self.ids, np.cumsum([0, *(kind.size for kind in kinds)]), strict=False))
-        first, besides = (
-            np.array([firsts[kind] + row for kind, row in each], int) for each in (starts, kept)
-        )
-        near = np.union1d(self._nearest(first, count), besides)
-        parts = np.split(near, np.searchsorted(near, list(firsts.values())[1:]))
-        rows = {kind: part - firsts[kind] for kind, part in zip(firsts, parts, strict=True)}
-        return rebuilt(
-            self.graph,
-            [self._cut_kind(kind, rows[kind.name]) for kind in kinds],
-            (self._cut_relation(each, rows[each.source], rows[each.target]) for each in self.graph.relations),
-        )
-
-    def _nearest(self, starts: np.ndarray, count: int) -> np.ndarray:
+        numbers = self._numbers(starts)
         # A gap among the starts' own neighbours costs the most accuracy; past those, more nodes add little.
-        count = int(np.clip(len(starts) + self.links[starts].nnz, count // 2, count))
-        ranked = local_pagerank(self.links, starts, count, _HOPS, _DAMPING)[0]
-        further = ranked[count:]
-        labelled = further[self.labelled[further]][: int(_MORE_LABELLED * count)]
-        return np.unique(np.concatenate([starts, ranked[:count], labelled]))
+        count = int(np.clip(len(numbers) + self._links[numbers].nnz, count // 2, count))
+        nearest, further = np.split(self._ranked(numbers, count), [count])
+        labelled = further[np.isin(further, self.labelled)][: int(_MORE_LABELLED * count)]
+        rows = self._rows(np.unique(np.concatenate([numbers, nearest, labelled])))
+        own, *others = (cut_kind(kind, rows[kind.name]) for kind in self.graph.kinds)
+        relations = (self._led_to_the_rest(each, rows) for each in self.graph.relations)
+        return rebuilt(self.graph, [self._with_the_rest(own), *others], relations)
 
-    def _cut_kind(self, kind: Kind, rows: np.ndarray) -> Kind:
-        features, ids = None if kind.features is None else kind.features[rows], self.ids[kind.name][rows]
-        if kind.name == self.graph.kind:
-            ids = np.append(ids, np.array(_REST, object))
-            if features is not None and self.usual is not None:
-                features = stacked(features, self.usual.repeat(len(_REST), axis=0))
-        return replace(kind, size=len(ids), features=features, node_ids=ids)
+    @cached_property
+    def _links(self) -> sp.csr_array:
+        """Over the nodes of all kinds, which are numbered kind after kind."""
+        return merged_adjacency(self.graph)
 
-    def _cut_relation(self, relation: Relation, sources: np.ndarray, targets: np.ndarray) -> Relation:
+    @cached_property
+    def _firsts(self) -> dict[str, int]:
+        kinds = self.graph.kinds
+        firsts = np.cumsum([0, *(kind.size for kind in kinds[:-1])])
+        return {kind.name: int(first) for kind, first in zip(kinds, firsts, strict=True)}
+
+    def _numbers(self, rows: RowsByKind) -> np.ndarray:
+        return np.concatenate([self._firsts[kind] + part for kind, part in rows.items()])
+
+    def _rows(self, numbers: np.ndarray) -> RowsByKind:
+        parts = np.split(numbers, np.searchsorted(numbers, list(self._firsts.values())[1:]))
+        return {kind: part - first for (kind, first), part in zip(self._firsts.items(), parts, strict=True)}
+
+    def _ranked(self, starts: np.ndarray, count: int) -> np.ndarray:
+        return local_pagerank(self._links, starts, count, _HOPS, _DAMPING)[0]
+
+    @cached_property
+    def _weights(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """For each relation within the graph's own kind, each node's total out and in."""
+        within = (each for each in self.graph.relations if each.source == each.target == self.graph.kind)
+        return {each.name: (each.edges.sum(axis=1), each.edges.sum(axis=0)) for each in within}
+
+    @cached_property
+    def _usual_features(self) -> np.ndarray:
+        assert self.graph.features is not None
+        return np.tile(self.graph.features.mean(axis=0), (len(_REST), 1))
+
+    def _with_the_rest(self, own: Kind) -> Kind:
+        ids = np.append(own.ids, np.array(_REST, object))
+        features = None if own.features is None else stacked(own.features, self._usual_features)
+        return replace(own, size=len(ids), features=features, node_ids=ids)
+
+    def _led_to_the_rest(self, relation: Relation, rows: RowsByKind) -> Relation:
         """Cut edges within the own kind go to the rest, whose heavy edge to its twin keeps a walk away.
 
         Without that, walks would circle in the part, and near nodes would count for too much. Edges to
         another kind are left as a sample, since those of a hub would drown in the rest.
         """
-        edges = relation.edges[sources][:, targets]
+        part, sources, targets = cut_relation(relation, rows), rows[relation.source], rows[relation.target]
         more = [len(_REST) * (kind == self.graph.kind) for kind in (relation.source, relation.target)]
-        shape = len(sources) + more[0], len(targets) + more[1]
-        # A node keeps all its rows, so that the aggregates of their columns are those of the whole graph.
-        events = (
-            None
-            if relation.events is None
-            else replace(relation.events.around(sources, targets), shape=shape)
-        )
-        if relation.name not in self.weights:
+        edges, shape = part.edges, (len(sources) + more[0], len(targets) + more[1])
+        events = None if part.events is None else replace(part.events, shape=shape)
+        if relation.name not in self._weights:
             edges.resize(shape)
             return replace(relation, edges=edges, events=events)
-        out, into = self.weights[relation.name]
+        out, into = self._weights[relation.name]
         blocks = [
             [edges, _to_the_rest(out[sources], edges.sum(axis=1))],
             [_to_the_rest(into[targets], edges.sum(axis=0)).T, sp.coo_array(out.sum() * (1 - np.eye(2)))],

@@ -286,9 +286,9 @@ def test_features_of_an_array_come_as_a_list_or_by_position(graph):
             predictor.predict([{"id": "a", "features": wrong}])
 
 
-def test_a_large_graph_is_seen_only_around_the_request(monkeypatch):
+def test_without_a_record_a_large_graph_is_seen_only_around_the_request(monkeypatch):
     graph = planted_graph(nodes=3000, degree=4, per_class=40, val=0)
-    model = GSNN(epochs=15, samples=2).fit(graph)
+    model = make_model("gcn", epochs=15).fit(graph)
     nodes = [{"id": f"n{row}", "features": graph.features[[row]].toarray()[0]} for row in range(10)]
     edges = [
         {"source": f"n{row}", "target": other}
@@ -307,13 +307,13 @@ def test_a_large_graph_is_seen_only_around_the_request(monkeypatch):
 
 
 @pytest.mark.parametrize("case", ["weighted types", "edge columns", "link columns", "kinds"])
-def test_close_calls_in_linked_tables_get_a_second_look(case, monkeypatch):
-    exact = fitted(case)
+@pytest.mark.parametrize("with_record", [False, True])
+def test_a_part_of_linked_tables_serves(case, with_record, monkeypatch):
+    exact = fitted(case, GSNN(members=["ridge", "sparse"], epochs=2, samples=2) if with_record else None)
     monkeypatch.setattr("pyro_gsnn.serving.new_nodes._WHOLE_UP_TO", 0)
-    monkeypatch.setattr("pyro_gsnn.serving.new_nodes._close_calls", lambda _: np.array([3, 1]))
     near = NewNodePredictor(exact.classifier, exact.graph, reach=20).predict(*request(case))
     expected = exact.classifier.predict_proba(exact.grown(*request(case)))[OLD:]
-    np.testing.assert_allclose(near[["p_blue", "p_red"]], expected, atol=1e-5)
+    np.testing.assert_allclose(near[["p_blue", "p_red"]], expected, atol=0.003 if with_record else 1e-5)
 
 
 def test_a_graph_without_features_needs_only_ids(graph):

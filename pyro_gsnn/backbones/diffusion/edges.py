@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from pyro_gsnn.backbones.diffusion.filters import Filter
+from pyro_gsnn.graph.completion import completed
 from pyro_gsnn.graph.normalise import with_self_loops
 from pyro_gsnn.graph.sparse import SparseMatrix
 
@@ -83,6 +84,7 @@ class CandidateEdges:
         given: the pattern, holding the given edges' weights.
         unlike: from 0 for ends with the same features, through 0.5 for a random pair, to 1.
         at_label: 1 where an end is a training node.
+        keys: the nodes', in a prediction.
     """
 
     given: SparseMatrix
@@ -90,6 +92,7 @@ class CandidateEdges:
     loop: Tensor
     unlike: Tensor
     at_label: Tensor
+    keys: np.ndarray | None = None
 
     @classmethod
     def build(
@@ -131,7 +134,8 @@ class CandidateEdges:
         return self.given.with_values(values, symmetric=True)
 
     def row_sums(self, values: Tensor) -> Tensor:
-        return torch.segment_reduce(values, "sum", offsets=self.given.indptr, unsafe=True)
+        sums = torch.segment_reduce(values, "sum", offsets=self.given.indptr, unsafe=True)
+        return completed(sums, self.keys)
 
     def surroundings(self, values: Tensor, rows: Tensor | slice = slice(None)) -> Tensor:
         """The mean ``values`` one step away beside those two steps away, each at unit length."""
@@ -144,4 +148,5 @@ class CandidateEdges:
 
     def neighbour_mean(self, values: Tensor) -> Tensor:
         """Over the given edges; zero for an isolated node."""
-        return (self.given @ values).div_(self.row_sums(self.given.values).clamp_min(1e-12)[:, None])
+        sums = completed(self.given @ values, self.keys)
+        return sums.div_(self.row_sums(self.given.values).clamp_min(1e-12)[:, None])

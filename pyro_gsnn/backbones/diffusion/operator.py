@@ -9,6 +9,7 @@ from torch import Tensor
 
 from pyro_gsnn.backbones.diffusion.edges import CandidateEdges
 from pyro_gsnn.backbones.diffusion.filters import Filter
+from pyro_gsnn.graph.completion import completed, of_whole
 from pyro_gsnn.graph.iterations import power_series
 
 _FLOATS_AT_ONCE = 2**26  # 256 MB; larger inputs are diffused in blocks of columns
@@ -27,12 +28,12 @@ class Diffusion:
     """A symmetric operator, applied with ``@``. With W the weighted graph, S^k = D^-1/2 (W D^-1)^k D^1/2."""
 
     def __init__(self, candidates: CandidateEdges, parameters: Filter, hops: int) -> None:
-        self.graph = candidates.weighted(parameters)
+        self.graph, self._keys = candidates.weighted(parameters), candidates.keys
         self.degrees = candidates.row_sums(self.graph.values)[:, None]
         self.hops, self.weights = hops, hop_weights(parameters, hops)
 
     def __matmul__(self, values: Tensor) -> Tensor:
-        if values.numel() <= _FLOATS_AT_ONCE:
+        if of_whole(values.numel()) <= _FLOATS_AT_ONCE:
             return _Symmetric.apply(self, values)
         # Each hop holds several copies of what it works on.
         return torch.cat(
@@ -44,7 +45,11 @@ class Diffusion:
         inverse = self.degrees.reciprocal().expand_as(values).contiguous()
         root = self.degrees.sqrt()
         start = (values * root).contiguous()
-        return power_series(lambda total: self.graph @ total.mul_(inverse), start, self.weights).div_(root)
+
+        def hop(total: Tensor) -> Tensor:
+            return completed(self.graph @ total.mul_(inverse), self._keys)
+
+        return power_series(hop, start, self.weights).div_(root)
 
     def powers(self, values: Tensor, rows: Tensor) -> Iterator[Tensor]:
         """These rows of S^k values, for k = 0 ... K."""

@@ -1,11 +1,14 @@
 """What the diffusion takes from the fit's graph as a whole. It is saved, so no far node moves an answer."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from pyro_gsnn.backbones.diffusion.edges import CandidateEdges
 from pyro_gsnn.graph import Graph
+from pyro_gsnn.graph.completion import of_whole
 from pyro_gsnn.graph.keys import copy_numbers, rows_of_pairs
 
 _CENTRE_BELOW = 0.25  # the diffused embedding's root mean square length; it is 1 before the diffusion
@@ -37,10 +40,11 @@ class GraphStatistics(nn.Module):
     def edges(self, graph: Graph, points: Tensor) -> CandidateEdges:
         """For a graph with the fit's labels. If it has none of those, its ids aren't the fit's nodes'."""
         train = graph.known_split.train
-        pairs = self.lookalikes.cpu().numpy()[:, : None if len(train) else 0]
+        pairs = self.lookalikes.cpu().numpy()[:, : None if of_whole(len(train)) else 0]
         ends = rows_of_pairs(graph.keys, copy_numbers(graph.node_ids), pairs).astype(np.int32)
         labelled = torch.tensor(train, device=points.device)
-        return CandidateEdges.build(graph.adjacency, points, labelled, ends, self.quantiles)
+        candidates = CandidateEdges.build(graph.adjacency, points, labelled, ends, self.quantiles)
+        return replace(candidates, keys=graph.keys)
 
 
 def typical_rows(points: Tensor, diffused: Tensor) -> Tensor:

@@ -52,6 +52,7 @@ class Trees(Classifier[TreesOptions]):
     options_type = TreesOptions
     tasks = TASKS
     cross_fits = True
+    completes_parts = True
 
     def _fit(self, graph: Graph, on_epoch: EpochCallback | None) -> History:
         options = GSNNOptions(rank=self.options.rank, directed=self.options.directed, seed=self.options.seed)

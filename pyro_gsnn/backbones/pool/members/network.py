@@ -18,6 +18,7 @@ from pyro_gsnn.core.runtime import isolated
 from pyro_gsnn.core.target_transform import TargetTransform
 from pyro_gsnn.features.steps import Path
 from pyro_gsnn.features.table import Rows
+from pyro_gsnn.graph.completion import uses_record
 from pyro_gsnn.nn.residual import ResidualNetwork
 from pyro_gsnn.training.optimiser import adam
 
@@ -127,11 +128,12 @@ class DeepNetwork(Member):
         # It never answered for a node whose label it was shown, so training nodes are hidden, half at a time.
         groups = np.full(graph.num_nodes, -1)
         groups[train] = graph.keys[train] % 2
+        hidden = np.full(len(nodes), -1) if uses_record() else groups[nodes]
         total = inputs.mean.new_zeros(len(nodes), len(inputs.mean))
         for weights in self.weights:
             run.network.load_state_dict(weights)
-            for group in np.unique(groups[nodes]):
-                places = np.flatnonzero(groups[nodes] == group)
+            for group in np.unique(hidden):
+                places = np.flatnonzero(hidden == group)
                 total[places.tolist()] += run(train[groups[train] != group], nodes[places])
         return total / len(self.weights)
 

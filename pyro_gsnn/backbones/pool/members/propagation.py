@@ -18,9 +18,11 @@ from pyro_gsnn.features.aggregator import Aggregator
 from pyro_gsnn.features.evidence import MOST_ROWS
 from pyro_gsnn.features.steps import Step
 from pyro_gsnn.features.table import Rows
+from pyro_gsnn.graph.completion import completed
 from pyro_gsnn.graph.keys import rows_of
 
 _SWEEPS_FOR_NEW_NODES = 3  # so that labels reach a new node through new nodes of other kinds
+_KIND_BITS = 57  # keeps the keys of different kinds apart: ids that are numbers have fewer bits
 _MOST_WORK = 1e8  # edges times columns, over the walks that a fit tries; they then take some seconds
 _MOST_TRIALS = 6  # of further relations; each costs a propagation, and may win by chance
 _WORTH_A_RELATION = 1.0  # nats
@@ -70,14 +72,16 @@ class Propagation(Member):
 
     def evidence(self, inputs: Inputs, rows: Rows) -> Tensor:
         walk = Walk.of(inputs.aggregator, [Step(*step) for step in self.steps])  # type: ignore[arg-type]
-        found, is_new = [], []
+        found, is_new, new_keys = [], [], []
         for kind, keys, potentials in zip(walk.kinds, self.keys, self.potentials, strict=True):
             places = rows_of(keys.cpu().numpy(), inputs.graph.kinds[kind].keys)
             found.append(pad(potentials, (0, 0, 0, 1))[torch.tensor(places, device=inputs.device)])
             is_new.append(places < 0)
+            new_keys.append(inputs.graph.kinds[kind].keys[places < 0] ^ kind << _KIND_BITS)
         values, new = torch.cat(found), np.flatnonzero(np.concatenate(is_new))
-        for _ in range(_SWEEPS_FOR_NEW_NODES if len(new) else 0):
-            values[new.tolist()] = DAMPING * walk.mean(new, values)
+        keys_of_new, totals = np.concatenate(new_keys), values.new_tensor(walk.degrees[new])
+        for _ in range(_SWEEPS_FOR_NEW_NODES):
+            values[new.tolist()] = DAMPING * completed(walk.mean(new, values), keys_of_new, totals)
         return self.gain * _compressed(walk.mean(np.arange(inputs.graph.num_nodes)[rows], values), inputs)
 
     @classmethod

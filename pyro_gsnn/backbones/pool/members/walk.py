@@ -12,6 +12,7 @@ from torch import Tensor
 from pyro_gsnn.features.aggregator import Aggregator
 from pyro_gsnn.features.steps import Step
 from pyro_gsnn.features.table import TableEncoder
+from pyro_gsnn.graph.completion import of_whole
 from pyro_gsnn.graph.normalise import mean_weight, unit_sum_rows
 from pyro_gsnn.graph.sparse import SparseMatrix
 
@@ -54,7 +55,7 @@ class Walk:
         for step in steps:
             start, end = (kinds.index(aggregator.end((each,))) for each in (step.reverse, step))
             edges = aggregator.edges(step)
-            blocks[start][end] += edges / mean_weight(edges)
+            blocks[start][end] += edges / of_whole(mean_weight(edges))
         adjacency = sp.block_array(blocks, format="csr")
         return cls(unit_sum_rows(adjacency), adjacency.sum(axis=1), kinds)
 
