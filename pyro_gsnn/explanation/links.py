@@ -49,7 +49,8 @@ class Links:
         graph, found = self.graph, {}
         first = dict(zip((kind.name for kind in graph.kinds), self.starts.tolist(), strict=False))
         for place, relation in enumerate(graph.relations):
-            edges = relation.edges / mean_weight(relation.edges)
+            unit = mean_weight(relation.edges)
+            edges = relation.edges if unit == 1 else relation.edges / unit
             if relation.source == graph.kind:
                 found[2 * place] = edges, first[relation.target]
             if relation.target == graph.kind and (relation.directed or relation.source != graph.kind):

@@ -182,6 +182,9 @@ class ColumnEncoder:
 
     def standardised(self, features: Any) -> Tensor:
         """The ``plain`` columns."""
+        return by_chunks(self._standardised_rows, features)
+
+    def _standardised_rows(self, features: Any) -> Tensor:
         values = torch.tensor(_dense(features[:, self.plain.cpu().numpy()]), device=self.centre.device)
         return ((values - self.centre) * self.factors).clamp_(-self.furthest, self.furthest)
 

@@ -1,6 +1,7 @@
 """Any features as a few dense columns: scaled to suit their kind, then the leading principal components."""
 
 from collections.abc import Callable
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -10,12 +11,12 @@ from torch import Tensor, nn
 
 from pyro_gsnn.graph import Features
 from pyro_gsnn.graph.iterations import leading_subspace
+from pyro_gsnn.graph.matrices import row_blocks
 from pyro_gsnn.graph.normalise import unit_length_rows
 from pyro_gsnn.graph.sparse import as_operand
 
 _MOST_ROWS_TO_FIT = 100_000  # leading components are stable long before this, which bounds the cost
 _MOST_COLUMNS = 200_000  # the most used ones; bounds the saved basis
-_ROWS_A_CHUNK = 65_536  # bounds the memory of temporaries
 _BAG_UP_TO = 0.4  # share of non-zeros
 _MOST_WEIGHT = 2.0  # so that one very long row can't rule its neighbours' means
 _POWER_STEPS = 3  # a few suffice for leading components (Halko et al. 2011)
@@ -31,13 +32,13 @@ def some_rows(features: Any) -> Any:
 
 def by_chunks(encode: Callable[[Any], Tensor], features: Any) -> Tensor:
     """So that features may be memory-mapped, and are never copied whole."""
-    if features.shape[0] <= _ROWS_A_CHUNK:
-        return encode(features)
-    first = encode(features[:_ROWS_A_CHUNK])
+    parts = map(encode, row_blocks(features))
+    first = next(parts)
+    if len(first) == features.shape[0]:
+        return first
     result = first.new_empty(features.shape[0], first.shape[1])
-    result[:_ROWS_A_CHUNK] = first
-    for start in range(_ROWS_A_CHUNK, features.shape[0], _ROWS_A_CHUNK):
-        result[start : start + _ROWS_A_CHUNK] = encode(features[start : start + _ROWS_A_CHUNK])
+    for place, part in zip(result.split(len(first)), chain([first], parts), strict=True):
+        place.copy_(part)
     return result
 
 

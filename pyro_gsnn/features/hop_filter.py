@@ -17,7 +17,7 @@ from pyro_gsnn.features.columns import Supervision
 from pyro_gsnn.features.evidence import evidence
 from pyro_gsnn.features.signals import Encoded
 from pyro_gsnn.features.steps import Step
-from pyro_gsnn.features.training_labels import COLUMNS_A_PASS
+from pyro_gsnn.features.training_labels import column_blocks
 from pyro_gsnn.graph.rows import as_index
 
 # Hop k weighs depth^k (2.5^k / k!)^band, as in the diffusion's filter. The grid runs from a node's own
@@ -84,7 +84,7 @@ def _candidates(hops: int) -> np.ndarray:
 
 
 def _blocks(components: Encoded) -> list[slice]:
-    return [slice(start, start + COLUMNS_A_PASS) for start in range(0, components.width, COLUMNS_A_PASS)]
+    return column_blocks(*components.values.shape)
 
 
 def _finished(centred: Tensor, own: Tensor, is_linked: np.ndarray) -> Tensor:

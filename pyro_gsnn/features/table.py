@@ -21,7 +21,7 @@ from pyro_gsnn.features.hop_filter import HopFilter
 from pyro_gsnn.features.meta_path import MetaPath, Of
 from pyro_gsnn.features.path_choice import choose_paths
 from pyro_gsnn.features.signals import Encoded, Own
-from pyro_gsnn.features.training_labels import COLUMNS_A_PASS, TrainingLabels
+from pyro_gsnn.features.training_labels import TrainingLabels, column_blocks
 from pyro_gsnn.graph import Graph, Kind
 from pyro_gsnn.graph.rows import Rows, as_index
 
@@ -46,6 +46,7 @@ class Table:
     """A row for each node to label. The first view is a node's own components.
 
     Each view's values stay a part of their own, since joining them would double a large graph's memory.
+    There the parts along paths are also kept in half precision; ``rows`` and ``chunks`` give float32.
     """
 
     parts: list[Tensor]
@@ -65,11 +66,13 @@ class Table:
         index = as_index(which, self.components.device)
         return torch.cat([part[index] for part in self.parts], dim=1)
 
-    def chunks(self, which: Rows = slice(None)) -> Iterator[Tensor]:
-        """The same rows, a few at a time."""
-        index = as_index(which, self.components.device)
-        for pieces in zip(*(part[index].split(_ROWS_A_CHUNK) for part in self.parts), strict=True):
-            yield torch.cat(pieces, dim=1)
+    def chunks(self, which: Rows = slice(None), columns: np.ndarray | None = None) -> Iterator[Tensor]:
+        """The same rows, a few at a time. ``columns``, in rising order, are those of some whole views."""
+        index, parts = as_index(which, self.components.device), self.parts
+        if columns is not None:
+            parts = [part for part, view in zip(parts, self.views, strict=True) if view.span.start in columns]
+        for pieces in zip(*(part[index].split(_ROWS_A_CHUNK) for part in parts), strict=True):
+            yield torch.cat(pieces, dim=1).float()
 
 
 @dataclass(frozen=True, eq=False)
@@ -227,7 +230,9 @@ class TableEncoder:
         training = self.training_labels(aggregator.graph, targets, folds, own[0].components.values)
         parts: list[tuple[Of, int, Tensor]] = [(each.name, -1, each.values) for each in own[0]]
         for at, meta_path in enumerate(self.routes):
-            parts += [(of, at, values) for of, values in self.along(meta_path, aggregator, own, training)]
+            for of, values in self.along(meta_path, aggregator, own, training):
+                parts.append((of, at, _as_stored(values, aggregator)))
+                del values  # before the next is made
         parts = [part for part in parts if part[2].shape[1]]
         stops = np.cumsum([0, *(values.shape[1] for _, _, values in parts)]).tolist()
         views = [
@@ -240,7 +245,9 @@ class TableEncoder:
         """The table with the label features of other training nodes. It shares every other part."""
         training = self.training_labels(aggregator.graph, targets, folds, table.components)
         parts = [
-            self.routes[view.path].labels(aggregator, training) if view.of == "labels" else part
+            _as_stored(self.routes[view.path].labels(aggregator, training), aggregator)
+            if view.of == "labels"
+            else part
             for part, view in zip(table.parts, table.views, strict=True)
         ]
         return Table(parts, table.views)
@@ -268,12 +275,21 @@ class TableEncoder:
         yield "labels", meta_path.labels(aggregator, training)
 
 
+def _as_stored(values: Tensor, aggregator: Aggregator) -> Tensor:
+    """Three digits are far more than a mean over neighbours is sure of."""
+    if not aggregator.is_large:
+        return values
+    largest = torch.finfo(torch.half).max
+    return values.half().clamp_(-largest, largest)
+
+
 def _around(aggregator: Aggregator, rows: Tensor, values: Tensor) -> Tensor:
     """At these rows, the values plus their means over one and two steps of each relation within the kind."""
     if not aggregator.has_edges:  # every block of columns would cost a cluster passes of its own
         return values[rows]
     totals = []
-    for part in values.split(COLUMNS_A_PASS, dim=1):
+    for block in column_blocks(*values.shape):
+        part = values[:, block]
         total = part[rows]
         for step in (step for step in aggregator.steps_from(0) if step.way == "both"):
             once = aggregator.mean((step,), part)

@@ -11,9 +11,14 @@ from torch.nn.functional import pad
 
 from pyro_gsnn.graph.rows import as_index
 
-COLUMNS_A_PASS = 32
-"""More columns share the cost of reading the edges, but each is held several times over."""
 _CACHE_LINE = 16  # floats; rows that straddle two lines take nearly twice as long to gather
+_MOST_CELLS_A_PASS = 2**24  # 64 MB
+
+
+def column_blocks(nodes: int, columns: int) -> list[slice]:
+    """Those of each pass over the graph. More share the cost of the edges, but each is held several times."""
+    width = 2 * _CACHE_LINE if nodes * 2 * _CACHE_LINE <= _MOST_CELLS_A_PASS else _CACHE_LINE
+    return [slice(start, start + width) for start in range(0, columns, width)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,12 +82,13 @@ class TrainingLabels:
     ) -> tuple[Tensor, Tensor]:
         """The means of the ``first`` columns at every node, and of all columns at the training nodes."""
         rows, everywhere, at_training_nodes = self._index, [], []
-        for start in range(0, values.shape[1], COLUMNS_A_PASS):
-            part = values[:, start : start + COLUMNS_A_PASS]
+        for block in column_blocks(self.num_nodes, values.shape[1]):
+            part = values[:, block]
             width = part.shape[1]
             padded = part.new_zeros(self.num_nodes, width + -width % _CACHE_LINE)
             padded[rows, :width] = part
             averaged = mean(padded)[:, :width]
-            everywhere.append(averaged[:, : max(first - start, 0)].clone())
+            everywhere.append(averaged[:, : max(first - block.start, 0)].clone())
             at_training_nodes.append(averaged[rows])
+            del padded, averaged  # before the next pass makes its own
         return torch.cat(everywhere, dim=1), torch.cat(at_training_nodes, dim=1)

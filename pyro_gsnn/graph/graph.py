@@ -16,7 +16,7 @@ from pyro_gsnn.graph.events import Events
 from pyro_gsnn.graph.keys import id_keys
 from pyro_gsnn.graph.labels import UNKNOWN, Task, checked_labels, known_mask, only_at
 from pyro_gsnn.graph.limits import check_size
-from pyro_gsnn.graph.matrices import Features, checked_features, compact_csr, read_only
+from pyro_gsnn.graph.matrices import Features, checked_features, compact_csr, read_only, row_blocks
 from pyro_gsnn.graph.parts import NODE, Kind, Relation
 from pyro_gsnn.graph.remote import RemoteEdges
 from pyro_gsnn.graph.split import Split
@@ -335,7 +335,7 @@ class Graph:
             if matrix is not None:
                 digest.update(repr(matrix.shape).encode())
                 dense = isinstance(matrix, np.ndarray)
-                for part in [matrix] if dense else [getattr(matrix, name) for name in _CSR_PARTS]:
+                for part in row_blocks(matrix) if dense else [getattr(matrix, name) for name in _CSR_PARTS]:
                     digest.update(np.ascontiguousarray(part).data)
         return digest.hexdigest()[:16]
 

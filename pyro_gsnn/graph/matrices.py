@@ -1,5 +1,7 @@
 """The checked, canonical forms of a graph's matrices."""
 
+import mmap
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,13 +11,29 @@ from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph.limits import check_size
 
 Features: TypeAlias = sp.csr_array | np.ndarray
-_ROWS_A_BLOCK = 65_536  # bounds the memory of a check
+_ROWS_A_BLOCK = 65_536  # bounds the memory of temporaries
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def row_blocks(matrix: Any) -> Iterator[Any]:
+    """Its rows, a few at a time; at least one block. Those of a mapped file leave memory again."""
+    for start in range(0, max(matrix.shape[0], 1), _ROWS_A_BLOCK):
+        yield matrix[start : start + _ROWS_A_BLOCK]
+        _release(matrix)
+
+
+def _release(array: Any) -> None:
+    """Give back the pages of a read-only file, which the system keeps in its cache while it has room."""
+    if not (isinstance(array, np.memmap) and array.mode == "r" and hasattr(mmap, "MADV_DONTNEED")):
+        return
+    while isinstance(array, np.ndarray):
+        array = array.base
+    array.madvise(mmap.MADV_DONTNEED)
 
 
 def compact_csr(matrix: Any) -> sp.csr_array:
@@ -66,9 +84,7 @@ def checked_features(features: Any, num_nodes: int) -> Features | None:
         )
     check_size("features", matrix.shape[1])
     values = matrix.data if sp.issparse(matrix) else matrix
-    if not all(
-        np.isfinite(values[at : at + _ROWS_A_BLOCK]).all() for at in range(0, len(values), _ROWS_A_BLOCK)
-    ):
+    if not all(np.isfinite(block).all() for block in row_blocks(values)):
         raise InputError("The features hold NaN or infinity. Fill them in, or use read_tables, which does.")
     if matrix.shape[1] == 0:
         return None

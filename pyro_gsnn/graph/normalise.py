@@ -15,13 +15,16 @@ def scale_rows(matrix: Features, factors: np.ndarray) -> Features:
     factors = factors.astype(matrix.dtype)
     if not isinstance(matrix, sp.csr_array):
         return matrix * factors[:, None]
-    data = matrix.data * np.repeat(factors, np.diff(matrix.indptr))
+    data = np.repeat(factors, np.diff(matrix.indptr))
+    data *= matrix.data
     return sp.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
 def unit_sum_rows(matrix: Features, epsilon: float = 0.0) -> Features:
     """Divide each row by the sum of its magnitudes (plus ``epsilon``), which is safe for signed values."""
-    return scale_rows(matrix, _inverse(np.asarray(abs(matrix).sum(axis=1)) + epsilon))
+    values = matrix.data if isinstance(matrix, sp.csr_array) else matrix
+    magnitudes = abs(matrix) if values.min(initial=0) < 0 else matrix  # spares a copy of all edges
+    return scale_rows(matrix, _inverse(np.asarray(magnitudes.sum(axis=1)) + epsilon))
 
 
 def unit_length_rows(matrix: Features) -> Features:

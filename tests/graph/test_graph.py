@@ -86,3 +86,17 @@ def test_a_split_is_drawn_from_a_list_and_refuses_what_it_cannot_read():
         draw_split(["a", "b"], labels_per_class=1)
     with pytest.raises(InputError, match="whole count"):
         draw_split([0, 1, 0, 1], labels_per_class=1, val_size=1.5)
+
+
+@pytest.mark.parametrize("mode", ["r", "c"])
+def test_mapped_features_keep_their_values_when_their_pages_are_given_back(mode, tmp_path, monkeypatch):
+    values = np.random.default_rng(0).normal(size=(3000, 4)).astype(np.float32)
+    np.save(tmp_path / "features.npy", values)
+    mapped = np.load(tmp_path / "features.npy", mmap_mode=mode)
+    if mode == "c":  # a change that is in memory alone
+        mapped[5] = values[5] = 7
+    whole = Graph.from_edges([0], [1], 3000, features=values).fingerprint()
+    monkeypatch.setattr("pyro_gsnn.graph.matrices._ROWS_A_BLOCK", 700)
+    graph = Graph.from_edges([0], [1], 3000, features=mapped)
+    assert graph.fingerprint() == whole
+    np.testing.assert_array_equal(graph.features, values)

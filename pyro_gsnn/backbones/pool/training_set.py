@@ -152,7 +152,8 @@ def _moments(parts: list[Tensor]) -> list[Tensor]:
     """For each part of a table, its (2, columns) mean and spread, from evenly spaced rows."""
     moments = []
     for part in parts:
-        spread, centre = torch.std_mean(part[:: 1 + len(part) // _MOST_ROWS_A_FIT], dim=0, correction=0)
+        rows = part[:: 1 + len(part) // _MOST_ROWS_A_FIT].float()
+        spread, centre = torch.std_mean(rows, dim=0, correction=0)
         is_constant = spread <= 1e-6 * centre.abs() + 1e-9  # but for rounding
         moments.append(torch.stack([centre, spread.masked_fill(is_constant, 0)]))
     return moments

@@ -43,10 +43,10 @@ class _Candidates(NamedTuple):
 def _thinned(links: sp.csr_array, most: int) -> sp.csr_array:
     """The mean over about so many of each node's neighbours, at random."""
     degrees = np.diff(links.indptr)
-    kept = np.random.default_rng(0).random(links.nnz) * np.repeat(degrees, degrees) < most
-    thinned = sp.csr_array((links.data * kept, links.indices, links.indptr), links.shape, copy=True)
-    thinned.eliminate_zeros()
-    return unit_sum_rows(thinned)
+    chances = (most / np.maximum(degrees, 1)).astype(np.float32)
+    kept = np.random.default_rng(0).random(links.nnz, np.float32) < np.repeat(chances, degrees)
+    starts = np.pad(kept, (1, 0)).cumsum(dtype=links.indptr.dtype)[links.indptr]
+    return unit_sum_rows(sp.csr_array((links.data[kept], links.indices[kept], starts), links.shape))
 
 
 @dataclass(frozen=True, eq=False)

@@ -253,7 +253,7 @@ def test_a_gap_in_the_mean_predictions_counts_only_beyond_their_noise():
 
 
 def test_a_large_well_labelled_graph_is_spared_the_diffusion_unless_asked(rng, monkeypatch, tmp_path):
-    monkeypatch.setattr("pyro_gsnn.features.embedding._ROWS_A_CHUNK", 250)
+    monkeypatch.setattr("pyro_gsnn.graph.matrices._ROWS_A_BLOCK", 250)
     monkeypatch.setattr("pyro_gsnn.features.table._ROWS_A_CHUNK", 250)
     monkeypatch.setattr("pyro_gsnn.features.aggregator._LARGE", SIZE - 1)
     features = rng.normal(size=(SIZE, 3)) + 3 * np.eye(3)[CLASSES]
@@ -265,6 +265,9 @@ def test_a_large_well_labelled_graph_is_spared_the_diffusion_unless_asked(rng, m
     spared.save(tmp_path / "model")
     afresh = load_model(tmp_path / "model").predict_proba(many)
     np.testing.assert_allclose(spared.predict_proba(many), afresh, atol=1e-6)
+    with monkeypatch.context() as in_full_precision:
+        in_full_precision.setattr("pyro_gsnn.features.aggregator._LARGE", SIZE)
+        assert 0 < np.abs(load_model(tmp_path / "model").predict_proba(many) - afresh).mean() < 1e-3
     assert "z_depth" in fit(many, epochs=1, batch_size=2048)[0].summary_
     assert "z_depth" in fit(few, epochs=1)[0].summary_
 

@@ -11,7 +11,7 @@ from pyro_gsnn.backbones.pool.member import Member, Training
 from pyro_gsnn.backbones.pool.tabulation import Inputs
 from pyro_gsnn.backbones.pool.training_set import Fit, TrainingSet
 from pyro_gsnn.features.regression import ridge_weights
-from pyro_gsnn.graph.rows import Rows, as_index
+from pyro_gsnn.graph.rows import Rows
 
 OWN = "own columns"
 PATH = "path "
@@ -41,15 +41,10 @@ class Ridge(Member):
         return self.name
 
     def evidence(self, inputs: Inputs, rows: Rows) -> Tensor:
-        table, estimates = inputs.table, self.bias
-        weights = self.weights.new_zeros(table.width, len(self.bias)).index_copy_(
-            0, self.columns, self.weights
+        chunks = inputs.table.chunks(rows, self.columns.cpu().numpy())
+        return torch.cat(
+            [inputs.evidence_of(torch.addmm(self.bias, chunk, self.weights)) for chunk in chunks]
         )
-        index, read = as_index(rows, inputs.device), self.columns.cpu().numpy()
-        for part, view in zip(table.parts, table.views, strict=True):
-            if view.span.start in read:
-                estimates = torch.addmm(estimates, part[index], weights[view.span])
-        return inputs.evidence_of(estimates)
 
     @classmethod
     def start(cls, data: TrainingSet) -> list[Training]:

@@ -14,6 +14,7 @@ from pyro_gsnn.backbones.pool.members.descent import ROW_LENGTH, descend
 from pyro_gsnn.backbones.pool.tabulation import Inputs
 from pyro_gsnn.backbones.pool.training_set import TrainingSet
 from pyro_gsnn.graph.keys import rows_of
+from pyro_gsnn.graph.matrices import row_blocks
 from pyro_gsnn.graph.normalise import unit_length_rows
 from pyro_gsnn.graph.rows import HOST, Rows, as_index
 from pyro_gsnn.graph.sparse import SparseMatrix
@@ -33,8 +34,7 @@ def _bags(inputs: Inputs, rows: Rows) -> Iterator[Bag]:
     if not aggregator.has_edges:
         return
     for path in (each.path for each in inputs.encoder.routes if len(each.steps) == 1 and not each.far):
-        neighbours = unit_length_rows(aggregator.edges(path[0])[rows])
-        yield neighbours, graph.kinds[aggregator.end(path)].keys
+        yield unit_length_rows(aggregator.edges(path[0])[rows]), graph.kinds[aggregator.end(path)].keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +52,11 @@ class SparseLinear(Member):
     description = "a linear model of single words and neighbours"
 
     def evidence(self, inputs: Inputs, rows: Rows) -> Tensor:
+        """A few rows at a time, since their bags are copies of the edges."""
+        nodes = np.arange(inputs.graph.num_nodes)[rows]
+        return torch.cat([self._evidence_at(inputs, block) for block in row_blocks(nodes)])
+
+    def _evidence_at(self, inputs: Inputs, rows: np.ndarray) -> Tensor:
         total = self.bias
         bags = islice(_bags(inputs, rows), len(self.keys))  # a fit on a cluster knows the words alone
         for (bag, keys), known, weights in zip(bags, self.keys, self.weights, strict=True):

@@ -29,7 +29,7 @@ class ExtraTrees(Member):
     usual_weight = 0.2
 
     def evidence(self, inputs: Inputs, rows: Rows) -> Tensor:
-        return inputs.evidence_of(torch.cat([self.forest(chunk) for chunk in inputs.table.chunks(rows)]))
+        return torch.cat([inputs.evidence_of(self.forest(chunk)) for chunk in inputs.table.chunks(rows)])
 
     @classmethod
     def start(cls, data: TrainingSet) -> list[Training]:
