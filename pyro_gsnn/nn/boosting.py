@@ -9,7 +9,9 @@ from torch import Tensor
 
 _SPLITS_TRIED = 128  # by each tree; random thresholds make the sum of the trees smoother
 _SPLITS_A_COLUMN = 8  # at most, which spares a narrow table the work
-_TREES_A_SCREENING = 20  # between two looks at which columns follow the residuals, and two deals of the rows
+_ROUNDS_A_SCREENING = 5  # between two looks at which columns follow the residuals
+_TREES_A_ROUND = 4  # they grow side by side, which shares the cost of each call and of the derivatives
+_ROWS_A_TREE = 4000  # or a quarter, if that is more; on 1,500, trees miss the few large amounts
 _MOST_OUTPUTS = 3  # more are split on by random projections (Iosipoi and Vakhrushev 2022)
 _PAIRS_AT_ONCE = 2**18  # rows times trees; they stay in the cache
 
@@ -56,36 +58,45 @@ class BoostedTrees:
 
 
 def boost(table: Tensor, derivatives: Derivatives, width: int, schedule: Schedule) -> BoostedTrees:
-    """Add trees to outputs of 0, each a Newton step on the loss of half the rows.
+    """Add rounds of trees to outputs of 0. A tree's splits suit a run of the rows, and its leaves all.
 
     Args:
-        table: (rows, columns). A column is tried as often as it follows the first or the present residuals.
+        table: (rows, columns), in random order. A column is tried as often as it follows the first or the
+            present residuals.
     """
     by_column, outputs = table.T.contiguous(), table.new_zeros(len(table), width)
     gradients, curvatures = derivatives(outputs)
     penalty = schedule.prior_rows * curvatures.mean(0) + 1e-12
-    spreads, splits = by_column.std(1, correction=0), min(_SPLITS_TRIED, _SPLITS_A_COLUMN * table.shape[1])
+    spreads = _spreads(by_column)
     at_first = _shares(table, spreads, gradients)
-    threshold_rows = _rows_for_thresholds(gradients, schedule.trees, splits)
-    trees = []
-    for number in range(schedule.trees):
-        if number % _TREES_A_SCREENING == 0:
+    splits = min(_SPLITS_TRIED, _SPLITS_A_COLUMN * table.shape[1])
+    run_length = min((len(table) + 1) // 2, max(_ROWS_A_TREE, len(table) // _TREES_A_ROUND))
+    rounds = []
+    for rows in _rows_for_thresholds(gradients, schedule.trees, splits).split(_TREES_A_ROUND):
+        if len(rounds) % _ROUNDS_A_SCREENING == 0:
             chances = at_first + _shares(table, spreads, gradients)
-            dealt = torch.randperm(len(table), device=table.device).chunk(2)
-            halves = [(rows, by_column.gather(1, rows.expand(len(by_column), -1))) for rows in dealt]
-        rows, of_half = halves[number % len(halves)]
-        gradients, curvatures = gradients[rows], curvatures[rows]
-        columns = torch.multinomial(chances, splits, replacement=True)
-        thresholds = table[threshold_rows[number], columns]
-        above = of_half.index_select(0, columns).gt_(thresholds[:, None])
-        chosen, leaf = _grown(above, _sketch(gradients), curvatures.mean(1), penalty.mean(), schedule.depth)
-        sums = outputs.new_zeros(2**schedule.depth, 2 * width)
-        sums.index_add_(0, leaf, torch.cat([gradients, curvatures], dim=1))
-        leaves = schedule.rate * sums[:, :width] / (sums[:, width:] + penalty)
-        trees.append((columns[chosen], thresholds[chosen], leaves))
-        outputs += BoostedTrees(*(part[None] for part in trees[-1]))(by_column.T)
+        columns = torch.multinomial(chances, rows.numel(), replacement=True).view_as(rows)
+        thresholds = table[rows, columns]
+        starts = torch.randint(len(table) - run_length + 1, (len(rows),), device="cpu").tolist()
+        runs = [slice(start, start + run_length) for start in starts]
+        above = _above([by_column[:, run] for run in runs], columns, thresholds)
+        moments = torch.cat([_sketch(gradients).T, curvatures.mean(1)[None]])
+        chosen = _grown(above, torch.stack([moments[:, run] for run in runs]), penalty.mean(), schedule.depth)
+        columns, thresholds = columns.gather(1, chosen), thresholds.gather(1, chosen)
+        leaf = _leaves_of(_above([by_column] * len(runs), columns, thresholds))
+        pulls, masses = (_sums_by_leaf(each, leaf, 2**schedule.depth) for each in (gradients, curvatures))
+        leaves = schedule.rate * pulls / (masses + penalty)
+        rounds.append((columns, thresholds, leaves))
+        outputs += leaves.gather(1, leaf.mT.expand(-1, -1, width)).sum(0)
         gradients, curvatures = derivatives(outputs)
-    return BoostedTrees(*map(torch.stack, zip(*trees, strict=True)))
+    return BoostedTrees(*map(torch.cat, zip(*rounds, strict=True)))
+
+
+def _spreads(by_column: Tensor) -> Tensor:
+    """(columns,) standard deviations. torch's own take five times as long on a CPU."""
+    parts = by_column.split(max(_PAIRS_AT_ONCE // by_column.shape[1], 1))
+    lengths = torch.cat([(part - part.mean(1, keepdim=True)).norm(dim=1) for part in parts])
+    return lengths / by_column.shape[1] ** 0.5
 
 
 def _rows_for_thresholds(gradients: Tensor, trees: int, splits: int) -> Tensor:
@@ -108,22 +119,68 @@ def _sketch(gradients: Tensor) -> Tensor:
     return gradients @ torch.randn(width, _MOST_OUTPUTS, device=gradients.device)
 
 
-def _grown(
-    above: Tensor, gradients: Tensor, curvatures: Tensor, penalty: Tensor, depth: int
-) -> tuple[Tensor, Tensor]:
-    """Each node's choice among the splits, and each row's leaf.
+def _above(tables: list[Tensor], columns: Tensor, thresholds: Tensor) -> Tensor:
+    """(trees, splits, rows) 1 where a row lies above a split's threshold, else 0.
 
     Args:
-        above: (splits, rows) 1 where a row lies above a split's threshold, else 0.
+        tables: a (columns, rows) one for each tree.
+        columns, thresholds: (trees, splits).
     """
-    moments = torch.cat([gradients.T, curvatures[None]])
-    nodes, chosen = torch.zeros_like(curvatures, dtype=torch.int64), []
-    for level in range(depth):
-        by_node = moments.new_zeros(2**level, *moments.shape)
-        by_node.scatter_(0, nodes.expand(1, *moments.shape), moments[None])
-        upper = (by_node.flatten(0, 1) @ above.T).view(2**level, len(moments), -1)
-        sides = torch.stack([upper, by_node.sum(2, keepdim=True) - upper])
-        gains = (sides[:, :, :-1].square().sum(2) / (sides[:, :, -1].clamp_min(0) + penalty)).sum(0)
-        chosen.append(gains.argmax(1))
-        nodes = 2 * nodes + above.gather(0, chosen[-1].take(nodes)[None])[0].long()
-    return torch.cat(chosen), nodes
+    above = thresholds.new_empty(*columns.shape, tables[0].shape[1])
+    for tree, table in enumerate(tables):
+        torch.index_select(table, 0, columns[tree], out=above[tree]).gt_(thresholds[tree, :, None])
+    return above
+
+
+def _descended(above: Tensor, splits: Tensor, nodes: Tensor) -> Tensor:
+    """(trees, 1, rows) each row's place in the next level, from its split and its place in this one."""
+    return above.gather(1, splits).long().add_(nodes, alpha=2)
+
+
+def _grown(above: Tensor, moments: Tensor, penalty: Tensor, depth: int) -> Tensor:
+    """(trees, 2^depth - 1) each node's choice among the splits.
+
+    Args:
+        moments: (trees, outputs + 1, rows) the gradients, and last the curvature.
+    """
+    trees, _, rows = moments.shape
+    nodes = above.new_zeros(trees, 1, rows, dtype=torch.int64)
+    sums = _sums_by_split(above, moments[:, None])
+    chosen = [_best_splits(sums, penalty)]
+    for level in range(1, depth):
+        nodes = _descended(above, chosen[-1][:, None].gather(2, nodes), nodes)
+        by_node = moments.new_zeros(trees, 2**level, *moments.shape[1:])
+        by_node.scatter_(1, nodes[:, None].expand_as(moments[:, None]), moments[:, None])
+        # A node's sums are its parent's less its sibling's, which halves the work.
+        of_first = _sums_by_split(above, by_node[:, ::2])
+        sums = torch.stack([of_first, sums - of_first], dim=3).flatten(2, 3)
+        chosen.append(_best_splits(sums, penalty))
+    return torch.cat(chosen, dim=1)
+
+
+def _sums_by_split(above: Tensor, by_node: Tensor) -> Tensor:
+    """(2, trees, nodes, moments, splits) on either side of each split, from (trees, nodes, moments, rows)."""
+    upper = (by_node.flatten(1, 2) @ above.mT).unflatten(1, by_node.shape[1:3])
+    return torch.stack([upper, by_node.sum(3, keepdim=True) - upper])
+
+
+def _best_splits(sums: Tensor, penalty: Tensor) -> Tensor:
+    """(trees, nodes), by the gain of a Newton step on both sides."""
+    gains = sums[..., :-1, :].square().sum(3) / (sums[..., -1, :].clamp_min(0) + penalty)
+    return gains.sum(0).argmax(2)
+
+
+def _leaves_of(above: Tensor) -> Tensor:
+    """(trees, 1, rows), from ``_above`` for the trees' own splits."""
+    trees, splits, rows = above.shape
+    nodes = above.new_zeros(trees, 1, rows, dtype=torch.int64)
+    for level in range(splits.bit_length()):
+        nodes = _descended(above[:, 2**level - 1 :], nodes, nodes)
+    return nodes
+
+
+def _sums_by_leaf(values: Tensor, leaf: Tensor, leaves: int) -> Tensor:
+    """(trees, leaves, width), from (rows, width) values and each row's (trees, 1, rows) leaf."""
+    for_each_tree = values.T.expand(len(leaf), -1, -1)
+    sums = values.new_zeros(len(leaf), values.shape[1], leaves)
+    return sums.scatter_add_(2, leaf.expand_as(for_each_tree), for_each_tree).mT

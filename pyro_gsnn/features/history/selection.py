@@ -1,8 +1,11 @@
 """Which candidates become features. The choice reads a sample of the fit's examples, not their labels."""
 
+import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import islice
 
 import numpy as np
 
@@ -25,6 +28,7 @@ _COST_OF_A_JOIN = 6  # sorting a path's rows costs as much as summing so many va
 _SAME_FROM = 0.985  # correlation
 _CLOCK_FROM = 0.95  # a column that follows the time so closely is a raw date, and leaves its range later
 _MOST_LATER_DATES = 0.05  # share of the examples; a few may be slips
+_QUANTILES = np.array([0.16, 0.5, 0.84])  # a normal's mean, and a standard deviation to either side
 _OVER_BUDGET = "over the budget"
 
 
@@ -49,7 +53,7 @@ class Selection:
 
 def scaled(values: np.ndarray, centre: float, spread: float) -> np.ndarray:
     """Linear near the centre and logarithmic in the tails. A missing value gets the centre's 0."""
-    return np.nan_to_num(np.arcsinh((values - centre) / spread))
+    return np.arcsinh(np.where(np.isnan(values), 0, (values - centre) / spread))
 
 
 def unscaled(features: np.ndarray, centres: np.ndarray, spreads: np.ndarray) -> np.ndarray:
@@ -65,7 +69,7 @@ def select(labelled: Timeline) -> Selection:
     offered = _ranked_candidates(labelled)
     later_dates = _columns_with_later_dates(sample, offered)
     offered = [spec for spec in offered if _column(spec) not in later_dates]
-    specs = _affordable(labelled, offered)[: width * _CANDIDATES_A_FEATURE]
+    specs = list(islice(_affordable(labelled, offered), width * _CANDIDATES_A_FEATURE))
 
     table = np.zeros((len(specs), len(sample.examples)), np.float32)
     scales = np.ones((len(specs), 2))
@@ -76,7 +80,8 @@ def select(labelled: Timeline) -> Selection:
     kept = [at for at, verdict in enumerate(verdicts) if verdict is None]
     cut = Counter(filter(None, verdicts)) + Counter({_OVER_BUDGET: len(offered) - len(specs)})
     tried = {spec.path for spec, verdict in zip(specs, verdicts, strict=True) if verdict != _OVER_BUDGET}
-    cut_paths = list(dict.fromkeys(path_name(spec.path) for spec in offered if spec.path not in tried))
+    paths = dict.fromkeys(spec.path for spec in offered)
+    cut_paths = list(dict.fromkeys(path_name(path) for path in paths if path not in tried))
     kept.sort(key=lambda at: (len(specs[at].path.steps), specs[at].path, specs[at].window))
     centres, spreads = scales[kept].T.tolist()
     return Selection([specs[at] for at in kept], centres, spreads, dict(cut), sorted(later_dates), cut_paths)
@@ -115,29 +120,28 @@ def _columns_with_later_dates(sample: Timeline, specs: list[FeatureSpec]) -> set
     return found
 
 
-def _affordable(labelled: Timeline, specs: list[FeatureSpec]) -> list[FeatureSpec]:
+def _affordable(labelled: Timeline, specs: list[FeatureSpec]) -> Iterator[FeatureSpec]:
     """Those that fit the budget of work, taken in their order. Another window of a value costs no rows."""
     until = _until(labelled)
     sizes = {name: int(table.known_at(until).sum()) for name, table in labelled.database.tables.items()}
     paid: set[tuple[object, Value | None]] = set()
-    budget, kept = _MOST_ROWS_SUMMED, []
+    budget = _MOST_ROWS_SUMMED
     for spec in specs:
         rows = max((sizes[step.child] for step in spec.path.joins), default=0)
         costs = {(spec.path, spec.value): rows, (spec.path, None): _COST_OF_A_JOIN * rows}
         cost = sum(each for part, each in costs.items() if part not in paid)
-        cost += len(labelled.examples) * int(np.prod([step.latest or 1 for step in spec.path.lookups]))
+        cost += len(labelled.examples) * math.prod(step.latest or 1 for step in spec.path.lookups)
         if cost <= budget or spec.path.end == LABELS:
             budget -= cost
             paid |= costs.keys()
-            kept.append(spec)
-    return kept
+            yield spec
 
 
 def _centre_and_spread(values: np.ndarray) -> tuple[float, float]:
-    present = values[~np.isnan(values)]
+    present = np.sort(values[~np.isnan(values)])
     if not present.size:
         return 0.0, 1.0
-    low, centre, high = np.quantile(present, [0.16, 0.5, 0.84])  # a normal's mean and standard deviation
+    low, centre, high = np.interp(_QUANTILES * (len(present) - 1), np.arange(len(present)), present)
     return centre, (high - low) / 2 or np.abs(present - centre).max() / 4 or 1.0
 
 
@@ -152,17 +156,18 @@ def _verdicts(table: np.ndarray, specs: list[FeatureSpec], times: np.ndarray, wi
     with_time = np.abs(unit @ _unit_rows((times - times.min()).astype(np.float32)))
     alike = np.abs(unit @ unit.T) >= _SAME_FROM
     verdicts: list[str | None] = []
-    kept: list[int] = []
+    repeats, kept = np.zeros(len(specs), bool), 0
     for at, spec in enumerate(specs):
         if not varies[at]:
             verdicts.append("constant")
         elif with_time[at] >= _CLOCK_FROM:
             verdicts.append("rising or falling with time alone")
-        elif alike[at, kept].any() and not spec.is_own:
+        elif repeats[at] and not spec.is_own:
             verdicts.append("nearly the same as another")
-        elif len(kept) == width:
+        elif kept == width:
             verdicts.append(_OVER_BUDGET)
         else:
             verdicts.append(None)
-            kept.append(at)
+            repeats |= alike[at]
+            kept += 1
     return verdicts

@@ -22,8 +22,8 @@ _RECENCY = 1.5  # the latest label weighs e to this power times the earliest
 _MOST_ROWS = 40_000  # of a fit; they bound its time and memory
 _ROWS_A_CHUNK = 16_384  # of a prediction; they bound its memory
 
-_BOOSTING = Schedule(trees=200, depth=4, rate=0.04, prior_rows=20)
-_BOOSTED_A_STEP = 4  # trees; so that fewer --epochs shorten every member
+_BOOSTING = Schedule(trees=160, depth=4, rate=0.05, prior_rows=20)
+_BOOSTED_A_STEP = 3  # trees; so that fewer --epochs shorten every member
 _ROWS_AT_THAT_RATE = 10_000  # more labels bear larger steps, by the root of their number
 
 _FURTHEST = 5.0  # standard deviations; more would let a rare flag decide, and fewer cut large amounts off
@@ -34,10 +34,10 @@ _SUBSPACE = 24  # columns a tree
 _SMALLEST_LEAF, _ROWS_A_LEAF_ROW = 6, 2000  # a leaf holds one more label for each this many
 
 
-def _features(inputs: Inputs, rows: Rows | np.ndarray) -> Tensor:
+def _features(inputs: Inputs, rows: np.ndarray) -> Tensor:
     features = inputs.graph.features
     assert isinstance(features, np.ndarray)
-    return torch.tensor(features[rows], device=inputs.device)
+    return torch.from_numpy(features[rows]).to(inputs.device)
 
 
 def _times(inputs: Inputs) -> np.ndarray:
@@ -47,7 +47,7 @@ def _times(inputs: Inputs) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """The labelled examples of one fit, or a weighted sample of them.
+    """The labelled examples of one fit, or a weighted sample of them, in random order.
 
     Attributes:
         table, targets: (rows, columns) and (rows, width).
@@ -64,6 +64,7 @@ class Sample:
     @classmethod
     def of(cls, fit: Fit, data: TrainingSet, rows: np.ndarray) -> Self:
         """Of too many ``rows``, the rare and the extreme are likeliest to be kept, and then weigh less."""
+        rows = rows[torch.randperm(len(rows), device="cpu").numpy()]
         targets = data.tabulation.targets(data.graph, rows, fit.inputs.device)
         lateness = rankdata(_times(fit.inputs)[rows]) / len(rows)
         weights = targets.new_tensor(np.exp(_RECENCY * lateness))
