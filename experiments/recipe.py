@@ -1,8 +1,10 @@
 """The plain recipe that a model with times has to beat: aggregates along the links, and three learners.
 
 It is untuned and the same for every task. It reads every earlier label whose horizon has ended, those of the
-scored period too.
+scored period too. As a script, it takes the fit command's flags for a database and writes predictions.csv.
 """
+
+import argparse
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import QuantileTransformer
 
+from pyro_gsnn import read_database
 from pyro_gsnn.features.history.aggregate import aggregate
 from pyro_gsnn.features.history.labels import EarlierLabels, label_classes
 from pyro_gsnn.features.history.paths import paths_from
@@ -93,3 +96,20 @@ def recipe(graph: Graph, seed: int) -> np.ndarray:
     return np.mean(
         [each.predict(table) if is_number else each.predict_proba(table)[:, 1] for each in fitted], axis=0
     )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for flag in ("--database", "--labels", "--label-kind", "--horizon", "--task"):
+        parser.add_argument(flag, required=True)
+    parser.add_argument("--seed", type=int, default=0)
+    options = vars(parser.parse_args())
+    database, seed = options.pop("database"), options.pop("seed")
+    graph = read_database(database, **options)
+    assert graph.timeline is not None
+    examples = {"node": graph.timeline.node_ids, "time": graph.timeline.examples.time}
+    pd.DataFrame(examples | {"expected": recipe(graph, seed)}).to_csv("predictions.csv", index=False)
+
+
+if __name__ == "__main__":
+    main()

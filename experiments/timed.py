@@ -9,12 +9,10 @@ Each run adds a row to timed.csv, and redraws docs/results/time.md; --seeds 0 on
 import argparse
 import json
 import os
-import sys
 import tempfile
 import time
 import warnings
 from collections.abc import Callable
-from functools import lru_cache
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,10 +21,9 @@ import numpy as np
 import pandas as pd
 
 from experiments.grid import HOME, REVISION
-from experiments.processes import measure
 from experiments.recipe import recipe
 from experiments.timed_page import DEFAULT, RECIPE, render_page
-from pyro_gsnn import GSNN, Graph, read_database
+from pyro_gsnn import GSNN, Graph, fit_and_report, read_database
 from pyro_gsnn.core.files import write_text
 from pyro_gsnn.core.metrics import auroc
 from pyro_gsnn.core.options.gsnn import TIMED_MEMBERS
@@ -41,7 +38,7 @@ DATABASES = {
     "post-votes": "travel",
     "flight-late": "flights",
 }
-FIRST_SEEDS = {"val": 0, "test": 100}
+FIRST_SEEDS = {"val": 0, "test": 106}
 _ROLES = {
     "val": {"train": "train", "val": "test"},
     "test": {"train": "train", "val": "train", "test": "test"},
@@ -62,7 +59,6 @@ ABLATIONS = {
     "the second link and beyond": Ablation(keeps=lambda spec: len(spec.path.steps) < 2),
     "earlier labels": Ablation(keeps=lambda spec: not spec.reads_labels),
     "fading windows": Ablation(keeps=lambda spec: not spec.window.fades),
-    "trends": Ablation(keeps=lambda spec: spec.reduction != "trend"),
     **{
         f"the member {name}": Ablation(tuple(other for other in TIMED_MEMBERS if other != name))
         for name in TIMED_MEMBERS
@@ -87,13 +83,16 @@ class Question(NamedTuple):
         task = "number" if stated["kind"] == "number" else "class"
         return {"label_kind": stated["table"], "horizon": f"{stated['horizon_hours']}h", "task": task}
 
+    def graph(self) -> Graph:
+        """Read afresh, so that no run finds the features of another."""
+        return read_database(self.folder, labels=self.labels(), **self.options())
 
-@lru_cache(maxsize=1)
-def _graph(question: Question) -> Graph:
-    return read_database(question.folder, labels=question.labels(), **question.options())
+
+def data_folder() -> Path:
+    return Path(os.environ.get("PYRO_GSNN_DATA", "data"), "timed")
 
 
-def _scores(graph: Graph, expected: np.ndarray) -> Figures:
+def scores(graph: Graph, expected: np.ndarray) -> Figures:
     """Of each example's expected number, or probability of the second class."""
     test = graph.known_split.test
     truth, expected = graph.labels[test], expected[test]
@@ -103,24 +102,23 @@ def _scores(graph: Graph, expected: np.ndarray) -> Figures:
     return {"score": 1 - np.square(errors).mean() / truth.var(), "mae": np.abs(errors).mean()}
 
 
-def _of_command(question: Question, seed: int) -> Figures:
-    """The whole command, as a user runs it."""
-    options = question.options() | {"database": question.folder, "labels": "labels.csv"}
-    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+def expected_by(model: GSNN, graph: Graph) -> np.ndarray:
+    """Fit it, and predict what ``scores`` takes."""
+    prediction = model.fit(graph).predict_distribution(graph)
+    return prediction.mean if graph.task == "number" else prediction.probabilities[:, 1]
+
+
+def _of_job(graph: Graph, seed: int) -> Figures:
+    """The fit command's job, with its verdict and its report."""
     with tempfile.TemporaryDirectory() as folder:
-        question.labels().to_csv(Path(folder, "labels.csv"), index=False)
-        cost = measure(
-            [sys.executable, "-m", "pyro_gsnn.fit", *flags, "--coverage=0.9", f"--seed={seed}"], folder
-        )
-        metrics = json.loads(Path(folder, "out/metrics.json").read_text())
-    score, judged = ("r2_of_mean", "r2") if options["task"] == "number" else ("auroc", "auroc")
+        metrics = fit_and_report(GSNN(seed=seed), graph, out=folder, coverage=0.9).metrics
+    score, judged = ("r2_of_mean", "r2") if graph.task == "number" else ("auroc", "auroc")
     return {
         "score": metrics[f"test_{score}"],
         "mae": metrics.get("test_mae", np.nan),
         "verdict": metrics[f"held_out_{judged}"],
         "verdict_less_later": metrics[f"held_out_{judged}"] - metrics[f"test_{judged}"],
         "coverage": metrics["test_coverage"],
-        "seconds": cost.seconds,
     }
 
 
@@ -129,26 +127,26 @@ def _of_ablation(graph: Graph, ablation: Ablation, seed: int) -> Figures:
     features = history.added_to(seen).features
     assert features is not None
     graph = graph.replace(features=features[:, list(map(ablation.keeps, history.specs))])
-    prediction = GSNN(seed=seed, members=ablation.members).fit(graph).predict_distribution(graph)
-    return _scores(graph, prediction.mean if graph.task == "number" else prediction.probabilities[:, 1])
+    return scores(graph, expected_by(GSNN(seed=seed, members=ablation.members), graph))
 
 
-def _cpu_seconds() -> float:
+def cpu_seconds() -> float:
     """Of this process and its finished children."""
     return sum(os.times()[:4])
 
 
 def run(question: Question, model: str, seed: int) -> Figures:
     """``model`` is the default, the recipe, or the name of an ablation."""
-    started, spent = time.perf_counter(), _cpu_seconds()
+    started, spent = time.perf_counter(), cpu_seconds()
     with warnings.catch_warnings(action="ignore"):
+        graph = question.graph()
         if model == DEFAULT:
-            figures = _of_command(question, seed)
+            figures = _of_job(graph, seed)
         elif model == RECIPE:
-            figures = _scores(_graph(question), recipe(_graph(question), seed))
+            figures = scores(graph, recipe(graph, seed))
         else:
-            figures = _of_ablation(_graph(question), ABLATIONS[model], seed)
-    costs = {"seconds": time.perf_counter() - started, "cpu_seconds": _cpu_seconds() - spent}
+            figures = _of_ablation(graph, ABLATIONS[model], seed)
+    costs = {"seconds": time.perf_counter() - started, "cpu_seconds": cpu_seconds() - spent}
     return {name: round(float(value), 4) for name, value in (costs | figures).items()}
 
 
@@ -158,8 +156,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--tasks", nargs="+", choices=DATABASES, default=list(DATABASES))
     parser.add_argument("--ablation", action="store_true", help="Also leave out each part in turn.")
-    data = Path(os.environ.get("PYRO_GSNN_DATA", "data"), "timed")
-    parser.add_argument("--data", type=Path, default=data, help="[$PYRO_GSNN_DATA/timed]")
+    parser.add_argument("--data", type=Path, default=data_folder(), help="[$PYRO_GSNN_DATA/timed]")
     parser.add_argument("--table", type=Path, default=HOME / "timed.csv")
     parser.add_argument("--page", type=Path, default=HOME.parent / "docs/results/time.md")
     return parser

@@ -95,12 +95,14 @@ def _against(task: BaseTask[Any], one: Contender, other: Contender) -> str:
     return " against ".join(task.tested.show(each.scores[task.tested.key]) for each in (one, other))
 
 
-def _doubts(task: BaseTask[Any], model: Contender, rival: Contender, labels: np.ndarray) -> Iterator[str]:
+def _doubts(task: BaseTask[Any], model: Contender, rival: Contender, evidence: HeldOut) -> Iterator[str]:
+    labels = evidence.labels
     if rival.key == TREES[0]:  # They are a strong model, so a tie with them is no reason for alarm.
         if task.clearly_better(rival, model, labels):
+            boosting = "" if evidence.plan.examples is None else "--members boosting, or "
             yield (
                 f"Trees on the graph are clearly better in {task.tested.title}: "
-                f"{_against(task, rival, model)}. Try --model trees."
+                f"{_against(task, rival, model)}. Try {boosting}--model trees."
             )
         return
     behind = [
@@ -158,7 +160,7 @@ def judge(
         for key, title, guess in entries
     )
     periods = by_period(evidence, [model, *rivals])
-    doubts = [doubt for rival in rivals for doubt in _doubts(scoring, model, rival, labels)]
+    doubts = [doubt for rival in rivals for doubt in _doubts(scoring, model, rival, evidence)]
     caveats = [*_caveats(scoring, graph, evidence, unlike), *decline(evidence, periods, scoring.lead)]
     if TREES[0] not in (name, *(rival.key for rival in rivals)) and too_large_for_trees(graph):
         caveats.append(

@@ -15,6 +15,8 @@ from pyro_gsnn.evaluation.verdict import LAST_LABEL, OWN_ROW, TREES, Rival
 from pyro_gsnn.graph import Database, Graph
 from pyro_gsnn.job.trees import trees_rival
 
+_EPOCHS_ON_OWN_ROW = 16  # a pool's trees then take larger steps, which so few columns bear
+
 
 def _own_row_alone(classifier: Classifier[Any], graph: Graph) -> Graph | None:
     """With the features of the node's own row and no other table; None if those are none or all."""
@@ -31,10 +33,12 @@ def own_row_rival(classifier: Classifier[Any], graph: Graph, plan: Plan) -> AnyP
     """The same model's prediction for the plan's nodes, when it reads no other row and no earlier label."""
     if classifier.history_.stop_reason == "interrupted" or not (alone := _own_row_alone(classifier, graph)):
         return None
+    shorter = {"epochs": min(classifier.options.epochs, _EPOCHS_ON_OWN_ROW)} if classifier.cross_fits else {}
+    refit = classifier.clone(**shorter)
     with warnings.catch_warnings(action="ignore"):  # The model's own fit has said what there is to say.
         if not plan.within_fit:
-            return cross_fit(classifier, alone, plan, **classifier.refit_arguments).prediction
-        refit = classifier.clone().fit(alone.replace(split=plan.split), **classifier.refit_arguments)
+            return cross_fit(refit, alone, plan, **classifier.refit_arguments).prediction
+        refit.fit(alone.replace(split=plan.split), **classifier.refit_arguments)
     if refit.history_.stop_reason == "interrupted":
         raise KeyboardInterrupt  # A half-trained refit says nothing about the model.
     assert refit.held_out_ is not None

@@ -193,11 +193,11 @@ class PoolBackbone(Backbone):
         return Batch(self.pool.observed.first(count), rows, self.pool.targets[:count], rows[:0], (count, 0))
 
     def members_alone(self, batch: Batch) -> dict[str, Tensor]:
-        """The trees, which the verdict compares with."""
-        titles = [member.title for member in self.pool.members]
-        if "trees" not in titles:
+        """The trees, which the verdict compares with; of two such members, the later."""
+        places = {member.title: at for at, member in enumerate(self.pool.members)}
+        if "trees" not in places:
             return {}
-        at, observed = titles.index("trees"), self.pool.observed
+        at, observed = places["trees"], self.pool.observed
         errors = observed.evidence[at] + observed.base - self.pool.targets
         outputs = (batch.inputs.evidence[at] + batch.inputs.base)[: batch.nodes]
         return {"trees": self.networks.likelihood.alone(outputs, errors)}

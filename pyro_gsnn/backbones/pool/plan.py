@@ -22,6 +22,7 @@ from pyro_gsnn.training.parallel import Alone
 _RATE = 0.12  # in the prior's standard deviations
 _PRIOR_RATE = 0.01  # for a learned prior's own weights
 _CLOSING_STEPS_AN_EPOCH, _MOST_CLOSING_STEPS = 1.5, 180  # the guide then agrees with NUTS
+_CLOSING_STEPS_WITH_TIMES = 0.5  # an epoch; no member moves there, so the epochs have done most of the work
 _PRIOR_DRAWS = 1024  # they fix its quantiles to a twentieth of its spread
 
 
@@ -37,7 +38,8 @@ class PoolPlan(TrainingPlan):
     def __init__(self, batch: Batch, p_net: PoolPNet, trainings: list[Training], data: TrainingSet) -> None:
         graph = data.graph
         self._batch, self._p_net = batch.for_many_steps(), p_net
-        self._closing_steps = min(round(_CLOSING_STEPS_AN_EPOCH * data.options.epochs), _MOST_CLOSING_STEPS)
+        an_epoch = _CLOSING_STEPS_WITH_TIMES if graph.timeline else _CLOSING_STEPS_AN_EPOCH
+        self._closing_steps = min(round(an_epoch * data.options.epochs), _MOST_CLOSING_STEPS)
         self._stepping = {at: each for at, each in enumerate(trainings) if each.networks is not None}
         self.expectation = Expectation.of(data, [each.member for each in trainings])
         # The tables are most of the memory, and a member that takes steps has what it needs of them.

@@ -25,10 +25,11 @@ MEMBERS = {
     "forest": f"{_MEMBERS_HOME}.timed:HistoryForest",
 }
 """The built-in members of the pool, in the order in which they start. Models are saved under these names."""
-TIMED_MEMBERS = ("boosting", "linear", "forest")
+TIMED_MEMBERS = ("boosting", "linear")
 """With times, they take the place of the default ones."""
-# The regression on all columns gains nothing beside the perceptron's linear term.
-DEFAULT_MEMBERS = tuple(name for name in MEMBERS if name not in ("ridge", *TIMED_MEMBERS))
+# The regression on all columns gains nothing beside the perceptron's linear term, nor the forest beside
+# boosting.
+DEFAULT_MEMBERS = tuple(name for name in MEMBERS if name not in ("ridge", "forest", *TIMED_MEMBERS))
 PINNABLE = (
     "depth",
     "band",

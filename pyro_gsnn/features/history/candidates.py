@@ -1,6 +1,7 @@
 """The features that a path offers, each with a rank that says how soon it gets a place. No label is read."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -65,7 +66,7 @@ def candidates(
         elif not is_timed:
             forms = [(0, "mean" if value else "count", Window())]
         else:
-            forms = _of_values(value, scale) if value else _of_rows(scale)
+            forms = _of_values(value.reading, value.is_flag, scale) if value else _of_rows(scale)
         # A parent's columns change no faster than the choice of parent does.
         blurred = 0.5 if path.joins and path.joins[-1].way == "parent" else 0
         base = distance(path) + blurred + np.log2(1 + rank) / 3
@@ -102,17 +103,16 @@ def _of_rows(scale: TimeScale) -> _Forms:
         (0, "count", Window(16 * unit)),
         (0, "age", Window()),
         (0.25, "count", Window(unit, fades=True)),
-        (0.25, "trend", Window(unit)),
         (0.5, "age", Window(rows=2)),
         (0.5, "count", Window(unit // 4)),
         (0.75, "age", Window(rows=8)),
-        (0.75, "trend", Window(4 * unit)),
         (1, "count", Window(64 * unit)),
         *((1, "count", window) for window in scale.last_season),
     ]
 
 
-def _of_values(value: Value, scale: TimeScale) -> _Forms:
+@lru_cache  # a database may have thousands of values
+def _of_values(reading: str, is_flag: bool, scale: TimeScale) -> _Forms:
     unit = scale.unit
     forms: _Forms = [
         (0, "mean", Window(rows=8, fades=True)),
@@ -122,14 +122,13 @@ def _of_values(value: Value, scale: TimeScale) -> _Forms:
         (1, "mean", Window(4 * unit, fades=True)),
         (1.25, "mean", Window(rows=32, fades=True)),
     ]
-    if value.reading == "date":
+    if reading == "date":
         return forms
     forms += [
         (0.5, "sum", Window(4 * unit)),
         (1, "sum", Window(unit)),
         (1.25, "sum", Window(16 * unit)),
         (1.5, "sum", Window()),
-        (1.5, "trend", Window(rows=4, fades=True)),
         *((1.5, "sum", window) for window in scale.last_season),
     ]
-    return [*forms, (1, "age", Window())] if value.is_flag else forms
+    return [*forms, (1, "age", Window())] if is_flag else forms

@@ -68,7 +68,8 @@ def select(labelled: Timeline) -> Selection:
     width = int(np.clip(_MOST_CELLS // len(examples), _FEWEST_FEATURES, _MOST_FEATURES))
     offered = _ranked_candidates(labelled)
     later_dates = _columns_with_later_dates(sample, offered)
-    offered = [spec for spec in offered if _column(spec) not in later_dates]
+    if later_dates:
+        offered = [spec for spec in offered if _column(spec) not in later_dates]
     specs = list(islice(_affordable(labelled, offered), width * _CANDIDATES_A_FEATURE))
 
     table = np.zeros((len(specs), len(sample.examples)), np.float32)
@@ -111,8 +112,9 @@ def _columns_with_later_dates(sample: Timeline, specs: list[FeatureSpec]) -> set
     """Such as ``last_login``. Hiding its later dates is no cure: that one is hidden would tell of a login."""
     found = set()
     for spec in specs:
-        table = sample.database.tables[spec.path.end]
-        if spec.value and spec.value.reading == "date" and table.time is None and not spec.path.joins:
+        if not spec.value or spec.value.reading != "date" or spec.path.joins:
+            continue
+        if (table := sample.database.tables[spec.path.end]).time is None:
             anchors = Anchors.of(sample.database, sample.examples, spec.path)
             dates = read(table, spec.value, anchors.rows)
             if (dates > anchors.time / DAY).sum() > _MOST_LATER_DATES * (~np.isnan(dates)).sum():

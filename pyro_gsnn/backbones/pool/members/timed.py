@@ -23,8 +23,10 @@ _MOST_ROWS = 40_000  # of a fit; they bound its time and memory
 _ROWS_A_CHUNK = 16_384  # of a prediction; they bound its memory
 
 _BOOSTING = Schedule(trees=160, depth=4, rate=0.05, prior_rows=20)
+_BOOSTED_FOR_A_FOLD = 80  # trees; their sum is a little rougher than the last fit's, which flatters nothing
 _BOOSTED_A_STEP = 3  # trees; so that fewer --epochs shorten every member
 _ROWS_AT_THAT_RATE = 10_000  # more labels bear larger steps, by the root of their number
+_HIGHEST_RATE = 0.15  # fewer trees take larger steps, but a round of them stays short of a whole Newton step
 
 _FURTHEST = 5.0  # standard deviations; more would let a rare flag decide, and fewer cut large amounts off
 _PRIOR_ROWS = 10.0  # the penalty, as a number of labels; the weighted columns have a total variance of 1
@@ -154,12 +156,19 @@ class Boosting(TimedMember):
     trees: BoostedTrees
 
     description = "boosted trees"
+    usual_weight = 0.3  # alone, it is the strongest
+
+    @property
+    def title(self) -> str:
+        """It stands in for the static member of this name, which the verdict compares with."""
+        return "trees"
 
     @classmethod
     def learnt(cls, sample: Sample) -> Self:
-        trees = min(_BOOSTING.trees, _BOOSTED_A_STEP * sample.fit.steps)
+        most = _BOOSTED_FOR_A_FOLD if len(sample.fit.held_out) else _BOOSTING.trees
+        trees = min(most, _BOOSTED_A_STEP * sample.fit.steps)
         rate = _BOOSTING.rate * max(len(sample.table) / _ROWS_AT_THAT_RATE, 1) ** 0.5
-        schedule = _BOOSTING._replace(trees=trees, rate=rate)
+        schedule = _BOOSTING._replace(trees=trees, rate=min(rate * _BOOSTING.trees / trees, _HIGHEST_RATE))
         if sample.fit.inputs.likelihood.task != "class" or sample.targets.shape[1] != 2:
             return cls(boost(sample.table, sample.derivatives, sample.targets.shape[1], schedule))
 
@@ -202,10 +211,11 @@ class Linear(TimedMember):
         curvature = sample.derivatives(torch.zeros_like(sample.targets))[1].mean()
         penalty = _PRIOR_ROWS * curvature * (2 if inputs.likelihood.task == "class" else 1)
         # In these coordinates the loss is nearly round, so a few steps reach its minimum.
-        hessian = (curvature * (rows * sample.weights).T @ rows).double()
+        hessian = (curvature * ((rows * sample.weights).T @ rows)).double()
         hessian.diagonal().add_(penalty)
         root = torch.linalg.cholesky(hessian)
-        whitening = torch.linalg.inv(root).T.float()
+        identity = torch.eye(len(root), device=root.device)
+        whitening = torch.linalg.solve_triangular(root.float(), identity, upper=False).T
 
         def weights_at(point: np.ndarray) -> Tensor:
             return whitening @ rows.new_tensor(point).view(len(whitening), -1)
@@ -244,7 +254,7 @@ class HistoryForest(TimedMember):
 
     @property
     def title(self) -> str:
-        """It stands in for the static member of this name, which the verdict compares with."""
+        """As for ``Boosting``."""
         return "trees"
 
     @classmethod
