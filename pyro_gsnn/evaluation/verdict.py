@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from pyro_gsnn.evaluation.by_period import Period, by_period, decline, period_table
 from pyro_gsnn.evaluation.groupings import groupings_of
 from pyro_gsnn.evaluation.held_out import HeldOut
