@@ -59,6 +59,7 @@ ABLATIONS = {
     "the second link and beyond": Ablation(keeps=lambda spec: len(spec.path.steps) < 2),
     "earlier labels": Ablation(keeps=lambda spec: not spec.reads_labels),
     "fading windows": Ablation(keeps=lambda spec: not spec.window.fades),
+    "trends": Ablation(keeps=lambda spec: spec.reduction != "trend"),
     **{
         f"the member {name}": Ablation(tuple(other for other in TIMED_MEMBERS if other != name))
         for name in TIMED_MEMBERS

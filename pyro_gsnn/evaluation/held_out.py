@@ -264,7 +264,8 @@ def cross_fit(
     """Refit a clone without each fold and predict that fold. ``on_progress`` counts the epochs of all."""
     report = on_progress or (lambda done: None)
     epochs = classifier.options.epochs
-    if graph.timeline:  # Each example's features are as of its time, so all refits can share the fit's.
+    # Each example's features are as of its time, so all refits can share the fit's.
+    if graph.timeline and graph.features is None:
         graph = classifier.with_features(graph)
     parts: list[Any] = []
     for fold in plan.folds:

@@ -47,6 +47,12 @@ def fit(labels, out, model="trees", task=None, settings=None, **options):
     return fit_and_report(classifier, graph_of(labels, **{"task": task} if task else {}), out=out, **options)
 
 
+@pytest.fixture
+def few_trees(monkeypatch):
+    """For tests that no score decides."""
+    monkeypatch.setattr("pyro_gsnn.backbones.pool.members.trees._TREES", 16)
+
+
 @pytest.fixture(scope="module")
 def fitted(tmp_path_factory):
     out = tmp_path_factory.mktemp("fit")
@@ -93,6 +99,7 @@ def _cases_alone(rows):
     return pd.Series("gone", rows.index).where((rows.orders == 0) & (rows.index % 3 > 0))
 
 
+@pytest.mark.usefixtures("few_trees")
 @pytest.mark.parametrize(
     ("flags", "label"),
     [
@@ -136,6 +143,7 @@ def test_later_rows_move_nothing_in_the_command(tmp_path, monkeypatch, flags, la
     assert not np.allclose(late.entropy + late.get("value", 0), changed.entropy + changed.get("value", 0))
 
 
+@pytest.mark.usefixtures("few_trees")
 def test_a_forecast_ranks_by_yes_in_python_and_at_a_later_date(tmp_path):
     graph = read(TABLES, forecast="count(orders) == 0", at=day(150), **QUESTION)
     make_model("trees").fit(graph).save(tmp_path / "model")
@@ -185,6 +193,7 @@ def test_every_refit_learns_only_what_was_known_before_its_fold(folds):
     assert times.known_from[split.train].max() <= times.time[split.calibration].min()
 
 
+@pytest.mark.usefixtures("few_trees")
 def test_a_baseline_is_judged_calibrated_and_given_sets_by_forward_refits(tmp_path):
     outcome = fit(churn(), tmp_path, "mlp", settings={"epochs": 5}, calibrate=True, coverage=0.9)
     assert outcome.held_out.plan.method == "forward" and outcome.held_out.plan.refits == 3
@@ -218,6 +227,7 @@ def test_known_cases_are_told_from_examples_of_their_own_time(tmp_path):
         fit(labels.dropna(), tmp_path, positive="gone")
 
 
+@pytest.mark.usefixtures("few_trees")
 def test_a_split_must_run_forward(tmp_path):
     labels = churn(range(100, 240, 7))
     with pytest.raises(InputError, match=r"would know their future.*--split-column none"):

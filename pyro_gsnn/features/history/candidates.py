@@ -103,9 +103,11 @@ def _of_rows(scale: TimeScale) -> _Forms:
         (0, "count", Window(16 * unit)),
         (0, "age", Window()),
         (0.25, "count", Window(unit, fades=True)),
+        (0.25, "trend", Window(unit)),  # A trend raises no score, but lets a reason name a change of pace.
         (0.5, "age", Window(rows=2)),
         (0.5, "count", Window(unit // 4)),
         (0.75, "age", Window(rows=8)),
+        (0.75, "trend", Window(4 * unit)),
         (1, "count", Window(64 * unit)),
         *((1, "count", window) for window in scale.last_season),
     ]

@@ -78,7 +78,7 @@ def test_validation_labels_teach_the_members_only_for_later_examples():
     def evidence(labels):
         torch.manual_seed(0)
         data = TrainingSet.of(graph.replace(labels=labels).for_fitting(), options, torch.device("cpu"))
-        trainings, _ = start_members([find_member(name) for name in TIMED_MEMBERS], data)
+        trainings, _ = start_members([find_member(name) for name in (*TIMED_MEMBERS, "forest")], data)
         return [training.member.evidence(data.whole.inputs, slice(None)) for training in trainings]
 
     changed, later = np.where(times == day(130), graph.labels[::-1], graph.labels), times > day(130)
