@@ -13,6 +13,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -89,6 +90,9 @@ class Question(NamedTuple):
         return read_database(self.folder, labels=self.labels(), **self.options())
 
 
+_shared_graph = lru_cache(maxsize=1)(Question.graph)  # a task's ablations then make their features once
+
+
 def data_folder() -> Path:
     return Path(os.environ.get("PYRO_GSNN_DATA", "data"), "timed")
 
@@ -140,7 +144,7 @@ def run(question: Question, model: str, seed: int) -> Figures:
     """``model`` is the default, the recipe, or the name of an ablation."""
     started, spent = time.perf_counter(), cpu_seconds()
     with warnings.catch_warnings(action="ignore"):
-        graph = question.graph()
+        graph = _shared_graph(question) if model in ABLATIONS else question.graph()
         if model == DEFAULT:
             figures = _of_job(graph, seed)
         elif model == RECIPE:

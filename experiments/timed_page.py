@@ -31,8 +31,10 @@ and so leaves out the noise of the few scored labels.
   It also reads the scored period's earlier labels, once their horizon has ended; the default doesn't.
 - **Verdict less later** is the estimate from the forward folds less the same score on the scored period.
   For a number, that is R² of `value`.
-- **Coverage** is of the sets or intervals of `--coverage 0.9`. **Seconds** are those of the whole command,
-  on one thread."""
+- **Coverage** is of the sets or intervals of `--coverage 0.9`.
+- **CPU s** are on one thread, with reading and without imports. The default's include its verdict, with the
+  rivals, and its report, which the recipe lacks. [The benchmark](../time-method.md#speed) compares
+  like with like."""
 _HEADINGS = {
     "test": "## Test split\n\nFitted on train and val, by `--split test`.",
     "val": "## Validation split\n\nFitted on train, by `--split val`. The model was developed on it.",
@@ -46,8 +48,8 @@ _COLUMNS = {
     "Recipe's MAE": ("mae_of_recipe", ".2f"),
     "Verdict less later": ("verdict_less_later", "+z.3f"),
     "Coverage": ("coverage", ".1%"),
-    "Seconds": ("seconds", ".0f"),
     "CPU s": ("cpu_seconds", ".0f"),
+    "Recipe's CPU s": ("cpu_seconds_of_recipe", ".0f"),
 }
 _OF_ALL_TASKS = ["lead", "verdict_less_later", "coverage"]  # the others have no common unit
 
