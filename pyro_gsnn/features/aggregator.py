@@ -38,6 +38,7 @@ class Aggregator:
     instead: Relation | None = None
     _reversed: dict[str, sp.csr_array] = field(default_factory=dict)
     _means: dict[Step, SparseMatrix] = field(default_factory=dict)
+    _degrees: dict[Step, Tensor] = field(default_factory=dict)
 
     has_edges: ClassVar[bool] = True
     """Whether the edges are at hand, so that ``edges``, ``operator`` and ``mean`` work."""
@@ -135,8 +136,10 @@ class Aggregator:
             return signal.values
         if isinstance(signal, Degrees):
             return self.degrees(signal.step)
-        slots = rows_of(signal.keys.cpu().numpy(), self.graph.kinds[self.end(path)].keys)
-        found = torch.tensor(slots, device=self.device)
+        known, keys = signal.keys.cpu().numpy(), self.graph.kinds[self.end(path)].keys
+        if np.array_equal(known, keys):
+            return signal.values.float()
+        found = torch.tensor(rows_of(known, keys), device=self.device)
         return signal.values[found].float() * (found >= 0)[:, None]
 
     def edge_counts(self, step: Step) -> np.ndarray:
@@ -168,8 +171,10 @@ class Aggregator:
 
     def degrees(self, step: Step) -> Tensor:
         """(nodes, 2): the logarithms of the number of edges and of their total weight."""
-        sums = np.stack([self.edge_counts(step), self._total_weights(step)], axis=1)
-        return torch.tensor(np.log1p(sums), dtype=torch.float32, device=self.device)
+        if step not in self._degrees:
+            sums = np.stack([self.edge_counts(step), self._total_weights(step)], axis=1)
+            self._degrees[step] = torch.tensor(np.log1p(sums), dtype=torch.float32, device=self.device)
+        return self._degrees[step]
 
     def _total_weights(self, step: Step) -> np.ndarray:
         return self.edges(step).sum(axis=1)

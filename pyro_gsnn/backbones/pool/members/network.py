@@ -17,8 +17,8 @@ from pyro_gsnn.backbones.pool.training_set import Fit, TrainingSet
 from pyro_gsnn.core.runtime import isolated
 from pyro_gsnn.core.target_transform import TargetTransform
 from pyro_gsnn.features.steps import Path
-from pyro_gsnn.features.table import Rows
 from pyro_gsnn.graph.completion import uses_record
+from pyro_gsnn.graph.rows import Rows, as_index
 from pyro_gsnn.nn.residual import ResidualNetwork
 from pyro_gsnn.training.optimiser import adam
 
@@ -63,7 +63,9 @@ class Reading:
         graph, encoder = inputs.graph, inputs.encoder
         targets = inputs.likelihood.targets(graph.labels[shown], graph.num_classes, self.warp, inputs.device)
         labels = targets.new_zeros(graph.num_nodes, encoder.codes.shape[1] + 1)
-        labels[shown.tolist()] = pad((targets - encoder.centre) @ encoder.codes, (0, 1), value=1)
+        labels[as_index(shown, inputs.device)] = pad(
+            (targets - encoder.centre) @ encoder.codes, (0, 1), value=1
+        )
         return labels
 
 
@@ -134,7 +136,7 @@ class DeepNetwork(Member):
             run.network.load_state_dict(weights)
             for group in np.unique(hidden):
                 places = np.flatnonzero(hidden == group)
-                total[places.tolist()] += run(train[groups[train] != group], nodes[places])
+                total[as_index(places, inputs.device)] += run(train[groups[train] != group], nodes[places])
         return total / len(self.weights)
 
     @classmethod
@@ -171,7 +173,9 @@ def _improving(fit: Fit, reading: Reading) -> Iterator[Weights]:
 
     def loss(runner: _Runner, shown: np.ndarray, told: np.ndarray) -> Tensor:
         evidence = runner(fit.learnt[shown], fit.learnt[told], training=runner is run)
-        return inputs.likelihood.loss(evidence, inputs.base, fit.targets[told.tolist()]).mean()
+        return inputs.likelihood.loss(
+            evidence, inputs.base, fit.targets[as_index(told, inputs.device)]
+        ).mean()
 
     optimiser, epochs = adam(run.network.parameters(), _RATE, betas=(0.9, 0.99)), _EPOCHS_A_STEP * fit.steps
     weights, means = run.network.state_dict(), averaged.network.state_dict()

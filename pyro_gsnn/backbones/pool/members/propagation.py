@@ -17,9 +17,9 @@ from pyro_gsnn.backbones.pool.training_set import Fit, TrainingSet
 from pyro_gsnn.features.aggregator import Aggregator
 from pyro_gsnn.features.evidence import MOST_ROWS
 from pyro_gsnn.features.steps import Step
-from pyro_gsnn.features.table import Rows
 from pyro_gsnn.graph.completion import completed
 from pyro_gsnn.graph.keys import rows_of
+from pyro_gsnn.graph.rows import HOST, Rows, as_index
 
 _SWEEPS_FOR_NEW_NODES = 3  # so that labels reach a new node through new nodes of other kinds
 _KIND_BITS = 57  # keeps the keys of different kinds apart: ids that are numbers have fewer bits
@@ -80,8 +80,9 @@ class Propagation(Member):
             new_keys.append(inputs.graph.kinds[kind].keys[places < 0] ^ kind << _KIND_BITS)
         values, new = torch.cat(found), np.flatnonzero(np.concatenate(is_new))
         keys_of_new, totals = np.concatenate(new_keys), values.new_tensor(walk.degrees[new])
+        index = as_index(new, inputs.device)
         for _ in range(_SWEEPS_FOR_NEW_NODES):
-            values[new.tolist()] = DAMPING * completed(walk.mean(new, values), keys_of_new, totals)
+            values[index] = DAMPING * completed(walk.mean(new, values), keys_of_new, totals)
         return self.gain * _compressed(walk.mean(np.arange(inputs.graph.num_nodes)[rows], values), inputs)
 
     @classmethod
@@ -97,9 +98,10 @@ class Propagation(Member):
         for fit in data.fits:
             steps, gain = _choice(fit, spread, _affordable(data) - 1)
             potentials, around = spread(steps).combined(fit)
-            out_of_fold.append(gain * _compressed(around[fit.held_out.tolist()], fit.inputs))
+            held_out = as_index(fit.held_out, around.device)
+            out_of_fold.append(gain * _compressed(around[held_out], fit.inputs))
         kinds = [data.graph.kinds[kind] for kind in kinds_reached(data.whole.inputs.aggregator, steps)]
-        keys = tuple(torch.tensor(kind.keys, device=potentials.device) for kind in kinds)
+        keys = tuple(torch.tensor(kind.keys, device=HOST) for kind in kinds)
         by_kind = tuple(potentials.split([kind.size for kind in kinds]))
         member = cls([list(step) for step in steps], keys, by_kind, gain, data.links_alone)
         return [Training(member, out_of_fold[:-1])]
@@ -196,7 +198,7 @@ class _Parts:
         for part in parts if len(parts) > 1 else ():
             around = self._centred(self.around, [other for other in parts if other != part])
             rows, targets = self.rows[part][:MOST_ROWS], self.targets[part][:MOST_ROWS]
-            evidence = _compressed(around[rows.tolist()] / _median_length(around), inputs)
+            evidence = _compressed(around[as_index(rows, around.device)] / _median_length(around), inputs)
             losses += inputs.likelihood.loss(gains[:, None, None] * evidence, inputs.base, targets).sum(1)
         return _Judgement(float((-losses).logsumexp(0)), float((-losses).softmax(0) @ gains))
 

@@ -14,6 +14,7 @@ from pyro_gsnn.features.steps import Step
 from pyro_gsnn.features.table import TableEncoder
 from pyro_gsnn.graph.completion import of_whole
 from pyro_gsnn.graph.normalise import mean_weight, unit_sum_rows
+from pyro_gsnn.graph.rows import as_index
 from pyro_gsnn.graph.sparse import SparseMatrix
 
 DAMPING = 0.98
@@ -64,7 +65,7 @@ class Walk:
         operator = SparseMatrix(DAMPING * self.transitions, sources.device)
         added = sources.new_zeros(len(self.degrees), sources.shape[1])
         degrees = sources.new_tensor(self.degrees[rows, None])
-        added[rows.tolist()] = torch.where(degrees > 0, sources / degrees, 0)
+        added[as_index(rows, added.device)] = torch.where(degrees > 0, sources / degrees, 0)
         relaxation = 2 / (1 + (1 - DAMPING**2) ** 0.5)  # the best for eigenvalues between -1 and 1
         previous = current = torch.zeros_like(added)
         for _ in range(_SWEEPS):
