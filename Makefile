@@ -12,7 +12,7 @@ PIP := $(BIN)/python -m pip install
 INSTALLER ?= $(PIP)
 INSTALLED := $(VENV)/.installed
 
-.PHONY: run install test test-floors install-floors test-gpu benchmark lint ui
+.PHONY: run install test test-floors install-floors test-gpu check-cuda benchmark lint ui
 
 run: $(INSTALLED)
 	$(BIN)/python -m pyro_gsnn.fit $(ARGS)
@@ -34,6 +34,9 @@ install-floors:
 test-gpu: $(INSTALLED)
 	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch sees no GPU.')"
 	$(BIN)/python -m pytest -k "cuda or gpu"
+
+check-cuda: $(INSTALLED)
+	$(BIN)/python -m experiments.check_cuda
 
 benchmark: $(INSTALLED)
 	$(BIN)/python -m experiments.benchmark --device $(DEVICE) $(if $(ONLY),--only $(ONLY))

@@ -4,6 +4,12 @@ import torch
 from tests.gpu.simulator import Simulator
 
 
+def pytest_itemcollected(item):
+    """``-k uses_gpu`` leaves out the tests that are simulated even where there is a GPU."""
+    if "gpu" in item.fixturenames:
+        item.extra_keyword_matches.add("uses_gpu")
+
+
 @pytest.fixture
 def simulator(monkeypatch):
     simulator = Simulator()

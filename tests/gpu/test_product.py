@@ -10,9 +10,7 @@ import torch
 
 from pyro_gsnn import (
     GSNN,
-    Graph,
     NewNodePredictor,
-    Split,
     explain,
     fit_and_report,
     load_model,
@@ -23,8 +21,8 @@ from pyro_gsnn import (
 from pyro_gsnn.attacks import attack
 from pyro_gsnn.core.options.attack import METHODS
 from pyro_gsnn.core.options.gsnn import PRESETS
-from pyro_gsnn.graph import Kind, Relation
 from pyro_gsnn.models import MODELS
+from tests.gpu.cases import count_as_large, linked, positives_alone
 from tests.graphs import planted_graph
 from tests.oracle import multi_label_case, number_case
 
@@ -32,23 +30,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::pyro_gsnn.errors.FitWarning")
 QUICK = {"epochs": 2, "samples": 2}
 RELABELS = {"epochs": 16}  # the pseudo-labels have changed by then, with mini-batches too
 PLANTED = planted_graph()
-
-
-def linked():
-    """Users are fraud if their device is rooted."""
-    rng, users = np.random.default_rng(0), np.arange(120)
-    device, callee = rng.integers(24, size=120), rng.integers(120, size=120)
-    logins = sp.csr_array((np.ones(120), (users, device)), shape=(120, 24))
-    calls = sp.csr_array((np.ones(120), (users, callee)), shape=(120, 120))
-    return Graph(
-        features=rng.random((120, 2)),
-        labels=device % 2,
-        split=Split(users[:70], test=users[70:]),
-        relations=[Relation("logins", logins, "user", "device"), Relation("calls", calls, "user", "user")],
-        num_nodes=120,
-        kind="user",
-        other_kinds=[Kind("device", 24, np.column_stack([np.arange(24) % 2, rng.random(24)]))],
-    )
 
 
 def check_saved(model, graph, folder):
@@ -101,7 +82,7 @@ def test_graphs_that_take_other_paths(gpu, case, tmp_path):
     check_saved(GSNN(device=gpu, **QUICK | options).fit(graph), graph, tmp_path)
 
 
-def test_the_paths_of_large_graphs(gpu, tmp_path, monkeypatch):
+def test_the_diffusions_paths_on_large_graphs(gpu, tmp_path, monkeypatch):
     for name, limit in {
         "backbones.diffusion.edges._LEAF": 64,
         "backbones.diffusion.operator._FLOATS_AT_ONCE": 1000,
@@ -112,6 +93,13 @@ def test_the_paths_of_large_graphs(gpu, tmp_path, monkeypatch):
     }.items():
         monkeypatch.setattr(f"pyro_gsnn.{name}", limit)
     check_saved(GSNN(device=gpu, backbone="diffusion", rank=4, **QUICK).fit(PLANTED), PLANTED, tmp_path)
+
+
+def test_the_defaults_paths_on_large_graphs(gpu, tmp_path, monkeypatch):
+    count_as_large(monkeypatch)
+    model = GSNN(device=gpu, **QUICK).fit(PLANTED)
+    assert any("diffusion member was left out" in finding for finding in model.findings_)
+    check_saved(model, PLANTED, tmp_path)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="a real GPU's group would be NCCL's")
@@ -128,10 +116,7 @@ def test_a_process_group_of_one(simulator, tmp_path, monkeypatch):
 JOBS = {
     "class": (PLANTED, {"coverage": 0.8}),
     "positive": (PLANTED, {"positive": "1"}),
-    "positives alone": (
-        PLANTED.replace(labels=np.where((PLANTED.labels == 1) & (np.arange(120) < 60), 1, -1), split=None),
-        {"positive": "1"},
-    ),
+    "positives alone": (positives_alone(), {"positive": "1"}),
     "multi-label": (multi_label_case(120, 3)[0], {}),
     "number": (number_case(120)[0], {"coverage": 0.8}),
     "linked": (linked(), {}),
