@@ -8,6 +8,7 @@ from torch import Tensor
 
 from pyro_gsnn.graph.sparse import Operand, SparseMatrix
 
+_LONG_AXIS = 64  # classes; they fill the vector registers, and moving them would cost more than the softmax
 _LEVELS = 2**16  # 16 random bits an entry are quicker to draw than a float
 _THIN_FROM = 0.7  # from this rate on, drawing the few kept entries is quicker than a mask
 
@@ -64,11 +65,19 @@ def kept_positions(size: int, rate: float) -> np.ndarray:
     return positions[: positions.searchsorted(size)]
 
 
+def _is_long_and_last(logits: Tensor) -> bool:
+    return logits.shape[-1] >= _LONG_AXIS and logits.stride(-1) == 1
+
+
 def log_softmax(logits: Tensor) -> Tensor:
     """Over the last axis of (..., nodes, classes). A short last axis is slow, so it is moved inwards."""
+    if _is_long_and_last(logits):
+        return logits.log_softmax(-1)
     return logits.mT.contiguous().log_softmax(-2).mT
 
 
 def softmax(logits: Tensor) -> Tensor:
     """Over the last axis of (..., nodes, classes); see ``log_softmax``."""
+    if _is_long_and_last(logits):
+        return logits.softmax(-1)
     return logits.mT.contiguous().softmax(-2).mT

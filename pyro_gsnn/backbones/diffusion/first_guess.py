@@ -22,18 +22,28 @@ TableOf = Callable[[Tensor | slice], Tensor]
 """Gives rows of the probe's table, the whole of which may be too large to hold."""
 
 
-def _clustered(table: Tensor, start: Tensor, probe: Probe, anchor: float) -> Tensor:
-    """Soft k-means from the labels, for all the probe's fits at once. Scores are (fits, nodes, classes)."""
-    eye = torch.eye(table.shape[1], device=table.device)
-    whitening = torch.linalg.inv(table.T @ table / len(table) + _CLUSTER_PENALTY * eye)
-    scores = start
+def _standardised_weights(weights: Tensor, moments: Tensor) -> Tensor:
+    """Those whose scores are ``standardised``, on a table with these (width, width) second moments."""
+    centred = weights - weights.mean(-1, keepdim=True)
+    variance = (centred * (moments @ centred)).sum((-2, -1), keepdim=True) / weights.shape[-1]
+    return centred / variance.clamp_min(1e-18).sqrt()
+
+
+def _clustered(table: Tensor, moments: Tensor, start: Tensor, probe: Probe, anchor: float) -> Tensor:
+    """Soft k-means from the labels, for all the probe's fits at once.
+
+    Scores are linear in the table, so they are kept as (fits, width, classes) weights, as ``start`` is.
+    """
+    whitening = torch.linalg.inv(moments + _CLUSTER_PENALTY * torch.eye(len(moments), device=table.device))
+    weights, mean_row = start, table.mean(0)
     for _ in range(_ROUNDS):
-        belongs = (_CLUSTER_SHARPNESS * scores).mT.contiguous().softmax(1)
+        belongs = ((_CLUSTER_SHARPNESS * weights.mT).contiguous() @ table.T).softmax(1)
         belongs[..., probe.rows] = belongs[..., probe.rows].lerp(probe.targets.T, probe.member[:, None])
         mass = belongs.mean(-1, keepdim=True).clamp_min(1e-6)
-        refitted = (((belongs - mass) / mass.sqrt()) @ table @ whitening @ table.T).mT
-        scores = standardised(standardised(refitted).lerp(start, anchor))
-    return scores
+        offsets = belongs @ table / len(table) - mass * mean_row
+        refitted = _standardised_weights((offsets / mass.sqrt() @ whitening).mT, moments)
+        weights = _standardised_weights(refitted.lerp(start, anchor), moments)
+    return weights
 
 
 class Guess(NamedTuple):
@@ -79,11 +89,12 @@ def first_guess(
         of_all = torch.cat([table_of(chunk) @ weights[-1] for chunk in chunks])
         return _calibrated(of_all, probe.held_out(known @ weights), probe, offset, 0.0)
     table = table_of(slice(None))
-    plain = standardised((weights.mT @ table.T).mT)
-    candidates = torch.stack([plain, *(_clustered(table, plain, probe, anchor) for anchor in _ANCHORS)])
-    held_out = torch.stack([probe.held_out(scores[:, probe.rows]) for scores in candidates])
+    moments = table.T @ table / nodes
+    plain = _standardised_weights(weights, moments)
+    candidates = torch.stack([plain, *(_clustered(table, moments, plain, probe, each) for each in _ANCHORS)])
+    held_out = torch.stack([probe.held_out(known @ each) for each in candidates])
     evidence = torch.stack([probe.evidence(scores, offset)[0] for scores in held_out])
     log_odds = 3 - 2.2 * math.log(probe.labels_a_class * max(mean_degree / 4, 1))
     posterior = (evidence + log_odds * torch.linspace(0, 1, len(candidates), device=table.device)).softmax(0)
-    scores, held_out = (torch.tensordot(posterior, part, dims=1) for part in (candidates, held_out))
-    return _calibrated(scores[-1], held_out, probe, offset, 1 - float(posterior[0]))
+    weights, held_out = (torch.tensordot(posterior, part, dims=1) for part in (candidates, held_out))
+    return _calibrated(table @ weights[-1], held_out, probe, offset, 1 - float(posterior[0]))

@@ -17,6 +17,7 @@ _MOST_LABELS = 2000  # of each role; more would only slow the profile
 _INTERCEPT = 0.7
 _BIAS_PRECISION = 2.0  # of a Normal prior, which keeps the bias of a class without labels finite
 _USUAL_SHARPNESS, _SHARPNESS_SPREAD = 2.0, 1.0  # a log-normal prior on the factor from scores to logits
+_LOGITS_AT_ONCE = 2**19  # 2 MB
 
 
 def as_table(values: Tensor, centre: Tensor) -> Tensor:
@@ -145,7 +146,15 @@ class Probe:
         steps = torch.linspace(-3.5, 2, 23, device=scores.device)
         sharpness = _USUAL_SHARPNESS * (_SHARPNESS_SPREAD * steps).exp()
         shares = (self.targets.sum(0) + 1).log()
-        logits = sharpness[:, None, None] * standardised(scores) + (offset + shares)
-        log_probs = logits.mT.contiguous().log_softmax(1)
-        joint = (log_probs * (self.targets.T * self.judged)).sum((1, 2)) - steps.square() / 2
+        # Class by class, since a short last axis is slow; and a few factors at a time, to stay in the cache.
+        by_class = standardised(scores).T.contiguous()
+        fixed = (offset + shares).expand_as(scores).T.contiguous()
+        labels = self.targets.argmax(1)[None, None]
+        likelihoods = [
+            torch.addcmul(fixed, factors[:, None, None], by_class)
+            .log_softmax(1)
+            .take_along_dim(labels, dim=1)[:, 0]
+            for factors in sharpness.split(1 + _LOGITS_AT_ONCE // by_class.numel())
+        ]
+        joint = torch.cat(likelihoods) @ self.judged - steps.square() / 2
         return joint.logsumexp(0) - math.log(len(steps)), (joint.softmax(0) @ sharpness.log()).exp()

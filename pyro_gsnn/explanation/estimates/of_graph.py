@@ -23,6 +23,7 @@ from pyro_gsnn.graph.normalise import unit_sum_rows
 # The experiment's copies of each sort hold about so many nodes and edges in all, and number so many.
 _NODES_PREDICTED, _EDGES_PREDICTED, _COPIES = 12_000, 600_000, (2, 30)
 # A larger graph is stood for by a part with so many nodes, edges and cells that aren't zero.
+# A part leaves most nodes to the shared weights anyway, which half as many nodes fix as well.
 _LARGEST_PART, _SMALLEST_PART, _MOST_EDGES, _MOST_CELLS = 12_000, 1000, 300_000, 1_000_000
 _OWN_BASELINE_UP_TO = 2000  # nodes; beyond, an intact copy would be much of the experiment's cost
 _ROWS_AT_ONCE, _EDGES_AT_ONCE = 2000, 200_000  # bound the memory
@@ -75,6 +76,7 @@ class GraphEstimator:
         most = int(np.clip(share * size, _SMALLEST_PART, _LARGEST_PART))
         if size <= most:
             return np.arange(size)
+        most = min(most, _LARGEST_PART // 2)
         first, second = self._steps
         seeds = np.random.default_rng(0).permutation(self.explainer.graph.num_nodes)[: most // 2]
         near = first[seeds]
