@@ -1,143 +1,230 @@
-"""The edges as blocks of a sparse matrix, one for each pair of partitions, and the mean over a step."""
+"""Each relation's rows become the blocks of its steps, by the rules of one process."""
 
-import shutil
 from collections import Counter
-from dataclasses import dataclass
-from functools import partial
-from typing import Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
-import torch
+import scipy.sparse as sp
 
-from pyro_gsnn.cluster.inputs import Inputs
-from pyro_gsnn.cluster.partitions import Partitions, keys_of, places_in
+from pyro_gsnn.cluster.blocks import Blocks
+from pyro_gsnn.cluster.edge_rows import MAYBE_NULL, SENT, File, RelationName, Sent, SentEdges
+from pyro_gsnn.cluster.partitions import Partitions, places_in
 from pyro_gsnn.cluster.workers import Workers
 from pyro_gsnn.data.reading import Reading
-from pyro_gsnn.data.tables.edges.weights import read_weights
-from pyro_gsnn.data.tables.ids import id_cells, too_many_unknown
+from pyro_gsnn.data.tables.cells import listed
+from pyro_gsnn.data.tables.ids import too_many_unknown
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.graph import Events
-from pyro_gsnn.graph.normalise import unit_sum_rows
 
-_SENT = pa.schema(
-    {"near": pa.int64(), "far": pa.int64(), "weight": pa.float32(), "number": pa.int64(), "back": pa.bool_()}
-)
+SHUFFLED = "shuffled "
+"""Before "out" or "in": that way, once each edge was turned round at random."""
 _NOTES = {
+    "nulls": "{:,} row(s) of edges lack an end, and link nothing.",
     "loops": "Dropped {:,} self-loop(s).",
     "weightless": "Dropped {:,} edge(s) of weight 0.",
     "duplicates": "Merged {:,} duplicate edge(s).",
 }
 
 
-def _spread(inputs: Inputs, partitions: Partitions, piece: int) -> tuple[list[int], Counter[str]]:
-    """Each edge goes to the partitions of both its ends. Returns the first rows of the batches."""
-    source, batches, counts = inputs.edges, [], Counter[str]()
-    for numbers, rows in source.parts.batches(
-        source.parts.pieces(source.rows_a_batch)[piece], source.rows_a_batch
-    ):
-        table = source.parts.table("edges", numbers, rows)
-        starts, stops = (keys_of(id_cells(table.require(name, "An end"))) for name in inputs.ends)
-        weights = np.ones(len(table), np.float32)
-        if inputs.weight:
-            weights = read_weights(table.require(inputs.weight, "--weight-column"))
-        loops = starts == stops
-        keep = ~loops & (weights > 0)
-        counts.update(loops=int(loops.sum()), weightless=int((~loops & ~keep).sum()))
-        near, far = np.append(starts[keep], stops[keep]), np.append(stops[keep], starts[keep])
-        rest = np.tile(weights[keep], 2), np.tile(numbers[keep], 2), np.arange(len(near)) >= keep.sum()
-        partitions.send("edge rows", numbers[0], pa.table([near, far, *rest], _SENT), near)
-        batches.append(int(numbers[0]))
-    return batches, counts
+class _Placed(NamedTuple):
+    """A partition's rows of a relation's matrix, or of its transpose.
+
+    Attributes:
+        starts: the first column of each partition.
+        lost: the numbers of the rows that name an unknown node.
+        rising: how many rows lead to a node that stands later in its table.
+    """
+
+    matrix: sp.csr_array
+    starts: np.ndarray
+    rows: int
+    lost: np.ndarray
+    rising: int
 
 
-def _link(
-    partitions: Partitions, batches: list[int], weighted: bool, partition: int
-) -> tuple[Counter[str], list[int], float]:
-    """Files the partition's rows. Returns counts, its first edge to an unknown node, and its total weight."""
-    received = pa.Table.from_batches(partitions.received("edge rows", batches, partition), _SENT)
-    near, far, weights, numbers, back = (column.to_numpy() for column in received.columns)
-    del received
-    size = len(own := partitions.load("keys", partition))
-    rows, columns, starts = places_in(own, near), np.full(len(far), -1), [0]
-    for other, members in enumerate(partitions.members(far)):
-        places = places_in(keys := partitions.load("keys", other), far[members])
-        columns[members] = np.where(places < 0, -1, places + starts[-1])
+def _placed(rows: pa.Table, own: Partitions, other: Partitions, weighted: bool, partition: int) -> _Placed:
+    """``own`` and ``other`` are the partitions of the kinds at the near and the far ends."""
+    near, far, weights, numbers = (rows[name].to_numpy() for name in ("near", "far", "weight", "number"))
+    size, own_numbers = len(keys := own.load("keys", partition)), own.load("numbers", partition)
+    sources, targets, starts, rising = places_in(keys, near), np.full(len(far), -1), [0], 0
+    for at, members in enumerate(other.members(far)):
+        places = places_in(keys := other.load("keys", at), far[members])
+        found = (places >= 0) & (sources[members] >= 0)
+        members, places = members[found], places[found]
+        targets[members] = places + starts[-1]
+        rising += int((other.load("numbers", at)[places] > own_numbers[sources[members]]).sum())
         starts.append(starts[-1] + len(keys))
-    known = (rows >= 0) & (columns >= 0)
-    lost = numbers[~known & ~back]
-    del near, far, numbers
-    out, into = (
-        Events(rows[way], columns[way], (size, starts[-1]), weights[way] if weighted else None).matrix()
-        for way in (known & ~back, known & back)
-    )
-    counts = Counter(duplicates=int((known & ~back).sum()) - out.nnz, unknown=len(lost))
-    links = out.maximum(into)  # as in one process, a pair that is linked both ways keeps the larger weight
-    del rows, columns, out, into
-    degrees = np.stack([np.diff(links.indptr), links.sum(axis=1)], axis=1)
-    counts.update(ends=links.nnz, isolated=int((degrees[:, 0] == 0).sum()))
-    partitions.save("degrees", partition, degrees)
-    means = unit_sum_rows(links).tocoo()  # type: ignore[union-attr]
-    blocks = (np.searchsorted(starts, means.col, side="right") - 1).astype(np.int16)
-    order = np.argsort(blocks, kind="stable")
-    ends = np.stack([means.row, means.col - np.array(starts)[blocks]]).astype(np.int32)
-    partitions.save("block ends", partition, ends[:, order])
-    partitions.save("block weights", partition, means.data[order])
-    partitions.save("block sizes", partition, np.bincount(blocks, minlength=partitions.count))
-    return counts, np.sort(lost)[:1].tolist(), float(links.data.sum(dtype=np.float64))
+    known = targets >= 0
+    events = Events(sources[known], targets[known], (size, starts[-1]), weights[known] if weighted else None)
+    lost = numbers[~known & (numbers != MAYBE_NULL)]
+    return _Placed(events.matrix(), np.array(starts), len(events), lost, rising)
 
 
-def neighbour_mean(partitions: Partitions, what: str, partition: int) -> np.ndarray:
-    """Of the arrays filed as ``what``, for one partition's nodes; 0 for a node without an edge."""
-    ends, weights, sizes = (
-        partitions.load(f"block {name}", partition) for name in ("ends", "weights", "sizes")
-    )
-    total = torch.zeros(partitions.load(what, partition).shape, device="cpu")
-    for other, stop in zip(np.flatnonzero(sizes).tolist(), np.cumsum(sizes)[sizes > 0], strict=True):
-        span, values = slice(stop - sizes[other], stop), torch.from_numpy(partitions.load(what, other))
-        block = torch.sparse_coo_tensor(
-            torch.from_numpy(ends[:, span].astype(np.int64)),
-            torch.from_numpy(weights[span]),
-            (len(total), len(values)),
-            check_invariants=False,
-            is_coalesced=True,
-        )
-        torch.addmm(total, block, values, out=total)
-    return total.numpy()
+def _turned(placed: _Placed, partition: int, is_transpose: bool) -> sp.csr_array:
+    """The entries that a coin turns round. The partitions of both ends of an edge throw the same."""
+    entries = placed.matrix.tocoo()
+    ends = entries.row + placed.starts[partition], entries.col.astype(np.int64)
+    source, target = ends[::-1] if is_transpose else ends
+    heads = pd.util.hash_array(source * placed.starts[-1] + target) % 2 == 0
+    return sp.csr_array((entries.data[heads], (entries.row[heads], entries.col[heads])), shape=entries.shape)
 
 
 @dataclass(frozen=True, eq=False)
-class PartitionedEdges:
-    """What making the blocks showed: linked ``pairs``, ``isolated`` nodes, and what was dropped."""
+class PartitionedRelation:
+    """One relation's sent rows, and what making its blocks showed.
 
-    pairs: int
-    isolated: int
-    mean_weight: float
-    reading: Reading
+    Attributes:
+        kinds: the partitions of its source and of its target.
+        post, files: where its rows were sent.
+        home: where its blocks are filed.
+        counts: of its rows and of its matrix's entries, by what became of them.
+        weight: the total over those entries.
+    """
 
-    @classmethod
-    def build(cls, inputs: Inputs, partitions: Partitions, workers: Workers) -> Self:
-        """Once the nodes' keys are filed."""
-        parts = inputs.edges.parts
-        pieces = len(parts.pieces(inputs.edges.rows_a_batch))
-        sent = workers.map("Reading the edges", partial(_spread, inputs, partitions), pieces)
-        batches = [first for firsts, _ in sent for first in firsts]
-        task = partial(_link, partitions, batches, inputs.weight is not None)
-        linked = workers.map("Linking the partitions", task, partitions.count)
-        shutil.rmtree(partitions.folder / "edge rows", ignore_errors=True)
-        counts = sum([*(each for _, each in sent), *(each for each, _, _ in linked)], Counter[str]())
-        reading = Reading(notes=[note.format(counts[name]) for name, note in _NOTES.items() if counts[name]])
-        if unknown := counts["unknown"]:
-            found = (
-                f"{unknown:,} of {len(parts):,} edges in {parts.source} name a node that "
-                f"{inputs.nodes.parts.source} lacks, first on "
-                f"{parts.locate(min(number for _, lost, _ in linked for number in lost))}"
-            )
-            if inputs.options.unknown_nodes == "auto" and too_many_unknown(unknown, len(parts)):
-                raise InputError(
-                    f"{found}. Ids are compared as text. Check --id-column, --source-column and "
-                    "--target-column; if the ids are right, give --unknown-nodes drop."
-                )
-            reading.warnings.append(f"{found}. They were dropped.")
-        mean_weight = sum(weight for _, _, weight in linked) / counts["ends"] if counts["ends"] else 1.0
-        return cls(counts["ends"] // 2, counts["isolated"], mean_weight, reading)
+    name: RelationName
+    kinds: tuple[Partitions, Partitions]
+    post: Partitions
+    files: Sequence[File]
+    weighted: bool
+    home: Partitions
+    counts: Counter[str] = field(default_factory=Counter)
+    weight: float = 0.0
+    _has_directions: list[bool] = field(default_factory=list)
+
+    @property
+    def is_within(self) -> bool:
+        return self.name.source == self.name.target
+
+    @property
+    def pairs(self) -> int:
+        return self.counts["entries"] // (2 if self.is_within else 1)
+
+    @property
+    def is_directed(self) -> bool:
+        return self.counts["one way"] > 0
+
+    @property
+    def follows_row_order(self) -> bool:
+        return self.counts["rising"] in (0, self.counts["known"])
+
+    def blocks(self, way: str, workers: Workers | None = None) -> Blocks:
+        """Few models read the direction within a kind, so the ``workers`` make those blocks on first use."""
+        if workers and self.is_within and way != "both" and not self._has_directions:
+            workers.map(f"Directing {self.name.name}", self._direct, self.home.count)
+            self._has_directions.append(True)
+        return Blocks(replace(self.home, folder=self.home.folder / way))
+
+    def _both_ways(self, partition: int) -> tuple[_Placed, _Placed]:
+        received = (batch for what, at in self.files for batch in self.post.received(what, [at], partition))
+        rows = pa.Table.from_batches(received, SENT)
+        is_back = rows["back"].to_numpy()
+        source, target = self.kinds
+        return (
+            _placed(rows.filter(~is_back), source, target, self.weighted, partition),
+            _placed(rows.filter(is_back), target, source, self.weighted, partition),
+        )
+
+    def _link(self, partition: int) -> tuple[Counter[str], list[int], float]:
+        """Files the usual ways. Returns counts, its first row with an unknown node, and its total weight."""
+        out, into = self._both_ways(partition)
+        counts = Counter(known=out.rows, duplicates=out.rows - out.matrix.nnz, rising=out.rising)
+        if self.is_within:
+            links = out.matrix.maximum(into.matrix)  # a pair that is linked both ways keeps the larger weight
+            counts["one way"] = (out.matrix != into.matrix).nnz
+            self.blocks("both").save(partition, links, out.starts)
+        else:
+            links = out.matrix
+            self.blocks("out").save(partition, links, out.starts)
+            self.blocks("in").save(partition, into.matrix, into.starts)
+        counts.update(entries=links.nnz, unknown=len(out.lost))
+        return counts, np.sort(out.lost)[:1].tolist(), float(links.data.sum(dtype=np.float64))
+
+    def _direct(self, partition: int) -> None:
+        out, into = self._both_ways(partition)
+        were_out, were_in = _turned(out, partition, False), _turned(into, partition, True)
+        ways = {
+            "out": out.matrix,
+            "in": into.matrix,
+            f"{SHUFFLED}out": out.matrix - were_out + were_in,
+            f"{SHUFFLED}in": into.matrix - were_in + were_out,
+        }
+        for way, links in ways.items():
+            self.blocks(way).save(partition, links, out.starts)
+
+    def linked(self, workers: Workers) -> tuple[Self, list[int]]:
+        """With its usual blocks filed; and some rows that name an unknown node, the first among them."""
+        found = workers.map(f"Linking {self.name.name}", self._link, self.home.count)
+        counts = sum((each for each, _, _ in found), self.counts)
+        linked = replace(self, counts=counts, weight=sum(weight for _, _, weight in found))
+        if not linked.is_directed:
+            for what, at in self.files:
+                self.post.path(what, at).unlink()
+        return linked, [number for _, lost, _ in found for number in lost]
+
+
+def _report_unknown(
+    sent: SentEdges, counts: Counter[str], first: int, strict: bool, reading: Reading
+) -> None:
+    parts, kinds = sent.origin.source.parts, " or ".join(map(repr, dict.fromkeys(sent.origin.relation[1:])))
+    found = (
+        f"{counts['unknown']:,} of {counts['rows']:,} edges in {parts.source} name a node that the table of "
+        f"{kinds} lacks, first on {parts.locate(first)}"
+    )
+    if strict and too_many_unknown(counts["unknown"], counts["rows"]):
+        raise InputError(
+            f"{found}. Ids are compared as text. Check --id-column, --source-column and "
+            "--target-column; if the ids are right, give --unknown-nodes drop."
+        )
+    reading.warnings.append(f"{found}. They were dropped.")
+
+
+def link_relations(
+    sent: Sequence[SentEdges],
+    names: Sequence[RelationName],
+    kinds: Mapping[str, Partitions],
+    strict: bool,
+    workers: Workers,
+    reading: Reading,
+) -> list[PartitionedRelation]:
+    """The relations with these ``names``, once the keys of all ``kinds`` are filed.
+
+    Args:
+        strict: many rows with unknown nodes are refused.
+    """
+
+    def linked(
+        name: RelationName, post: Partitions, parts: list[Sent], weighted: bool
+    ) -> tuple[PartitionedRelation, list[int]]:
+        ends, files = (kinds[name.source], kinds[name.target]), [part.file for part in parts]
+        counts = sum((part.counts for part in parts), Counter[str]())
+        home = replace(post, folder=workers.new_folder())
+        return PartitionedRelation(name, ends, post, files, weighted, home, counts).linked(workers)
+
+    found, total = {}, Counter[str]()
+    for each in sent:
+        counts, lost = Counter[str](), []
+        for name, parts in each.by_relation().items():
+            if name in names:
+                found[name], numbers = linked(name, each.post, parts, each.origin.weight is not None)
+                counts += found[name].counts
+                lost += numbers
+        if lost:
+            _report_unknown(each, counts, min(lost), strict, reading)
+        total += counts
+    reading.notes += [note.format(total[name]) for name, note in _NOTES.items() if total[name]]
+    if strangers := [name.name for each in sent for name in each.by_relation() if name not in names]:
+        reading.warnings.append(
+            f"The model has no relation {listed(strangers)}, so those edges count for nothing. Fit again to "
+            "use them."
+        )
+    if absent := [name for name in names if name not in found]:
+        reading.warnings.append(
+            f"The model was fitted with edges of {listed([each.name for each in absent])}, but these tables "
+            "have none."
+        )
+    found |= {name: linked(name, kinds[name.source], [], False)[0] for name in absent}
+    return [found[name] for name in names]

@@ -1,7 +1,7 @@
 """The partitioned tables, and what their columns are for, as the usual readers find it from a few rows."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -16,8 +16,11 @@ from pyro_gsnn.data.tables import load_tables
 from pyro_gsnn.data.tables.columns import Columns, find_columns
 from pyro_gsnn.data.tables.files.parquet_parts import ParquetParts
 from pyro_gsnn.data.tables.ids import id_cells
+from pyro_gsnn.data.tables.keys import is_stored, require_key
 from pyro_gsnn.data.tables.labels.splits import possible_split_columns
+from pyro_gsnn.data.tables.roles import Roles
 from pyro_gsnn.data.tables.schema import as_schema
+from pyro_gsnn.data.tables.specs import Specs, read_specs
 from pyro_gsnn.data.tables.table import Column, Table
 from pyro_gsnn.errors import InputError
 
@@ -44,11 +47,8 @@ class Source:
 
     @classmethod
     def open(cls, given: Any, role: str) -> Self:
-        if given is None:
-            raise InputError(f"--scheduler needs --{role}: a folder of Parquet files, or one such file.")
         if not (path := Path(given).expanduser()).exists():
-            kinds = " --scheduler can't serve KIND=FILE." if "=" in str(given) else ""
-            raise InputError(f"{given} does not exist. Check the path.{kinds}")
+            raise InputError(f"{given} does not exist. Check the path.")
         parts = ParquetParts.open(path)
         first = next((rows for piece in parts.pieces() for _, rows in parts.batches(piece, _ROWS_SEEN)), None)
         if first is None:
@@ -69,15 +69,19 @@ class Source:
         """That piece's rows, after their numbers in the whole table."""
         return self.parts.batches(self.parts.pieces(self.rows_a_batch)[piece], self.rows_a_batch)
 
-    def head(self) -> Table:
+    def head(self) -> list[tuple[np.ndarray, pa.Table]]:
         """The first rows of a few pieces, spread over the table."""
         pieces = self.parts.pieces(self.rows_a_batch)
         seen = pieces[:: max(1, math.ceil(len(pieces) / _PIECES_SEEN))]
-        return self.parts.joined(self.role, [next(self.parts.batches(each, _ROWS_SEEN)) for each in seen])
+        return [next(self.parts.batches(each, _ROWS_SEEN)) for each in seen]
+
+
+Rows = Sequence[tuple[np.ndarray, pa.Table]]
+"""Batches of a table, each after its rows' numbers."""
 
 
 def _own_name(ids: Column) -> str:
-    if ids not in ids.table.columns:
+    if not is_stored(ids):
         raise InputError(
             f"{ids.table.source} has no column of ids, and --scheduler can't number the rows of partitions. "
             "Add one, or name it with --id-column. If the ids are a frame's index, give it a name before "
@@ -86,68 +90,130 @@ def _own_name(ids: Column) -> str:
     return ids.name
 
 
-def _labels_apart(columns: Columns) -> np.ndarray:
-    if (ids := columns.roles[columns.kind].ids.get("labels")) is None:
+def _labels_apart(roles: Roles) -> np.ndarray:
+    if (ids := roles.ids.get("labels")) is None:
         return np.empty(0, np.int64)
     _own_name(ids)
     return keys_of(id_cells(ids))
 
 
 @dataclass(frozen=True, eq=False)
-class Inputs:
-    """Attributes:
-    options: the user's, with the columns that were guessed now named, so that any rows are read alike.
-    ends, weight: columns of the edges.
-    labels, split: columns of the nodes; none if the labels are a table of their own.
-    labels_apart: the keys of the nodes that such a table names.
+class NodeTable:
+    """How the workers read the table of one kind.
+
+    Attributes:
+        ids, labels, split: the names of those columns. Only the kind to label has the last two, and not if
+            its labels are a table of their own.
+        types: those that ``--column-types`` gives its columns, by their names.
+        labels_apart: the keys of the nodes that a table of labels names.
     """
 
-    nodes: Source
-    edges: Source
-    options: TableOptions
-    encoding: Mapping[str, Any] | None
-    ends: tuple[str, str]
-    weight: str | None
+    source: Source
+    ids: str
     labels: list[str]
     split: list[str]
+    blank_labels: tuple[str, ...]
+    types: dict[str, str]
     labels_apart: np.ndarray
+
+    @classmethod
+    def of(cls, source: Source, kind: str, columns: Columns, is_fit: bool) -> Self:
+        roles, head, options = columns.roles[kind], columns.sources[kind].nodes, columns.options
+        assert head is not None
+        labels = [column.name for column in roles.labels if column.table is head]
+        # Training nodes may be too rare to be among the rows seen.
+        split = roles.split or (possible_split_columns(head) if is_fit and not options.split_column else [])
+        types = {each.name: name for each, name in columns.declared.types.items() if each.table is head}
+        names = [column.name for column in split if labels]
+        return cls(
+            source,
+            _own_name(roles.ids["nodes"]),
+            labels,
+            names,
+            options.blank_labels,
+            types,
+            _labels_apart(roles),
+        )
+
+    def ids_in(self, nodes: Table) -> Column:
+        return require_key(nodes, self.ids, "--id-column")
+
+
+def _with_rows(
+    options: TableOptions,
+    specs: Specs,
+    nodes: Mapping[str, tuple[Source, Rows]],
+    edges: Mapping[str, Source],
+) -> TableOptions:
+    """With these rows of the node tables, and the first of the edge tables, in place of their paths."""
+    tables = {kind: source.parts.joined("nodes", rows) for kind, (source, rows) in nodes.items()}
+    heads = {}
+    for spec in specs.edges:
+        key = (spec.source, spec.name, spec.target) if spec.has_kinds else (spec.name,)
+        heads[key] = edges[spec.name].parts.joined("edges", edges[spec.name].head())
+    return replace(options, nodes=tables, edges=heads or None)
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Attributes:
+    nodes: by kind, the one to label first. A kind without a table is not among them.
+    edges: by the name of the relation.
+    options: the user's, with the columns that were guessed now named, so that any rows are read alike.
+    """
+
+    specs: Specs
+    nodes: dict[str, NodeTable]
+    edges: dict[str, Source]
+    options: TableOptions
+    encoding: Mapping[str, Any] | None
 
     @classmethod
     def open(cls, options: TableOptions, encoding: Mapping[str, Any] | None = None) -> Self:
         """``encoding`` is a fitted model's."""
-        nodes, edges = Source.open(options.nodes, "nodes"), Source.open(options.edges, "edges")
-        head, schema = nodes.head(), encoding and as_schema(encoding)
-        columns = find_columns(
-            replace(options, nodes=head, edges=edges.head()), schema, not schema, Reading()
-        )
-        roles, [ends] = columns.roles[columns.kind], columns.edges
-        labels = [column.name for column in roles.labels if column.table is head]
-        # Training nodes may be too rare to be among the rows seen.
-        split = roles.split or (
-            [] if columns.options.split_column or schema else possible_split_columns(head)
-        )
-        names = [column.name for column in split if labels]
+        schema = encoding and as_schema(encoding)
+        specs = read_specs(options, schema, Reading())
+        if specs.nodes[specs.kind] is None:
+            raise InputError(
+                "--scheduler needs --nodes for the kind to label: a folder of Parquet files, or one."
+            )
+        sources = {
+            kind: Source.open(given, "nodes") for kind, given in specs.nodes.items() if given is not None
+        }
+        edges = {spec.name: Source.open(spec.given, "edges") for spec in specs.edges}
+        if len(edges) < len(specs.edges):
+            raise InputError(
+                "--scheduler can't serve two tables of one relation. Put their files in one folder."
+            )
+        heads = {kind: (source, source.head()) for kind, source in sources.items()}
+        columns = find_columns(_with_rows(options, specs, heads, edges), schema, not schema, Reading())
+        nodes = {kind: NodeTable.of(source, kind, columns, not schema) for kind, source in sources.items()}
+        own = nodes[specs.kind]
         options = replace(
             options,
-            id_column=(_own_name(roles.ids["nodes"]),),
-            label_column=options.label_column or "|".join(labels) or None,
-            split_column=options.split_column or next(iter(names), None),
+            id_column=tuple(f"{kind}={table.ids}" for kind, table in nodes.items()),
+            label_column=options.label_column or "|".join(own.labels) or None,
+            split_column=options.split_column or next(iter(own.split), None),
             blank_labels=columns.options.blank_labels,
             unknown_nodes=columns.options.unknown_nodes,
         )
-        weight = ends.weight.name if ends.weight else None
-        between = ends.source.name, ends.target.name
-        return cls(nodes, edges, options, encoding, between, weight, labels, names, _labels_apart(columns))
-
-    def ids_in(self, nodes: Table) -> Column:
-        return nodes.require(self.options.id_column[0], "--id-column")
+        return cls(specs, nodes, edges, options, encoding)
 
     def partitions_for(self, memory_limits: list[int]) -> int:
-        a_node = _BYTES_A_NODE + _COPIES_OF_A_ROW * self.nodes.row_bytes
-        needed = max(len(self.nodes.parts) * a_node, len(self.edges.parts) * _BYTES_AN_EDGE)
-        return partitions_for(needed, memory_limits)
+        sources = [table.source for table in self.nodes.values()]
+        of_nodes = (len(each.parts) * (_BYTES_A_NODE + _COPIES_OF_A_ROW * each.row_bytes) for each in sources)
+        of_edges = (len(each.parts) * _BYTES_AN_EDGE for each in self.edges.values())
+        return partitions_for(max(*of_nodes, *of_edges, 0), memory_limits)
 
-    def load(self, nodes: Table) -> LoadedGraph:
-        """Some rows of the node table, as a graph without edges."""
-        options = replace(self.options, nodes=nodes, edges=self.edges.head())
-        return load_tables(options, self.encoding, with_edges=False)
+    def _with_gathered(self, gathered: Mapping[str, Rows]) -> TableOptions:
+        nodes = {kind: (self.nodes[kind].source, rows) for kind, rows in gathered.items()}
+        return _with_rows(self.options, self.specs, nodes, self.edges)
+
+    def columns(self, gathered: Mapping[str, Rows]) -> Columns:
+        """What ``load`` takes the columns for, given these rows of each node table."""
+        schema = self.encoding and as_schema(self.encoding)
+        return find_columns(self._with_gathered(gathered), schema, not schema, Reading())
+
+    def load(self, gathered: Mapping[str, Rows], relations: Sequence[Sequence[str]]) -> LoadedGraph:
+        """These rows of each node table, as a graph whose ``relations`` have no edges."""
+        return load_tables(self._with_gathered(gathered), self.encoding, empty_relations=relations)

@@ -1,4 +1,4 @@
-"""The node table's rows go to their partitions, and a few of them come to the client."""
+"""A node table's rows go to their partitions, and a few of them come to the client."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from pyro_gsnn.cluster.inputs import Inputs
+from pyro_gsnn.cluster.inputs import NodeTable, Rows
 from pyro_gsnn.cluster.partitions import Partitions, keys_of, lots_of
 from pyro_gsnn.cluster.workers import Workers
 from pyro_gsnn.data.reading import Reading
@@ -15,7 +15,7 @@ from pyro_gsnn.data.tables.assembly import build_kind
 from pyro_gsnn.data.tables.cells import composed, is_among, to_numpy
 from pyro_gsnn.data.tables.ids import Nodes, id_cells, require_distinct
 from pyro_gsnn.data.tables.labels.splits import ROLES, role_codes
-from pyro_gsnn.data.tables.roles import Roles, declared_columns
+from pyro_gsnn.data.tables.roles import Roles
 from pyro_gsnn.data.tables.sources import Sources
 from pyro_gsnn.data.tables.table import Table
 from pyro_gsnn.errors import InputError
@@ -29,25 +29,23 @@ MOST_GATHERED = (10_000, 10_000, 100_000)
 _EXTRA = ("key", "number", "stratum")
 
 
-def _strata(inputs: Inputs, table: Table) -> np.ndarray:
+def _strata(nodes: NodeTable, table: Table) -> np.ndarray:
     """Whether each row has a label that a fit may be given, a test label, or neither."""
-    blanks, known = ("", *inputs.options.blank_labels), np.zeros(len(table), bool)
-    for name in inputs.labels:
+    blanks, known = ("", *nodes.blank_labels), np.zeros(len(table), bool)
+    for name in nodes.labels:
         known |= ~is_among(composed(table.require(name, "--label-column").text), blanks)
-    if not inputs.split:
+    if not nodes.split:
         return np.where(known, GIVEN, ANY)
-    roles = role_codes([table.require(name, "--split-column") for name in inputs.split])
+    roles = role_codes([table.require(name, "--split-column") for name in nodes.split])
     return np.select([~known | (roles < 0), roles == ROLES.index("test")], [ANY, TESTED], GIVEN)
 
 
-def _spread(inputs: Inputs, partitions: Partitions, piece: int) -> dict[int, np.ndarray]:
+def _spread(nodes: NodeTable, partitions: Partitions, piece: int) -> dict[int, np.ndarray]:
     """The size of each stratum in each batch that was sent, by its first row."""
-    source, sent = inputs.nodes, {}
-    for numbers, rows in source.parts.batches(
-        source.parts.pieces(source.rows_a_batch)[piece], source.rows_a_batch
-    ):
-        table = source.parts.table("nodes", numbers, rows)
-        keys, strata = keys_of(id_cells(inputs.ids_in(table))), _strata(inputs, table)
+    sent = {}
+    for numbers, rows in nodes.source.batches(piece):
+        table = nodes.source.parts.table("nodes", numbers, rows)
+        keys, strata = keys_of(id_cells(nodes.ids_in(table))), _strata(nodes, table)
         for name, values in zip(_EXTRA, (keys, numbers, strata.astype(np.int8)), strict=True):
             rows = rows.append_column(name, pa.array(values))
         partitions.send("node rows", numbers[0], rows, keys)
@@ -55,21 +53,31 @@ def _spread(inputs: Inputs, partitions: Partitions, piece: int) -> dict[int, np.
     return sent
 
 
+def save_keys(
+    partitions: Partitions, partition: int, keys: np.ndarray, model_keys: np.ndarray, numbers: np.ndarray
+) -> None:
+    """A partition's sorted ``keys``, those that a model knows its nodes by, and their rows in the table."""
+    for what, values in (("keys", keys), ("id keys", model_keys), ("numbers", numbers)):
+        partitions.save(what, partition, values)
+
+
 @dataclass(frozen=True, eq=False)
 class PartitionedNodes:
-    """``batches`` are the first rows of those that were sent, and ``sizes`` count each stratum."""
+    """Of one kind. ``batches`` are the first rows of those sent, and ``sizes`` count each stratum."""
 
-    inputs: Inputs
+    table: NodeTable
     partitions: Partitions
     batches: list[int]
     sizes: np.ndarray
 
     @classmethod
-    def spread(cls, inputs: Inputs, partitions: Partitions, workers: Workers) -> Self:
-        pieces = len(inputs.nodes.parts.pieces(inputs.nodes.rows_a_batch))
-        sent = workers.map("Reading the nodes", partial(_spread, inputs, partitions), pieces)
+    def spread(cls, table: NodeTable, count: int, workers: Workers) -> Self:
+        partitions, source = Partitions(workers.new_folder(), count), table.source
+        sent = workers.map(
+            f"Reading {source.parts.source}", partial(_spread, table, partitions), source.pieces
+        )
         sizes = {first: counts for batches in sent for first, counts in batches.items()}
-        return cls(inputs, partitions, list(sizes), np.sum(list(sizes.values()), axis=0))
+        return cls(table, partitions, list(sizes), np.sum(list(sizes.values()), axis=0))
 
     def __len__(self) -> int:
         return int(self.sizes.sum())
@@ -79,14 +87,12 @@ class PartitionedNodes:
         """Of each stratum, that are gathered. The sample of ``ANY`` is drawn from all nodes."""
         return np.minimum(np.array(MOST_GATHERED) / np.maximum([len(self), *self.sizes[1:]], 1), 1)
 
-    def gather(self, wanted: np.ndarray, workers: Workers) -> Table:
+    def gather(self, wanted: np.ndarray, workers: Workers) -> Rows:
         """A sample of each stratum, and the nodes whose ``Graph.keys`` are ``wanted``. Files all keys."""
         task = partial(self._settle, self.shares, wanted)
-        return self.inputs.nodes.parts.joined(
-            "nodes", workers.map("Gathering nodes", task, self.partitions.count)
-        )
+        return workers.map(f"Gathering from {self.table.source.parts.source}", task, self.partitions.count)
 
-    def _rows(self, partition: int) -> tuple[pa.Table, np.ndarray, np.ndarray, np.ndarray]:
+    def rows(self, partition: int) -> tuple[pa.Table, np.ndarray, np.ndarray, np.ndarray]:
         """In the order of the node table, with their keys, numbers and strata."""
         rows = pa.Table.from_batches(self.partitions.received("node rows", self.batches, partition))
         width = rows.num_columns - len(_EXTRA)
@@ -94,30 +100,29 @@ class PartitionedNodes:
         return rows.select(range(width)), keys, numbers, strata
 
     def _settle(self, shares: np.ndarray, wanted: np.ndarray, partition: int) -> tuple[np.ndarray, pa.Table]:
-        rows, keys, numbers, strata = self._rows(partition)
+        rows, keys, numbers, strata = self.rows(partition)
         order = np.argsort(keys)
         ordered = keys[order]
         if (again := np.isin(keys, ordered[1:][np.diff(ordered) == 0])).any():
-            twins = self.inputs.nodes.parts.table("nodes", numbers[again], rows.filter(again))
-            require_distinct(ids := self.inputs.ids_in(twins), "Give each node one row.")
+            twins = self.table.source.parts.table("nodes", numbers[again], rows.filter(again))
+            require_distinct(ids := self.table.ids_in(twins), "Give each node one row.")
             raise InputError(f"The id {ids.cell(0)!r} has the same 64-bit hash as another. Rename that node.")
-        self.partitions.save("keys", partition, ordered)
-        ids = self.inputs.ids_in(self.inputs.nodes.parts.table("nodes", numbers, rows))
+        ids = self.table.ids_in(self.table.source.parts.table("nodes", numbers, rows))
         model_keys = id_keys(to_numpy(ids.text), len(keys))
-        self.partitions.save("id keys", partition, model_keys[order])
+        save_keys(self.partitions, partition, ordered, model_keys[order], numbers[order])
         chosen = lots_of(keys) < np.maximum(shares[ANY], shares[strata])
-        chosen |= np.isin(model_keys, wanted) | np.isin(keys, self.inputs.labels_apart)
+        chosen |= np.isin(model_keys, wanted) | np.isin(keys, self.table.labels_apart)
         return numbers[chosen], rows.filter(chosen)
 
     def read(self, partition: int, blocks: list[dict], kept: list[str]) -> tuple[Kind, dict[str, np.ndarray]]:
         """Its nodes with the features of a fit's ``blocks``, and the text of the ``kept`` columns."""
-        rows, keys, numbers, _ = self._rows(partition)
+        rows, keys, numbers, _ = self.rows(partition)
         order, reading = np.argsort(keys), Reading()
-        table = self.inputs.nodes.parts.table("nodes", numbers[order], rows.take(order))
+        table = self.table.source.parts.table("nodes", numbers[order], rows.take(order))
         del rows
-        ids = self.inputs.ids_in(table)
-        types = declared_columns([table], [table], self.inputs.options, []).types
-        roles, places = Roles({"nodes": ids}, features=dict(types)), {"nodes": np.arange(len(table))}
+        ids = self.table.ids_in(table)
+        types = {table.require(name, "--column-types"): kind for name, kind in self.table.types.items()}
+        roles, places = Roles({"nodes": ids}, features=types), {"nodes": np.arange(len(table))}
         kind, _ = build_kind(
             NODE, Nodes(ids, "drop", reading), Sources(table), roles, places, blocks, reading
         )

@@ -1,5 +1,6 @@
 """The workers predict their partitions' nodes, and write them as a folder of Parquet files."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -19,7 +20,7 @@ from pyro_gsnn.estimators.gsnn import GSNN
 from pyro_gsnn.evaluation.tasks import BaseTask, NumberTask, PositiveTask
 from pyro_gsnn.evaluation.tasks.base import shares_in_words
 from pyro_gsnn.evaluation.tasks.positive import NEXT
-from pyro_gsnn.graph import Graph, Split
+from pyro_gsnn.graph import Graph, Kind, Relation, Split
 from pyro_gsnn.graph.growth import stacked
 from pyro_gsnn.reporting.outcome import Outcome, WholeGraph
 from pyro_gsnn.reporting.predictions import predictions_table, write_parquet
@@ -38,6 +39,15 @@ class _Found(NamedTuple):
     highest: np.ndarray = np.empty(0)
 
 
+def _resized(graph: Graph, size: int, others: Sequence[Kind]) -> list[Relation]:
+    """The graph's relations, which have no entries, for ``size`` nodes to label and these other kinds."""
+    sizes = {graph.kind: size} | {each.name: each.size for each in others}
+    return [
+        replace(each, edges=sp.csr_array((sizes[each.source], sizes[each.target])))
+        for each in graph.relations
+    ]
+
+
 def _landmarks(outcome: Outcome) -> Graph:
     """Labelled nodes, beside which novelty is measured and sets are sized in every partition."""
     roles, graph = outcome.roles, outcome.graph
@@ -45,7 +55,15 @@ def _landmarks(outcome: Outcome) -> Graph:
     calibration = graph.known_split.calibration
     rows = np.unique(np.concatenate([[0], visible, roles.calibration, calibration]))  # a graph needs a node
     split = Split(rows[:0], calibration=np.isin(rows, calibration))
-    return graph.subgraph(rows).replace(split=split, remote_edges=None)
+    # The workers take the means of other kinds' features, so a model needs no more of them than their width.
+    others = tuple(
+        Kind(each.name, min(each.size, 1), None if each.features is None else each.features[:1], each.blocks)
+        for each in graph.other_kinds
+    )
+    relations = _resized(graph, len(rows), others)
+    return graph.subgraph(rows).replace(
+        split=split, remote_edges=None, relations=relations, other_kinds=others
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +79,7 @@ class _Predicting:
     gathered: np.ndarray
 
     def __call__(self, partition: int) -> _Found:
-        partitions = self.remote.passes.partitions
+        partitions = self.remote.passes.own.partitions
         keys = partitions.load("keys", partition)
         table = pa.Table.from_batches(partitions.received("gathered predictions", [0], partition))
         by_class = np.zeros(len(self.task.classes))
@@ -78,13 +96,15 @@ class _Predicting:
 
     def _predict(self, partition: int, rows: np.ndarray) -> tuple[pa.Table, np.ndarray]:
         classifier, marks, passes = GSNN.load(self.model, device="cpu"), self.landmarks, self.remote.passes
-        own, kept = passes.nodes.read(partition, passes.blocks, self.kept)
+        assert passes.own.nodes is not None
+        own, kept = passes.own.nodes.read(partition, passes.own.blocks, self.kept)
         features = None
         if marks.features is not None and own.features is not None:
             features = stacked(marks.features, own.features[rows])
         size, unknown = marks.num_nodes + len(rows), np.nan if marks.labels.dtype.kind == "f" else -1
         graph = Graph(
-            relations=[replace(each, edges=sp.csr_array((size, size))) for each in marks.relations],
+            relations=_resized(marks, size, marks.other_kinds),
+            other_kinds=marks.other_kinds,
             num_nodes=size,
             features=features,
             labels=np.concatenate([marks.labels, np.full((len(rows), *marks.labels.shape[1:]), unknown)]),
@@ -158,7 +178,7 @@ def _summed_up(outcome: Outcome, whole: PartitionedGraph, found: list[_Found]) -
     metrics = {name: value for name, value in metrics.items() if not name.endswith("_degree")}
     # A cluster serves no baseline, but the same trees as the only member.
     warnings = [text.replace("--model trees", "--members trees") for text in outcome.warnings]
-    summary = WholeGraph(size, whole.edges.pairs, shares, overview)
+    summary = WholeGraph(size, whole.pairs, shares, overview)
     return replace(outcome, metrics=metrics, warnings=warnings, whole=summary)
 
 

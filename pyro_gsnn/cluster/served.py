@@ -34,11 +34,13 @@ def _obstacles(description: dict[str, Any], tensors: dict[str, Tensor]) -> Itera
         name = description["options"].get("backbone", description["model"])
         yield f"it is a {name} model, which reads the whole graph in one process", _ON_THE_CLUSTER
     inputs, encoding = InputTransform.from_state(tensors, merges=False), description["encoding"]
-    if "version" not in (encoding or {}) or inputs.history:
-        yield "it was not fitted on a table of nodes and one of edges, without times", _ON_THE_CLUSTER
+    if "version" not in (encoding or {}) or "database" in encoding:
+        yield "it was not fitted on --nodes and --edges", "give it the fit's kind of source"
     schema = as_schema(encoding)
-    if schema["other_kinds"] or len(schema["relations"]) > 1 or schema["options"]["knn"]:
-        yield "it reads linked tables or nearest neighbours, and the workers one relation", _ON_THE_CLUSTER
+    if schema["options"]["knn"]:
+        yield "it reads nearest neighbours, which lie in all partitions", _ON_THE_CLUSTER
+    if schema["other_kinds"] and schema["version"] < 3:
+        yield "it is of a release that took a foreign key such as NULL for a node", "fit again"
     if inputs.edge_columns.aggregates:
         yield "it reads columns of the edges", "fit again with those in --ignore-columns"
     if inputs.structural and inputs.structural.has_positions:
@@ -48,8 +50,6 @@ def _obstacles(description: dict[str, Any], tensors: dict[str, Tensor]) -> Itera
     if names := dict.fromkeys(each.saved_name() for each in pool.members if _reads_edges(each, encoder)):
         cause = f"its member(s) {', '.join(names)} need the edges in one process"
         yield cause, f"fit again with --members {' '.join(TABLE_MEMBERS)}"
-    if any(step.way != "both" for each in encoder.routes for step in each.path):
-        yield "it reads the direction of the edges", "fit again with --directed no"
 
 
 def load_for_cluster(path: PathLike, device: str) -> tuple[GSNN, np.ndarray]:

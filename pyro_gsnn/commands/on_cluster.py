@@ -13,7 +13,7 @@ from pyro_gsnn.commands.progress import progress
 from pyro_gsnn.commands.ranks import rank
 from pyro_gsnn.commands.saved_model import load_named_model
 from pyro_gsnn.core.files import PathLike
-from pyro_gsnn.core.options.cluster import CLUSTER_MEMBERS, ClusterOptions, refuse_unserved
+from pyro_gsnn.core.options.cluster import CLUSTER_MEMBERS, ClusterOptions, asks_for_times, refuse_unserved
 from pyro_gsnn.core.options.database import DatabaseOptions
 from pyro_gsnn.core.options.run import RunOptions
 from pyro_gsnn.core.options.tables import TableOptions
@@ -44,7 +44,7 @@ def _connected(arguments: argparse.Namespace, out: PathLike, flags: Mapping[str,
         raise InputError(
             "--scheduler has one client, so it can't serve torchrun. Start the command by itself."
         )
-    ResultFolder(out).check([] if "database" in arguments else [PARTS])
+    ResultFolder(out).check([] if asks_for_times(flags) else [PARTS])
     with connect(arguments.scheduler) as client:
         Health(client).await_readiness()
         yield client
@@ -54,7 +54,7 @@ def _connected(arguments: argparse.Namespace, out: PathLike, flags: Mapping[str,
 def _examples(
     client: Any, arguments: argparse.Namespace, out: PathLike, encoding: Mapping[str, Any] | None
 ) -> Iterator["LoadedGraph"]:
-    """Those of ``--database``, for the usual jobs. Within the block the workers make their features."""
+    """Of tables with times, for the usual jobs. Within the block the workers make their features."""
     from pyro_gsnn.cluster.database.load import load_on_cluster
     from pyro_gsnn.job.on_cluster import open_workers
 
@@ -83,9 +83,8 @@ def _fit_with_times(
         say("\n".join(with_split(source, options, classifier.options.seed, options.coverage).reading.lines()))
         if arguments.dry_run:
             return None
-        return fit_and_report(
-            classifier, source, tracker=tracker, progress=progress, **vars(options)
-        ), tracker
+        outcome = fit_and_report(classifier, source, tracker=tracker, progress=progress, **vars(options))
+        return outcome, tracker
 
 
 def _predict_with_times(client: Any, arguments: argparse.Namespace) -> "Outcome | None":
@@ -110,7 +109,7 @@ def fit(
 ) -> "tuple[Outcome, Tracker] | None":
     """None after a dry run."""
     with _connected(arguments, options.out, vars(arguments)) as client:
-        if "database" in arguments:
+        if asks_for_times(vars(arguments)):
             return _fit_with_times(client, arguments, settings, options, tracking, source_params)
         from pyro_gsnn.cluster.graph import PartitionedGraph
         from pyro_gsnn.cluster.inputs import Inputs
@@ -137,7 +136,10 @@ def predict(arguments: argparse.Namespace) -> "Outcome | None":
     """None after a dry run."""
     flags = {name: value for name, value in vars(arguments).items() if name != "model"}  # here, a folder
     with _connected(arguments, arguments.out, flags) as client:
-        if "database" in arguments:
+        from pyro_gsnn.data.database.remembered import has_times
+        from pyro_gsnn.estimators.saving import read_model
+
+        if asks_for_times(flags) or has_times(read_model(arguments.model)[0]["encoding"]):
             return _predict_with_times(client, arguments)
         from pyro_gsnn.cluster.graph import PartitionedGraph
         from pyro_gsnn.cluster.inputs import Inputs

@@ -11,6 +11,7 @@ from pyro_gsnn.features.aggregator import Aggregator
 from pyro_gsnn.features.columns import Supervision
 from pyro_gsnn.features.evidence import evidence, unit_energy
 from pyro_gsnn.features.meta_path import FAR_HOPS, MetaPath, Of
+from pyro_gsnn.features.signals import Encoded
 from pyro_gsnn.features.steps import Path, Step
 
 _MOST_PATHS = 32  # each adds up to two hundred columns to the table
@@ -36,28 +37,29 @@ class _Judge:
     """``views`` gives a path's views, and ``own`` is the nodes' own components."""
 
     views: Callable[[MetaPath, Aggregator], dict[Of, Tensor]]
-    own: Tensor
+    own: Encoded
     labels: Supervision
 
-    def _of_others(self, meta_path: MetaPath, aggregator: Aggregator, own: Tensor) -> Tensor:
+    def _of_others(self, meta_path: MetaPath, aggregator: Aggregator, columns: slice = slice(None)) -> Tensor:
         """A walk there and back finds a node's own columns, which say nothing for the relation."""
-        mean = aggregator.mean(meta_path.path, own)
+        mean, own = meta_path.mean(aggregator, self.own, columns), self.own.values[:, columns]
         return mean - aggregator.return_chance(meta_path.path[0]) * own if _returns(meta_path.path) else mean
 
     def tables(self, meta_path: MetaPath, aggregator: Aggregator) -> dict[Of, Tensor]:
         views = self.views(meta_path, aggregator)
         if _returns(meta_path.path):
             views.pop("columns", None)
-            views["components"] = self._of_others(meta_path, aggregator, self.own)
+            views["components"] = self._of_others(meta_path, aggregator)
         return {of: values[self.labels.index] for of, values in views.items()}
 
     def needs(self, meta_path: MetaPath, aggregator: Aggregator) -> float:
         """The nats that make a path clear: more if it joins nodes that are as unlike as random pairs."""
         if aggregator.end(meta_path.path):
             return _CLEAR
-        own = self.own[:, :_LEADING_COMPONENTS].contiguous()
+        leading = slice(_LEADING_COMPONENTS)
+        own = self.own.values[:, leading].contiguous()
         correlation = (
-            torch.cosine_similarity(own, self._of_others(meta_path, aggregator, own), dim=0).abs().max()
+            torch.cosine_similarity(own, self._of_others(meta_path, aggregator, leading), dim=0).abs().max()
         )
         return _CLEAR if correlation > _CHANCE_CORRELATION * len(own) ** -0.5 else _BEYOND_DOUBT
 
@@ -115,7 +117,7 @@ def _ways(step: Step, aggregator: Aggregator) -> list[MetaPath]:
 def choose_paths(
     aggregator: Aggregator,
     views: Callable[[MetaPath, Aggregator], dict[Of, Tensor]],
-    own: Tensor,
+    own: Encoded,
     labels: Supervision,
     directed: str,
 ) -> Choice:
@@ -127,7 +129,7 @@ def choose_paths(
     chosen = [MetaPath.fit(aggregator, path, len(path) == 1 or aggregator.end(path) > 0) for path in paths]
     if aggregator.graph.is_linked:
         found = {meta_path: judge.best_view(meta_path, aggregator) for meta_path in chosen}
-        near_best = _SHARE_OF_BEST * max(judge.nats(own[labels.index]), *found.values(), 0)
+        near_best = _SHARE_OF_BEST * max(judge.nats(own.values[labels.index]), *found.values(), 0)
         chosen = [
             meta_path
             for meta_path in found
@@ -149,7 +151,7 @@ def choose_paths(
             or (directed == "auto" and aggregator.follows_row_order(step))
         ):
             continue
-        trial = Aggregator(aggregator.graph, aggregator.device)  # so that its operators are freed
+        trial = Aggregator.of(aggregator.graph, aggregator.device)  # so that its operators are freed
         ways = _ways(step, trial)
         clear = [(gain, over) for gain, over in judge.gains(ways, meta_path, trial) if gain > _CLEAR]
         if any(gain > _WORTH_SAYING * over for gain, over in clear):

@@ -83,7 +83,7 @@ class DatabaseTable:
     @property
     def period(self) -> np.ndarray:
         """The first time and the last; empty if no row has one."""
-        if self.remote:
+        if self.remote and self.time is not None:
             return self.remote.period
         return period_of(np.empty(0, TIME) if self.time is None else self.time)
 

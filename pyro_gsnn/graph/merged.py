@@ -13,7 +13,7 @@ from pyro_gsnn.graph.matrices import compact_csr
 
 def merged_adjacency(graph: Graph) -> sp.csr_array:
     """The symmetric edges of all relations. The graph's own nodes come first, then each other kind's."""
-    if not graph.other_kinds:
+    if not graph.other_kinds or graph.remote_edges:
         return graph.adjacency
     starts = np.cumsum([0, *(kind.size for kind in graph.kinds)])
     first = {kind.name: start for kind, start in zip(graph.kinds, starts, strict=False)}
@@ -27,7 +27,7 @@ def merged_adjacency(graph: Graph) -> sp.csr_array:
 
 def merged(graph: Graph) -> Graph:
     """One relation and one kind; the graph's own nodes come first. Each kind keeps its own columns."""
-    if not graph.is_linked:
+    if not graph.is_linked or graph.remote_edges:  # without edges, the rows of other kinds tell nothing
         return graph
     if not graph.other_kinds:
         return graph.replace(adjacency=reduce(sp.csr_array.maximum, (each.edges for each in graph.relations)))

@@ -51,7 +51,7 @@ class _ClusterJob(Job):
     def _record(
         self, classifier: Classifier[Any], loaded: LoadedGraph, runs: int = 1, parent: Run | None = None
     ) -> AbstractContextManager[Run]:
-        sizes = {"num_nodes": len(self.whole.nodes), "num_edges": self.whole.edges.pairs, "runs": runs}
+        sizes = {"num_nodes": len(self.whole.nodes), "num_edges": self.whole.pairs, "runs": runs}
         return record_fit(self.tracker, classifier, loaded.graph, job_params(self.options) | sizes)
 
     def _write(self, outcome: Outcome, place: Path) -> Outcome:

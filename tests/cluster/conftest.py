@@ -1,14 +1,13 @@
-from contextlib import nullcontext
+import pickle
 
 import pytest
 
 from pyro_gsnn.__main__ import main
 from pyro_gsnn.cluster import inputs, nodes
-from pyro_gsnn.cluster.connection import connect
 from pyro_gsnn.cluster.graph import PartitionedGraph
 from pyro_gsnn.cluster.inputs import Inputs
+from pyro_gsnn.cluster.workers import Workers
 from pyro_gsnn.core.options.tables import TableOptions
-from pyro_gsnn.job.on_cluster import open_workers
 
 
 def cluster_of(n_workers, memory_limit=0):
@@ -35,22 +34,39 @@ def few_gathered(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def run(address):
+def in_turn(request, monkeypatch):
+    """Tasks are pickled as ever, but run one after another. A round through Dask costs more than most do."""
+
+    def map_in_turn(workers, title, task, count):
+        pickled = pickle.dumps(task)
+        return [pickle.loads(pickle.dumps(pickle.loads(pickled)(number))) for number in range(count)]
+
+    if "through_dask" not in request.fixturenames:
+        monkeypatch.setattr(Workers, "map", map_in_turn)
+
+
+@pytest.fixture
+def through_dask():
+    """For the tests whose tasks do go through the scheduler."""
+
+
+@pytest.fixture
+def run(address, in_turn):
     """A command on the cluster, for the folders nodes/ and edges/."""
 
     def run(command, flags=""):
-        quick = "--epochs 10 --no-tracking" * (command == "fit" and "--tracking-uri" not in flags)
+        quick = "--epochs 10 --directed no" * (command == "fit")
+        quick += " --no-tracking" * (command == "fit" and "--tracking-uri" not in flags)
         return main(f"{command} --scheduler {address} --nodes nodes --edges edges {quick} {flags}".split())
 
     return run
 
 
 @pytest.fixture
-def workers(address, monkeypatch):
+def workers(in_turn, tmp_path, monkeypatch):
     monkeypatch.setattr(inputs, "_BYTES_A_BATCH", 10_000)
-    quiet = lambda *_: nullcontext(lambda *_: None)  # noqa: E731
-    with connect(address) as client, open_workers(client, "out", quiet) as workers:
-        yield workers
+    (scratch := tmp_path / "scratch").mkdir()
+    return Workers(None, scratch, None)
 
 
 @pytest.fixture

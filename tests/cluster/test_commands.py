@@ -20,7 +20,7 @@ from tests.stores import new_store
 ALONE = "--nodes nodes --edges edges"
 
 
-def test_a_fit_and_its_model_label_every_node(run, address, capsys):
+def test_a_fit_and_its_model_label_every_node(run, through_dask, capsys):
     nodes, edges = planted()
     write(nodes.assign(note=[f"n{at}" for at in nodes.index]), edges)
     flags = "--keep-columns note --coverage 0.8"
@@ -143,7 +143,7 @@ def test_no_advice_names_what_a_cluster_refuses(run, capsys):
     assert run("fit", "--dry-run") == 2
     said = "".join(capsys.readouterr())
     assert all(text in said for text in ("not used: 'type'", "'gone'", "edges has no edges"))
-    assert not any(flag in said for flag in ("--edge-type-column", "--unknown-nodes add", "--knn"))
+    assert not any(flag in said for flag in ("--unknown-nodes add", "--knn"))
 
 
 def test_better_trees_are_advised_as_a_member(run, capsys):
@@ -167,11 +167,9 @@ def test_better_trees_are_advised_as_a_member(run, capsys):
         "--resume",
         "--lr 0.1",
         "--knn 5",
-        "--directed yes",
         "--unknown-nodes add",
-        "--link-columns phone",
         "--features more.npy",
-        "--edges more",
+        "--log-graph",
     ],
 )
 def test_what_a_cluster_cannot_serve_is_refused_before_connecting(flags, capsys):

@@ -38,9 +38,9 @@ def test_both_executors_give_the_same_table(read, size, count, weighted, task, p
     whole = read(count, task=task)
     gathered = whole.gathered.graph.for_fitting()
     graph = read_tables("edges", "nodes", encoding=gathered.encoding).for_fitting()
-    assert whole.edges.pairs == graph.num_edges
-    assert whole.edges.isolated == (np.diff(graph.adjacency.indptr) == 0).sum() > 0
-    assert f"2 of {len(edges):,} edges in edges name a node" in whole.edges.reading.warnings[0]
+    assert whole.pairs == graph.num_edges
+    assert whole.isolated == (np.diff(graph.adjacency.indptr) == 0).sum() > 0
+    assert f"2 of {len(edges):,} edges in edges name a node" in whole.reading.warnings[0]
 
     transform = InputTransform.fit(gathered, merges=False)
     assert transform.edge_unit == pytest.approx(graph.adjacency.data.mean())

@@ -35,7 +35,7 @@ def test_labels_beyond_the_limit_are_sampled_with_a_warning(read):
 def test_numbers_as_ids_match_their_text(read):
     nodes, edges = planted(30)
     write(nodes.assign(id=nodes.id.astype(int)), edges.astype(int).astype(str))
-    assert read().edges.pairs == read_tables("edges", "nodes").num_edges > 50
+    assert read().pairs == read_tables("edges", "nodes").num_edges > 50
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from pyro_gsnn.__main__ import main
-from pyro_gsnn.cluster.database import sampling
+from pyro_gsnn.cluster.database import opening
 from pyro_gsnn.cluster.database.load import load_on_cluster
 from pyro_gsnn.cluster.database.sorting import SourceRows, partitions_of
 from pyro_gsnn.core.options.database import DatabaseOptions
@@ -17,7 +17,9 @@ from pyro_gsnn.data.database.opening import in_order
 from pyro_gsnn.data.database.schema import TableSchema
 from pyro_gsnn.errors import InputError
 from pyro_gsnn.features.history import History
+from pyro_gsnn.features.history.aggregate import aggregate
 from pyro_gsnn.features.history.candidates import TimeScale, candidates
+from pyro_gsnn.features.history.labels import EarlierLabels
 from pyro_gsnn.features.history.paths import paths_from
 from pyro_gsnn.features.history.values import values_of
 from tests.cluster.shop import SCHEMA, START, tables, write_shop
@@ -27,7 +29,7 @@ SIMPLE = ("customers", "regions", "orders")
 
 @pytest.fixture(autouse=True)
 def few_held(monkeypatch):
-    monkeypatch.setattr(sampling, "MOST_HELD", 100)
+    monkeypatch.setattr(opening, "MOST_HELD", 100)
 
 
 def options(**others):
@@ -39,37 +41,68 @@ def simple():
     return {name: frame for name, frame in tables().items() if name in SIMPLE}
 
 
-def test_both_executors_give_the_same_examples_and_features(workers, monkeypatch):
-    monkeypatch.setattr("pyro_gsnn.features.history.values._ROWS_READ", 70)
-    write_shop(tables())
-    asked = options(forecast="mean(lines.count)", active="gifts=60d")
-    alone, found = load_database(asked), load_on_cluster(asked, None, workers, 3)
-    assert found.reading.facts.pop()[1].endswith("orders in 3 partition(s), returns in 1 partition(s)")
+def assert_read_alike(found, alone):
+    assert found.reading.facts.pop()[0] == "On the workers"
     assert sorted(found.reading.lines()) == sorted(alone.reading.lines())
-    assert sum("name no row" in text or "have no 'placed'" in text for text in found.reading.warnings) == 3
     assert found.graph.encoding == alone.graph.encoding
     np.testing.assert_array_equal(found.graph.ids, alone.graph.ids)
     np.testing.assert_array_equal(found.graph.labels, alone.graph.labels)
 
-    # Every candidate of every path, and not only those that a plan keeps.
-    history, examples = History.fit(alone.graph), alone.graph.timeline.examples
-    database = history.labels.added_to(alone.graph.timeline, history.classes).database
-    until, scale = np.datetime64("2024-06-01"), TimeScale.of(database, examples.time, examples.horizon)
+
+def assert_same_features(found, alone):
+    """Candidates along one path of each shape, whether or not a plan would keep them. Returns those."""
+    timelines = [EarlierLabels.of(each, []).added_to(each.timeline, []) for each in (found, alone)]
+    database, examples, until = timelines[1].database, timelines[1].examples, np.datetime64("2024-06-01")
     values = {name: values_of(table, until) for name, table in database.tables.items()}
-    for name, table in found.graph.timeline.database.tables.items():
+    for name, table in timelines[0].database.tables.items():
         assert values_of(table, until) == values[name]
         assert table.known_at(until).sum() == database.tables[name].known_at(until).sum()
-    paths = paths_from(database, "customers")
-    # Each pair of lookups and first join is a round of tasks, so one of each kind will do.
-    paths = [
-        path for path in paths if not any(s.link == "taker" and s.way == "latest" for s in path.lookups[:1])
-    ]
-    specs = [spec for path in paths for _, spec in candidates(database, path, values[path.end], scale)][::3]
+    shapes = {
+        (tuple(step.way for step in path.steps), path.end): path
+        for path in paths_from(database, examples.kind)
+    }
+    scale = TimeScale.of(database, examples.time, examples.horizon)
+    specs = [
+        spec for path in shapes.values() for _, spec in candidates(database, path, values[path.end], scale)
+    ][::5]
+    on_cluster, expected = (dict(aggregate(timeline, specs)) for timeline in timelines)
+    assert np.isfinite([*expected.values()]).mean() > 0.5
+    np.testing.assert_array_equal([on_cluster[at] for at in expected], [*expected.values()])
+    return specs
+
+
+def test_both_executors_give_the_same_examples_and_features(workers, monkeypatch):
+    monkeypatch.setattr("pyro_gsnn.features.history.values._ROWS_READ", 70)
+    write_shop(tables())
+    asked = options(forecast="mean(lines.count)", active="gifts=60d")
+    found, alone = load_on_cluster(asked, None, workers, 3), load_database(asked)
+    assert found.reading.facts[-1][1].endswith("orders in 3 partition(s), returns in 1 partition(s)")
+    assert sum("name no row" in text or "have no 'placed'" in text for text in found.reading.warnings) == 3
+    assert_read_alike(found, alone)
+    specs = assert_same_features(found.graph, alone.graph)
     assert {len(spec.path.lookups) for spec in specs} == {0, 1, 2, 4}
     assert {spec.value.reading for spec in specs if spec.value} >= {"category", "word", "id", "missing"}
-    expected = history.values(alone.graph, specs)
-    assert np.isfinite(expected).mean() > 0.5
-    np.testing.assert_array_equal(history.values(found.graph, specs), expected)
+
+
+def test_edges_with_times_give_the_same_examples_and_features(workers):
+    """The customers have a table, and the channels, which only the edges name, have none."""
+    frames = tables()
+    orders = frames["orders"].drop(columns="order").replace({"customer": {"gone": "NULL"}})
+    orders.loc[[301, 302], "channel"] = "rare", "NULL"  # where no sample sees them
+    write_shop(
+        {
+            "customers": frames["customers"],
+            "orders": orders.assign(placed=orders.placed.dt.strftime("%d/%m/%Y")),
+        }
+    )
+    files = {"nodes": "customer=shop/customers.parquet", "edges": "customer:channel=shop/orders"}
+    asked = DatabaseOptions(**files, time_column=("placed",), forecast="sum(orders.total)", horizon="28d")
+    found, alone = load_on_cluster(asked, None, workers, 2), load_database(asked)
+    assert "rare" in found.graph.timeline.database.tables["channel"].ids
+    assert_read_alike(found, alone)
+    assert_same_features(found.graph, alone.graph)
+    later = load_on_cluster(DatabaseOptions(**files), alone.graph.encoding, workers, 3)
+    np.testing.assert_array_equal(later.graph.labels, alone.graph.labels)
 
 
 def test_later_rows_change_no_plan_and_no_feature(workers):
@@ -92,7 +125,7 @@ def test_later_rows_change_no_plan_and_no_feature(workers):
     np.testing.assert_array_equal(first[2], second[2])
 
 
-def test_a_fit_and_a_prediction_write_what_one_process_does(address, capsys):
+def test_a_fit_and_a_prediction_write_what_one_process_does(address, in_turn, capsys):
     frames = simple()
     write_shop(frames, SCHEMA | {"orders": {"key": "order", "links": {"customer": "customers"}}})
     labels = pd.DataFrame({"id": frames["customers"].customer.repeat(5), "label": np.arange(200) % 7 < 3})
@@ -121,7 +154,7 @@ def test_partitions_are_ranges_of_the_order_of_one_process(tmp_path):
         }
     )
     frame = in_order(frame, TableSchema())
-    bounds = SourceRows.plan("t", frame[::3], TableSchema(), (), 12, tmp_path).bounds
+    bounds = SourceRows.plan("t", frame[::3], TableSchema(), None, 12, tmp_path).bounds
     owners = partitions_of(frame, bounds)
     assert (np.diff(owners) >= 0).all() and len(set(owners)) == 12
     assert not np.diff(owners)[frame.duplicated()[1:]].any()

@@ -1,9 +1,10 @@
 """Reads a database with times as ``load_database`` does, with the workers going through the large tables."""
 
 import hashlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import networkx as nx
@@ -12,17 +13,24 @@ import pandas as pd
 
 from pyro_gsnn.cluster.database.executor import PartitionedDatabase
 from pyro_gsnn.cluster.database.linking import HeldParent, SortedParent, SortedTable, linked
-from pyro_gsnn.cluster.database.sampling import MOST_HELD, SamplingReader
+from pyro_gsnn.cluster.database.opening import MOST_HELD, Framing, sample_database, sample_files
 from pyro_gsnn.cluster.database.sorting import SourceRows
 from pyro_gsnn.cluster.database.stored import StoredTable
 from pyro_gsnn.cluster.inputs import Source, partitions_for
 from pyro_gsnn.cluster.workers import Workers
 from pyro_gsnn.core.options.database import DatabaseOptions
 from pyro_gsnn.data.database.checks import title
+from pyro_gsnn.data.database.column_values import from_arrow_table
 from pyro_gsnn.data.database.columns import GUESSED_FROM, ColumnTypes, Typing, read_column, with_columns
 from pyro_gsnn.data.database.key_values import key_text
-from pyro_gsnn.data.database.linking import check_times, link_name, link_tables, links_that_date
-from pyro_gsnn.data.database.load import completed, database_source
+from pyro_gsnn.data.database.linking import (
+    check_times,
+    first_mention,
+    link_name,
+    link_tables,
+    links_that_date,
+)
+from pyro_gsnn.data.database.load import completed
 from pyro_gsnn.data.database.schema import Columns, OpenedDatabase, Schema
 from pyro_gsnn.data.database.tables import ColumnFlags, DatabaseSource, as_table
 from pyro_gsnn.data.database.timed import InMemory, load_timed
@@ -37,7 +45,7 @@ _BYTES_A_ROW, _COPIES_OF_A_ROW = 200, 6  # what a task needs at its peak, as mea
 def _of_the_workers(schema: Schema, large: Collection[str], kind: str) -> list[str]:
     """The large tables and all that refer to them, so that the client's own make a whole database."""
     refers = nx.DiGraph({name: list(roles.links.values()) for name, roles in schema.items()})
-    found = {each for name in large if name in schema for each in (name, *nx.ancestors(refers, name))}
+    found = {each for name in large for each in (name, *nx.ancestors(refers, name))}
     for name in sorted(found, key=lambda name: name != kind):
         roles = schema[name]
         for columns, parent in roles.links.items():
@@ -91,23 +99,23 @@ class _OnWorkers(InMemory):
     workers: Workers
     opened: OpenedDatabase
     names: list[str]
-    large: Mapping[str, Source]
-    column_types: tuple[str, ...]
+    large: Mapping[str, tuple[Source, Framing]]
     count: int | None
     tables: dict[str, SortedTable] = field(default_factory=dict)
 
-    def _source(self, name: str) -> tuple[Source, int]:
+    def _source(self, name: str) -> tuple[Source, Framing, int]:
         """With its number of partitions."""
-        if source := self.large.get(name):
+        if name in self.large:
+            source, framing = self.large[name]
             needed = len(source.parts) * (_BYTES_A_ROW + _COPIES_OF_A_ROW * source.row_bytes)
-            return source, self.count or partitions_for(needed, self.workers.memory_limits)
+            return source, framing, self.count or partitions_for(needed, self.workers.memory_limits)
         self.opened.frames[name].to_parquet(path := self.workers.new_folder() / "rows.parquet", index=False)
-        return Source(ParquetParts.open(path), name, 0), 1
+        return Source(ParquetParts.open(path), name, 0), partial(from_arrow_table, source=name), 1
 
     def _sorted(self, name: str, reading: Reading) -> SortedTable:
-        roles, (source, count) = self.opened.schema[name], self._source(name)
-        sample, folder = self.opened.frames[name], self.workers.new_folder()
-        rows = SourceRows.plan(name, sample, roles, self.column_types, count, folder)
+        roles, sample = self.opened.schema[name], self.opened.frames[name]
+        source, framing, count = self._source(name)
+        rows = SourceRows.plan(name, sample, roles, framing, count, self.workers.new_folder())
         sizes, untimed, periods, digests = zip(*rows.sort(source, self.workers), strict=True)
         check_times(name, roles.time or "", sum(untimed), sum(sizes), reading)
         stored = StoredTable(
@@ -129,19 +137,25 @@ class _OnWorkers(InMemory):
         referred = schema[name].referred.get(columns, schema[parent].key)
         return HeldParent(self.opened.frames[parent][list(referred)])
 
+    def _as_stated(self, tables: Mapping[str, DatabaseTable]) -> Database:
+        """Without the times that tables take from others, since those are not lent on."""
+        schema = self.opened.schema
+        return Database(
+            {n: each if schema[n].time else replace(each, time=None) for n, each in tables.items()}
+        )
+
+    def _parts_of(self, table: DatabaseTable) -> Iterator[DatabaseTable]:
+        if table.name not in self.tables:
+            yield table
+            return
+        stored = replace(self.tables[table.name].stored, has_time=table.time is not None)
+        yield from (_sample_of(stored, np.arange(start, stop)) for start, stop in pairwise(stored.starts))
+
     def link_tables(self, source: DatabaseSource, reading: Reading) -> Database:
         self.tables.update({name: self._sorted(name, reading) for name in self.names})
-        tables, remote = (
-            dict(link_tables(source, reading).tables),
-            PartitionedDatabase(self.workers, self.tables),
-        )
-        # Only a time of a table's own is lent on.
-        stated = Database(
-            {
-                n: each if self.opened.schema[n].time else replace(each, time=None)
-                for n, each in tables.items()
-            }
-        )
+        remote = PartitionedDatabase(self.workers, self.tables)
+        tables = dict(link_tables(source, reading).tables)
+        stated = self._as_stated(tables)
         for name in self.names:
             lenders = links_that_date(stated.tables[name], stated, source.kind)
             dating = {
@@ -154,6 +168,9 @@ class _OnWorkers(InMemory):
         for name, table in self.tables.items():
             sample = _sample_of(table.stored, spaced(table.stored.size, MOST_HELD))
             tables[name] = replace(sample, remote=table.stored)
+        stated = self._as_stated(tables)
+        for name in source.implied:
+            tables[name] = replace(tables[name], time=first_mention(name, stated, self._parts_of))
         return Database(tables, remote)
 
     def with_columns(
@@ -202,22 +219,21 @@ def load_on_cluster(
             "--scheduler can't serve --database without times. Give --horizon, or the tables as --nodes "
             "KIND=FOLDER and --edges KIND:KIND=FOLDER."
         )
-    reader = SamplingReader(workers, options.label_kind)
-    source = database_source(options, encoding, reader)
-    opened, reading = source.opened, Reading()
-    if not (names := _of_the_workers(opened.schema, reader.large, source.kind)):
+    reading = Reading()
+    if options.database is None:
+        source, large, files = sample_files(options, encoding, workers, reading)
+    else:
+        source, large, files = sample_database(options, encoding, workers)
+    opened = source.opened
+    if not (names := _of_the_workers(opened.schema, large, source.kind)):
         reading.notes.append(
             f"No table has more rows than both {source.kind!r} and {MOST_HELD:,}, so the workers hold none."
         )
-        return load_timed(source, options, encoding, None, reading)
-    column_types = (*options.column_types, *opened.date_orders)
-    rows = _OnWorkers(workers, opened, names, reader.large, column_types, count)
+        return load_timed(source, options, encoding, files, reading)
+    rows = _OnWorkers(workers, opened, names, large, count)
     frames = {name: frame.iloc[:0] if name in names else frame for name, frame in opened.frames.items()}
-    loaded = load_timed(
-        replace(source, opened=replace(opened, frames=frames)), options, encoding, None, reading, rows
-    )
-    held = ", ".join(
-        f"{name} in {each.rows.partitions.count:,} partition(s)" for name, each in rows.tables.items()
-    )
-    loaded.reading.facts.append(("On the workers", held))
+    source = replace(source, opened=replace(opened, frames=frames))
+    loaded = load_timed(source, options, encoding, files, reading, rows)
+    held = (f"{name} in {each.rows.partitions.count:,} partition(s)" for name, each in rows.tables.items())
+    loaded.reading.facts.append(("On the workers", ", ".join(held)))
     return loaded

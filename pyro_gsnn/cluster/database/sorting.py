@@ -2,7 +2,6 @@
 
 import hashlib
 import shutil
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,15 +11,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from pyro_gsnn.cluster.database.opening import Framing
 from pyro_gsnn.cluster.inputs import Source
 from pyro_gsnn.cluster.partitions import Partitions
 from pyro_gsnn.cluster.workers import Workers
 from pyro_gsnn.data.database.checks import check_keys
-from pyro_gsnn.data.database.column_values import flattened, from_arrow_table
+from pyro_gsnn.data.database.column_values import flattened
 from pyro_gsnn.data.database.key_values import as_text
 from pyro_gsnn.data.database.opening import in_order, sort_columns, sortable
 from pyro_gsnn.data.database.schema import TableSchema
-from pyro_gsnn.data.database.table_times import with_dates
 from pyro_gsnn.graph.database import TIME, period_of
 
 
@@ -74,13 +73,13 @@ class SourceRows:
     """A table's rows as its files have them, and where they go.
 
     Attributes:
-        column_types: items that say how its dates are read.
+        frame: reads some of those rows.
         bounds: the first row of each partition but the first, in the columns that it is sorted by.
     """
 
     name: str
     roles: TableSchema
-    column_types: Sequence[str]
+    frame: Framing
     bounds: pd.DataFrame
     partitions: Partitions
 
@@ -90,7 +89,7 @@ class SourceRows:
         name: str,
         sample: pd.DataFrame,
         roles: TableSchema,
-        column_types: Sequence[str],
+        frame: Framing,
         count: int,
         folder: Path,
     ) -> Self:
@@ -99,12 +98,7 @@ class SourceRows:
         distinct = distinct.drop_duplicates()
         firsts = np.unique(np.arange(count) * len(distinct) // count)[1:]
         bounds = distinct.iloc[firsts].apply(lambda values: _like(values, values))
-        return cls(name, roles, column_types, bounds, Partitions(folder, len(firsts) + 1))
-
-    def frame(self, rows: pa.Table) -> pd.DataFrame:
-        """Some rows, in some or all columns, as an ``OpenedDatabase`` has them."""
-        frame = from_arrow_table(rows, f"The table {self.name!r}")
-        return with_dates(self.name, frame, self.roles.time, self.column_types)[0]
+        return cls(name, roles, frame, bounds, Partitions(folder, len(firsts) + 1))
 
     def sort(self, source: Source, workers: Workers) -> list[Sorted]:
         """Files each partition's "rows", and their "time" if they have one."""

@@ -17,7 +17,6 @@ TABLE_MEMBERS = ("trees", "perceptron", "ridge", "paths")
 """Those that read nothing but a node's row of the table, wherever they were fitted."""
 
 _WHOLE_GRAPH = "it trains on the whole graph in one process"
-_ONE_RELATION = "the workers know one kind of node and one relation"
 _ONE_FIT = "a cluster's job makes one fit"
 _NO_DIFFUSION = "it sets the diffusion member, which trains on the whole graph in one process"
 _PARQUET = "the workers read --nodes and --edges as Parquet"
@@ -28,10 +27,6 @@ _NEVER_SERVED = {
 _UNSERVED = {
     **_NEVER_SERVED,
     **dict.fromkeys(("features", "feature_rows", "decimal"), _PARQUET),
-    **dict.fromkeys(
-        TIME_OPTIONS, "the workers read times only from --database FOLDER, so put the tables in one"
-    ),
-    **dict.fromkeys(("link_columns", "edge_type_column", "label_kind"), _ONE_RELATION),
     **dict.fromkeys(("folds", "calibrate"), f"it refits, and {_ONE_FIT}"),
     **dict.fromkeys(OF_DIFFUSION_MEMBER, _NO_DIFFUSION),
     **dict.fromkeys(("resume", "checkpoint_seconds"), "the workers' passes keep no checkpoint"),
@@ -44,7 +39,6 @@ _UNSERVED_BUT = {
     "members": ((*CLUSTER_MEMBERS, *TABLE_MEMBERS), "that member needs the edges in one process"),
     "pin": (("all",), _NO_DIFFUSION),
     "runs": ((1,), _ONE_FIT),
-    "directed": (("auto", "no"), "the workers read edges without their direction"),
     "unknown_nodes": (("auto", "drop"), "a partition holds only the nodes that --nodes lists"),
 }
 
@@ -66,6 +60,11 @@ class ClusterOptions(Options):
             raise InputError("--partitions divides a graph among workers. Give --scheduler too.")
 
 
+def asks_for_times(given: Mapping[str, Any]) -> bool:
+    """By the options that the user set. A cluster serves a database only with times."""
+    return any(given.get(name) is not None for name in ("database", *TIME_OPTIONS))
+
+
 def refuse_unserved(given: Mapping[str, Any]) -> None:
     """``given`` are the options that the user set, by name."""
     database = given.get("database")
@@ -75,16 +74,14 @@ def refuse_unserved(given: Mapping[str, Any]) -> None:
             "workers read Parquet. Export each table into one folder, as a file or as a folder of parts."
         )
     # With times the client has every example's features, so any model and any refit is served.
-    unserved = _UNSERVED if database is None else _NEVER_SERVED
+    unserved = _NEVER_SERVED if asks_for_times(given) else _UNSERVED
     for name, value in given.items():
         typed, cause = flag(name), unserved.get(name) if value is not None and value is not False else None
-        if name in _UNSERVED_BUT and database is None:
+        if name in _UNSERVED_BUT and not asks_for_times(given):
             served, reason = _UNSERVED_BUT[name]
             if odd := [
                 each for each in (value if isinstance(value, tuple | list) else [value]) if each not in served
             ]:
                 typed, cause = f"{typed} {odd[0]}", reason
-        if name in ("nodes", "edges") and isinstance(value, list):
-            typed, cause = f"more than one {typed}", _ONE_RELATION
         if cause:
             raise InputError(f"--scheduler can't serve {typed}: {cause}. Leave out one of the two.")

@@ -1,6 +1,6 @@
 """The tables of ``--nodes`` and ``--edges`` as a database, in which an edge's row is an event."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -117,7 +117,7 @@ def _with_blank_nulls(column: Column, parent: Column | None) -> Column:
     )
 
 
-def _frame(
+def table_frame(
     table: Table, entry: Mapping[str, Any], times: Times | None, parents: Mapping[str, Column | None]
 ) -> pd.DataFrame:
     """Its columns under the names that the schema has for them. ``parents`` has each table's key."""
@@ -180,17 +180,21 @@ def _check_same_tables(given: Collection[str], schema: SchemaData, implied: Coll
 
 
 def open_edge_tables(
-    options: DatabaseOptions, encoding: Mapping[str, Any] | None, reading: Reading
+    options: DatabaseOptions,
+    encoding: Mapping[str, Any] | None,
+    reading: Reading,
+    with_tables: Callable[[Specs], Specs] | None = None,
 ) -> tuple[DatabaseSource, dict[str, Any]]:
     """The tables as a database, and what a model must remember of them.
 
     Args:
         encoding: a fitted model's, whose schema then says what the columns are for.
+        with_tables: puts opened tables, such as samples, in place of some of the paths.
     """
     fitted = remembered_in(encoding) if encoding else None
     files = fitted.files if fitted else None
     specs = read_specs(options, files, reading)
-    sources, edge_tables = open_sources(specs, options, None, None)
+    sources, edge_tables = open_sources(with_tables(specs) if with_tables else specs, options, None, None)
     edges = specs.edges if files else _named_edges(specs)
     tables = {kind: each.nodes for kind, each in sources.items() if each.nodes}
     tables |= {spec.name: table for spec, table in zip(edges, edge_tables, strict=True)}
@@ -235,7 +239,9 @@ def open_edge_tables(
     parents = {
         name: find_key(table, schema[name]["key"]) for name, table in tables.items() if schema[name]["key"]
     }
-    frames = {name: _frame(table, schema[name], times.get(name), parents) for name, table in tables.items()}
+    frames = {
+        name: table_frame(table, schema[name], times.get(name), parents) for name, table in tables.items()
+    }
     frames |= {name: implied_frame(name, frames, schema) for name in files["implied"]}
     title = next((stem(table.source) for table in tables.values() if not table.source.startswith("the ")), "")
     opened = replace(open_database(frames, schema, fitted=True), name=title or "tables")

@@ -144,7 +144,8 @@ def _has_cells(sheet: Any) -> bool:
     return any(cell is not None for row in sheet.iter_rows(values_only=True) for cell in row)
 
 
-def _from_pandas(frame: pd.DataFrame, source: str) -> pd.DataFrame:
+def from_pandas(frame: pd.DataFrame, source: str) -> pd.DataFrame:
+    """With the few types that every source gives. ``source`` names it in a refusal."""
     if levels := [name for name in frame.index.names if name is not None and name not in frame.columns]:
         frame = frame.reset_index(levels)
 
@@ -164,7 +165,7 @@ def read_frames(tables: Mapping[Any, Any], selection: Selection) -> SourceTables
         if not selection.includes(str(name)):
             continue
         if isinstance(table, pd.DataFrame):
-            frames[str(name)] = _from_pandas(table, source)
+            frames[str(name)] = from_pandas(table, source)
         elif hasattr(table, "__arrow_c_stream__"):
             frames[str(name)] = column_values.from_arrow_table(pa.table(table), source)
         else:

@@ -1,5 +1,6 @@
 """A database's keys and times, read from its tables. The other columns come later."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -54,17 +55,23 @@ def _bare_table(source: DatabaseSource, name: str, reading: Reading) -> Database
     return DatabaseTable(name, no_columns, links, ids, _times(source, name, reading))
 
 
-def _first_mention(name: str, database: Database) -> np.ndarray | None:
-    """A node that only edges name is known from the first of them. Any earlier, it would foretell them."""
+def first_mention(
+    name: str, database: Database, parts_of: Callable[[DatabaseTable], Iterable[DatabaseTable]] | None = None
+) -> np.ndarray | None:
+    """A node that only edges name is known from the first of them. Any earlier, it would foretell them.
+
+    Args:
+        parts_of: gives all the rows of a table that may be remote, some at a time.
+    """
     first = np.full(database.tables[name].size, NEVER)
     children = list(database.children(name))
-    if not any(child.size and child.time is not None for child, _ in children):
+    if not (starts := [time for child, _ in children for time in child.period[:1]]):
         return None
-    earliest = np.fmin.reduce(np.concatenate([each.time for each, _ in children if each.time is not None]))
     for child, column in children:
-        rows = child.links[column].rows
-        times = np.full(child.size, earliest) if child.time is None else child.time
-        np.fmin.at(first, rows[rows != NO_ROW], times[rows != NO_ROW])
+        for part in parts_of(child) if parts_of else [child]:
+            rows = part.links[column].rows
+            times = np.full(part.size, min(starts)) if part.time is None else part.time
+            np.fmin.at(first, rows[rows != NO_ROW], times[rows != NO_ROW])
     return first
 
 
@@ -139,7 +146,7 @@ def link_tables(source: DatabaseSource, reading: Reading) -> Database:
     database = Database(dict(tables))
     for name, each in database.tables.items():
         if name in source.implied:
-            tables[name] = replace(each, time=_first_mention(name, database))
+            tables[name] = replace(each, time=first_mention(name, database))
         elif name != source.kind:
             tables[name] = _with_events_time(each, database, source.kind, reading)
     return Database(tables)

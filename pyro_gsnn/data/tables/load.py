@@ -138,13 +138,14 @@ def _load(
     encoding: Schema | None,
     need_labels: bool,
     directed: bool,
-    with_edges: bool,
+    empty_relations: Sequence[Sequence[str]] | None,
 ) -> LoadedGraph:
     """``options`` are those that were ``given``, perhaps with some of a fit's."""
     schema, reading = encoding and saved.as_schema(encoding), Reading()
     columns = find_columns(options, schema, need_labels, reading)
     options, kind = columns.options, columns.kind
-    read = columns if with_edges else replace(columns, edges=[])
+    with_edges = empty_relations is None
+    read = columns if with_edges else replace(columns, edges=[], declared=replace(columns.declared, links=[]))
     edge_blocks = _edge_blocks(columns, schema, with_edges, reading)
     nodes, rows, edges = _place(read, edge_blocks, schema, reading)
     sizes = {name: len(each) for name, each in nodes.items()}
@@ -168,9 +169,8 @@ def _load(
         relations = list(map(undirected, relations))
     if options.knn:
         relations = _with_nearest(relations, kinds[0], options.knn, schema, reading)
-    if not with_edges:
-        named = [(ends.spec.name, ends.spec.source, ends.spec.target) for ends in columns.edges]
-        relations = as_fitted([], schema["relations"] if schema else named, sizes, Reading())
+    if empty_relations is not None:
+        relations = as_fitted([], schema["relations"] if schema else empty_relations, sizes, Reading())
     elif schema:
         relations = as_fitted(relations, schema["relations"], sizes, reading)
     graph = Graph(
@@ -201,28 +201,28 @@ def load_tables(
     *,
     need_labels: bool = True,
     directed: bool = True,
-    with_edges: bool = True,
+    empty_relations: Sequence[Sequence[str]] | None = None,
 ) -> LoadedGraph:
     """The graph in the tables, with an account of how it was read and the columns to keep.
 
     With a fitted model's ``encoding`` no labels are needed. Edges that are not ``directed`` hold both ways.
-    Unless ``with_edges``, the edge tables only show their columns, and their relations are empty.
+    With ``empty_relations``, each a name, a source and a target, the graph has those and no edges.
     """
     if encoding is None or "version" not in encoding:  # a model of arrays remembers only its task
         options = replace(options, task=options.task or (encoding or {}).get("task"))
-        return _load(options, options, None, need_labels and encoding is None, directed, with_edges)
+        return _load(options, options, None, need_labels and encoding is None, directed, empty_relations)
     schema = saved.as_schema(encoding)
     # 1,234 is a number under either mark, so the fit's goes first.
     if (first_try := saved.with_saved_formats(options, schema, ["decimal"])) is not options:
         with suppress(InputError):
-            return _load(first_try, options, encoding, False, directed, with_edges)
+            return _load(first_try, options, encoding, False, directed, empty_relations)
     try:
-        return _load(options, options, encoding, False, directed, with_edges)
+        return _load(options, options, encoding, False, directed, empty_relations)
     except InputError:
         # A later file may be laid out differently, so the fit's other flags go last.
         if (second_try := saved.with_saved_formats(options, schema)) is not options:
             with suppress(InputError):
-                return _load(second_try, options, encoding, False, directed, with_edges)
+                return _load(second_try, options, encoding, False, directed, empty_relations)
         raise
 
 

@@ -213,7 +213,7 @@ def open_sources(
         if schema and schema["version"] < 3:
             opened.restore_padding()
         opened.decimal, opened.name = form.decimal, request.name
-        if request.name and not stem(request.given):
+        if request.name and not (stem(request.given) or isinstance(request.given, Table)):
             opened.source += f" {request.name!r}"
         tables[opened] = request, form
     _check_sheets(list(tables), options)
