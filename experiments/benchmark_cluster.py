@@ -24,7 +24,7 @@ import numpy as np
 import pandas as pd
 
 from experiments.benchmark_time import write_shop
-from experiments.processes import measure, own_peak_bytes
+from experiments.processes import measure_with_cpu, own_peak_bytes
 from pyro_gsnn.core.files import write_text
 
 _FILES = 16
@@ -152,7 +152,8 @@ class Watcher(threading.Thread):
 
 def fit(case: Case, folder: Path, name: str, *flags: str) -> Results:
     command = [sys.executable, "-m", "pyro_gsnn.fit", *case.flags.split(), "--no-tracking"]
-    return measure([*command, "--out", str(folder / name), *flags], folder / "tables")._asdict()
+    cost, cpu_seconds = measure_with_cpu([*command, "--out", str(folder / name), *flags], folder / "tables")
+    return cost._asdict() | {"cpu_seconds": cpu_seconds}
 
 
 def fit_on_cluster(case: Case, folder: Path, workers: int, cap: int, kill_after: float) -> Results:

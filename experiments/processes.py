@@ -15,7 +15,6 @@ _BYTES_A_UNIT = 1 if sys.platform == "darwin" else 1024  # of ru_maxrss
 class Cost(NamedTuple):
     seconds: float
     peak_bytes: int
-    cpu_seconds: float
 
 
 def own_peak_bytes() -> int:
@@ -23,7 +22,12 @@ def own_peak_bytes() -> int:
 
 
 def measure(command: list[str], folder: PathLike) -> Cost:
-    """Run it in ``folder``.
+    """Run it in ``folder``."""
+    return measure_with_cpu(command, folder)[0]
+
+
+def measure_with_cpu(command: list[str], folder: PathLike) -> tuple[Cost, float]:
+    """Run it in ``folder``. Also gives its CPU seconds.
 
     A child starts with its parent's peak, so call this from a small process.
     """
@@ -33,6 +37,5 @@ def measure(command: list[str], folder: PathLike) -> Cost:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise RuntimeError(f"{' '.join(command)} ended with status {os.waitstatus_to_exitcode(status)}")
-    return Cost(
-        time.perf_counter() - started, usage.ru_maxrss * _BYTES_A_UNIT, usage.ru_utime + usage.ru_stime
-    )
+    cost = Cost(time.perf_counter() - started, usage.ru_maxrss * _BYTES_A_UNIT)
+    return cost, usage.ru_utime + usage.ru_stime

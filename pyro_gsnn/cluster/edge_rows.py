@@ -132,7 +132,7 @@ class EdgeTable:
     @classmethod
     def of(cls, source: Source, ends: EdgeColumns, several: bool) -> Self:
         spec, names = ends.spec, (ends.source.name, ends.target.name)
-        weight, kind = (column and column.name for column in (ends.weight, ends.type))
+        weight, kind = (column.name if column else None for column in (ends.weight, ends.type))
         relation = RelationName(spec.name, spec.source, spec.target)
         return cls(source, relation, names, ends.nullable, weight, kind, f"{spec.name}/" * several)
 

@@ -122,7 +122,7 @@ class PartitionedNodes:
         del rows
         ids = self.table.ids_in(table)
         types = {table.require(name, "--column-types"): kind for name, kind in self.table.types.items()}
-        roles, places = Roles({"nodes": ids}, features=types), {"nodes": np.arange(len(table))}
+        roles, places = Roles({"nodes": ids}, features=dict(types)), {"nodes": np.arange(len(table))}
         kind, _ = build_kind(
             NODE, Nodes(ids, "drop", reading), Sources(table), roles, places, blocks, reading
         )

@@ -127,7 +127,7 @@ class PartitionedDatabase:
         for link in path:
             child, parent = parent, database.tables[parent].links[link].parent
             steps.insert(0, Step("children", child, link, parent))
-        task = partial(_node_rows, self.sorted[table], column and (column.cells.name, column.read))
+        task = partial(_node_rows, self.sorted[table], (column.cells.name, column.read) if column else None)
         nodes = np.arange(database.tables[parent].size)
         files, _, timed = self._over_parts("Grouping", task, self._reach(database, [tuple(steps)]), nodes)
         return _FiledNodeRows(files, column is not None) if all(timed) else []

@@ -170,7 +170,8 @@ def _load(
     if options.knn:
         relations = _with_nearest(relations, kinds[0], options.knn, schema, reading)
     if empty_relations is not None:
-        relations = as_fitted([], schema["relations"] if schema else empty_relations, sizes, Reading())
+        fitted = schema["relations"] if schema else []  # release 0.2.0 saved none from a cluster
+        relations = as_fitted([], fitted or empty_relations, sizes, Reading())
     elif schema:
         relations = as_fitted(relations, schema["relations"], sizes, reading)
     graph = Graph(
