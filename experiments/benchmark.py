@@ -13,7 +13,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import scipy.sparse as sp
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
@@ -97,7 +97,8 @@ def pyg_gcn(graph: Graph, device: torch.device) -> Callable[[], float]:
     """As in PyG's examples: dense features with input dropout, 16 hidden units, the normalisation cached."""
     from torch_geometric.nn import GCNConv
 
-    features = graph.features.toarray() if sp.issparse(graph.features) else graph.features
+    assert graph.features is not None
+    features = graph.features if isinstance(graph.features, np.ndarray) else graph.features.toarray()
     x = nn.functional.normalize(torch.tensor(features, device=device), p=1)
     edges = torch.stack([torch.tensor(end, device=device).long() for end in graph.adjacency.nonzero()])
     first, second = GCNConv(graph.num_features, 16, cached=True), GCNConv(16, graph.num_classes, cached=True)

@@ -41,8 +41,8 @@ def _import_everything() -> None:
     """By a tiny forecast, as both import some modules on first use."""
     with tempfile.TemporaryDirectory() as folder:
         write_shop(Path(folder), orders=1000, customers=30)
-        options = {"label_kind": "customers", "horizon": "28d", "task": "number"}
-        graph = read_database(folder, labels=Path(folder, "labels.csv"), **options)
+        labels = Path(folder, "labels.csv")
+        graph = read_database(folder, labels=labels, label_kind="customers", horizon="28d", task="number")
     expected_by(GSNN(epochs=1), graph)
     recipe(graph, seed=0)
 

@@ -71,7 +71,7 @@ def boost(table: Tensor, derivatives: Derivatives, width: int, schedule: Schedul
     at_first = _shares(table, spreads, gradients)
     splits = min(_SPLITS_TRIED, _SPLITS_A_COLUMN * table.shape[1])
     run_length = min((len(table) + 1) // 2, max(_ROWS_A_TREE, len(table) // _TREES_A_ROUND))
-    rounds = []
+    rounds: list[tuple[Tensor, Tensor, Tensor]] = []
     for rows in _rows_for_thresholds(gradients, schedule.trees, splits).split(_TREES_A_ROUND):
         if len(rounds) % _ROUNDS_A_SCREENING == 0:
             chances = at_first + _shares(table, spreads, gradients)
