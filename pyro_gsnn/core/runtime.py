@@ -4,7 +4,8 @@ import ctypes
 import platform
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -13,7 +14,7 @@ import torch
 
 from pyro_gsnn.errors import FitWarning, InputError
 
-T = TypeVar("T")
+T, Item = TypeVar("T"), TypeVar("Item")
 MOVED_TO_CPU = "The GPU ran out of memory, so the work went on on the CPU. --device cpu spares the attempt."
 # torch's allocator, the driver, and cuBLAS or cuSOLVER each say it in their own way.
 _OUT_OF_MEMORY = re.compile("out of memory|_ALLOC_FAILED")
@@ -56,6 +57,15 @@ def within_memory(
     # Only here has the traceback let go of the failed attempt's tensors.
     warnings.warn(MOVED_TO_CPU, FitWarning, stacklevel=2)
     return on_cpu()
+
+
+def in_threads(work: Callable[[Item], T], items: Sequence[Item], device: torch.device) -> list[T]:
+    """For kernels that use one core of a CPU. The work must not draw from torch's generator."""
+    threads = min(torch.get_num_threads(), len(items))
+    if threads < 2 or device.type != "cpu":
+        return list(map(work, items))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, items))
 
 
 def _flushes_denormals() -> bool:

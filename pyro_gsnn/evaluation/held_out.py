@@ -11,6 +11,7 @@ from pyro_gsnn.graph import Examples, Graph, Split, hold_out, stratified_folds
 from pyro_gsnn.graph.forward import forward_folds
 from pyro_gsnn.graph.labels import known_mask
 from pyro_gsnn.graph.periods import dates_in_words, recent
+from pyro_gsnn.graph.row_sets import without
 
 Method = Literal["cross-fitted", "refitted", "forward", "withheld", "validation", "test"]
 
@@ -79,7 +80,7 @@ class Plan:
 
     def split_without(self, fold: np.ndarray) -> Split:
         """What the fit which predicts ``fold`` may see."""
-        train, val = (np.setdiff1d(rows, fold) for rows in (self.split.train, self.split.val))
+        train, val = (without(rows, fold) for rows in (self.split.train, self.split.val))
         if self.method == "forward" and self.examples is not None and len(fold):
             known = self.examples.known_from <= self.examples.time[fold].min()
             train, val = train[known[train]], val[known[val]]

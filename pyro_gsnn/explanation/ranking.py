@@ -12,8 +12,11 @@ WEAKEST = 0.01
 
 def strongest(nodes: np.ndarray, sizes: np.ndarray, most: int) -> np.ndarray:
     """The positions of each node's ``most`` largest sizes, by node and then by falling size."""
-    order = np.lexsort((-sizes, nodes))
-    first = np.searchsorted(nodes[order], nodes[order])
+    # The bits of a positive float sort as it does, and one sort of whole numbers is quicker than two.
+    bits = sizes.astype(np.float32).view(np.int32)
+    order = np.argsort((nodes.astype(np.int64) << 32) - bits, kind="stable")
+    counts = np.bincount(nodes)
+    first = np.repeat(counts.cumsum() - counts, counts)
     is_early = np.arange(len(order)) - first < most
     return order[is_early & (sizes[order] > WEAKEST * sizes[order[first]])]
 

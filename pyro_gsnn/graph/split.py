@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import chdtr
 
 from pyro_gsnn.errors import InputError
+from pyro_gsnn.graph.row_sets import distinct, without
 
 _ROLES = ("train", "val", "test", "calibration")
 
@@ -22,7 +23,7 @@ def _node_rows(value: ArrayLike, role: str) -> np.ndarray:
         rows = np.flatnonzero(rows)
     if rows.ndim != 1 or (rows.size and (rows.dtype.kind not in "iu" or rows.min() < 0)):
         raise InputError(f"The {role} nodes must be a mask or a flat list of row numbers from 0 up.")
-    rows = np.unique(rows).astype(np.int64)
+    rows = distinct(rows).astype(np.int64)
     rows.flags.writeable = False
     return rows
 
@@ -47,8 +48,8 @@ class Split:
     def __post_init__(self) -> None:
         for role, value in self.parts().items():
             object.__setattr__(self, role, _node_rows(value, role))
-        chosen = _node_rows(self.chosen, "chosen")
-        object.__setattr__(self, "chosen", _node_rows(chosen[np.isin(chosen, self.train)], "chosen"))
+        chosen = np.intersect1d(_node_rows(self.chosen, "chosen"), self.train, assume_unique=True)
+        object.__setattr__(self, "chosen", _node_rows(chosen, "chosen"))
         rows, counts = np.unique(np.concatenate(list(self.parts().values())), return_counts=True)
         if (counts > 1).any():
             row = rows[counts > 1][0]
@@ -145,7 +146,7 @@ def draw_split(
     else:
         counts = np.maximum(_apportion(sizes, label_rate), 1)
     train = np.concatenate([group[:count] for group, count in zip(groups, counts, strict=True)])
-    rest = rng.permutation(np.setdiff1d(known, train))
+    rest = rng.permutation(without(known, train))
     num_val = round(val_size * len(known)) if val_size < 1 else int(val_size)
     if num_val > len(rest):
         raise InputError(f"--val-size asks for {num_val} labels but only {len(rest)} are left. Lower it.")

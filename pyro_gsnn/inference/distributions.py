@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import pyro.distributions as dist
 import torch
 from pyro.distributions import constraints
+from pyro.distributions.util import broadcast_shape
 from torch import Tensor
 from torch.nn.functional import softplus
 
@@ -99,14 +100,42 @@ class LabelSets(Labels):
         return ((value.detach() if self.stop else value) * logits - softplus(logits)).sum(-1)
 
 
-class PathMultivariateNormal(dist.MultivariateNormal):
-    """``PathNormal`` with correlations."""
+class PathMultivariateNormal(dist.TorchDistribution):
+    """``PathNormal`` with correlations. torch's own imports sympy, which takes half a second.
+
+    Args:
+        loc, scale_tril: (..., size) and (..., size, size), whose leading axes broadcast.
+    """
+
+    arg_constraints: ClassVar[dict[str, Any]] = {}
+    support = constraints.real_vector
+    has_rsample = True
+
+    def __init__(self, loc: Tensor, scale_tril: Tensor) -> None:
+        shape = broadcast_shape(loc.shape, scale_tril.shape[:-1])
+        self.loc, self.scale_tril = loc.expand(shape), scale_tril
+        super().__init__(torch.Size(shape[:-1]), loc.shape[-1:], validate_args=False)
+
+    def expand(self, batch_shape: Any, _instance: Any = None) -> "PathMultivariateNormal":
+        return PathMultivariateNormal(self.loc.expand(*batch_shape, -1), self.scale_tril)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.loc
+
+    @property
+    def variance(self) -> Tensor:
+        return self.scale_tril.square().sum(-1).expand_as(self.loc)
+
+    def rsample(self, sample_shape: Any = ()) -> Tensor:
+        noise = self.loc.new_empty(*sample_shape, *self.loc.shape).normal_()
+        return self.loc + (self.scale_tril @ noise[..., None])[..., 0]
 
     def log_prob(self, value: Tensor) -> Tensor:
-        factor = self._unbroadcasted_scale_tril.detach()
-        return dist.MultivariateNormal(self.loc.detach(), scale_tril=factor, validate_args=False).log_prob(
-            value
-        )
+        factor, offsets = self.scale_tril.detach(), value - self.loc.detach()
+        standard = torch.linalg.solve_triangular(factor, offsets[..., None], upper=False)[..., 0]
+        log_scales = factor.diagonal(dim1=-2, dim2=-1).log()
+        return -(standard.square() / 2 + log_scales + _LOG_ROOT_TWO_PI).sum(-1)
 
 
 class OneANode(dist.Independent):

@@ -112,8 +112,8 @@ class RecordingTraceELBO(_RecordsTerms, Trace_ELBO):
             signed = [(sign, total) for _, sign, total in self._parts if total.requires_grad]
         else:
             signed = [(1, self._differentiable_loss_particle(*pair)[1]) for pair in traces]
-        weights = [torch.full_like(total, sign / self.num_particles) for sign, total in signed]
-        torch.autograd.backward([total for _, total in signed], weights)
+        if signed:  # Gradients that are handed to ``backward`` would make it import sympy.
+            (torch.stack([sign * total for sign, total in signed]).sum() / self.num_particles).backward()
 
 
 def _reparameterised(guide_trace: Any) -> bool:

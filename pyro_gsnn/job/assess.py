@@ -18,6 +18,7 @@ from pyro_gsnn.evaluation.tasks import BaseTask, PositiveTask, PositiveUnlabelle
 from pyro_gsnn.evaluation.verdict import judge
 from pyro_gsnn.graph import Graph, Kind, Split
 from pyro_gsnn.graph.labels import only_at
+from pyro_gsnn.graph.row_sets import distinct, without
 from pyro_gsnn.graph.split import picked_evenly
 from pyro_gsnn.job.chosen import chosen_labels_note, fitted_without_chosen
 from pyro_gsnn.job.rivals import rivals_of
@@ -101,9 +102,7 @@ def _unlike_the_rest(analysis: Analysis, evidence: HeldOut, chosen: np.ndarray) 
     if isinstance(analysis.task, PositiveUnlabelledTask) or analysis.fitted.timeline:
         return []
     graph, train = analysis.fitted, evidence.plan.split.train
-    rest = np.setdiff1d(
-        np.union1d(analysis.unlabelled, chosen), evidence.nodes
-    )  # as it was when they were drawn
+    rest = without(distinct(analysis.unlabelled, chosen), evidence.nodes)  # as it was when they were drawn
     if len(rest) < _LEAST_REST * graph.num_nodes:
         return []
     # Drawing evenly by class shapes both the labels that are drawn and those that are left.

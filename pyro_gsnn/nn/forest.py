@@ -8,6 +8,9 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from pyro_gsnn.core.runtime import in_threads
+from pyro_gsnn.graph.rows import HOST
+
 _PAIRS_AT_ONCE = 2**17  # rows times trees; what they read then stays in the cache
 _LEVELS_AT_ONCE = 4  # steps between two sweeps of the pairs that have reached a leaf
 _MOST_OUTPUTS = 8  # more are split on by random projections (Joly et al. 2014), at a fraction of the cost
@@ -96,11 +99,11 @@ class Forest:
 
     def __call__(self, table: Tensor) -> Tensor:
         """The trees' mean estimate of the targets, (rows, width)."""
-        roots = self.roots
-        chunks = table.split(max(1, _PAIRS_AT_ONCE // len(roots)))
-        return torch.cat([self._sums(self.leaves(rows.contiguous(), roots)) for rows in chunks]) / len(roots)
+        chunks = table.split(max(1, _PAIRS_AT_ONCE // len(self.roots)))
+        return torch.cat(in_threads(self._sums, chunks, table.device)) / len(self.roots)
 
-    def _sums(self, leaves: Tensor) -> Tensor:
+    def _sums(self, table: Tensor) -> Tensor:
+        leaves = self.leaves(table.contiguous(), self.roots)
         first = self.starts.index_select(0, leaves.flatten())
         counts = self.starts.index_select(0, leaves.flatten() + 1) - first
         pairs = torch.repeat_interleave(counts.long())
@@ -123,20 +126,22 @@ def grow(table: Tensor, targets: Tensor, subspaces: np.ndarray, classes: bool, l
     from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
     by_column, wanted = table.T.contiguous().cpu().numpy(), targets.cpu().numpy()
-    random, sparse = np.random.RandomState(int(torch.randint(2**31, (), device="cpu"))), sp.csr_array(wanted)
-    kind, goal = (ExtraTreeClassifier, wanted.argmax(axis=1)) if classes else (ExtraTreeRegressor, wanted)
-    trees, entries, nodes = [], [], 0
-    for columns in subspaces:
-        rows = np.ascontiguousarray(by_column[columns].T)
-        if not classes and wanted.shape[1] > _MOST_OUTPUTS:
-            goal = sparse @ random.normal(size=(wanted.shape[1], _MOST_OUTPUTS))
+    seed, sparse = int(torch.randint(2**30, (), device="cpu")), sp.csr_array(wanted)
+    kind, goals = (ExtraTreeClassifier, wanted.argmax(axis=1)) if classes else (ExtraTreeRegressor, wanted)
+    is_projected = not classes and wanted.shape[1] > _MOST_OUTPUTS
+
+    def grown(number: int) -> tuple[_Splits, sp.csr_array]:
+        """A tree, and each row's share of each of its nodes."""
+        rows = np.ascontiguousarray(by_column[subspaces[number]].T)
+        random = np.random.RandomState(seed + number)
+        goal = sparse @ random.normal(size=(wanted.shape[1], _MOST_OUTPUTS)) if is_projected else goals
         with config_context(skip_parameter_validation=True):
             model = kind(max_features=None, min_samples_leaf=leaf, random_state=random)
             tree = model.fit(rows, goal, check_input=False).tree_
         leaves = tree.apply(rows)
-        entries.append((1 / tree.n_node_samples[leaves], nodes + leaves, np.arange(len(rows))))
-        trees.append(_Splits(*(getattr(tree, name).copy() for name in _Splits._fields)))
-        nodes += tree.node_count
-    shares, *places = map(np.concatenate, zip(*entries, strict=True))
-    means = sp.csr_array((shares, places), shape=(nodes, len(wanted))) @ sparse
-    return Forest.of(trees, subspaces, means, table.device)
+        entries = 1 / tree.n_node_samples[leaves], (leaves, np.arange(len(rows)))
+        shares = sp.csr_array(entries, shape=(tree.node_count, len(rows)))
+        return _Splits(*(getattr(tree, name).copy() for name in _Splits._fields)), shares
+
+    trees, shares = zip(*in_threads(grown, range(len(subspaces)), HOST), strict=True)
+    return Forest.of(list(trees), subspaces, sp.vstack(shares, format="csr") @ sparse, table.device)

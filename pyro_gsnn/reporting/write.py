@@ -2,8 +2,11 @@
 
 import json
 import math
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
+
+import pyarrow as pa
 
 from pyro_gsnn.core.files import atomic_file, write_text
 from pyro_gsnn.data.database.schema_file import SCHEMA_FILE, fitted_schema, write_schema
@@ -76,6 +79,13 @@ def _metrics_document(outcome: Outcome) -> dict[str, Any]:
     return document
 
 
+def _write_predictions(table: pa.Table, csv_file: Path, parquet_file: Path) -> None:
+    # New files each time: the draft's earlier ones may already be linked into the result.
+    for path, write in ((csv_file, write_csv), (parquet_file, write_parquet)):
+        with atomic_file(path) as draft:
+            write(table, draft)
+
+
 def write_outcome(outcome: Outcome, folder: Path) -> None:
     """Write into a draft folder. The model goes too, unless it was loaded from a saved one."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -86,11 +96,11 @@ def write_outcome(outcome: Outcome, folder: Path) -> None:
     if outcome.origin:
         outcome.origin.write(folder)
     csv_file, parquet_file, metrics_file, report_file = (folder / name for name in FILES)
-    if not outcome.whole:  # A cluster's workers write their own.
-        table = predictions_table(outcome)
-        # New files each time: the draft's earlier ones may already be linked into the result.
-        for path, write in ((csv_file, write_csv), (parquet_file, write_parquet)):
-            with atomic_file(path) as draft:
-                write(table, draft)
     write_text(metrics_file, json.dumps(_metrics_document(outcome), indent=1) + "\n")
-    write_text(report_file, render_report(outcome))
+    if outcome.whole:  # A cluster's workers write their own predictions.
+        write_text(report_file, render_report(outcome))
+        return
+    with ThreadPoolExecutor(1) as beside:  # Arrow works outside Python's lock
+        writing = beside.submit(_write_predictions, predictions_table(outcome), csv_file, parquet_file)
+        write_text(report_file, render_report(outcome))
+        writing.result()

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from pyro_gsnn.estimators.classifier import Classifier
+from pyro_gsnn.graph.row_sets import without
 from pyro_gsnn.uncertainty.analysis import Analysis, analyse, refuse_times
 
 DESIGNED = 300
@@ -83,7 +84,7 @@ def find_queries(analysis: Analysis) -> Queries:
     chosen, gains, covariance = greedy_design(
         points[candidates].astype(np.float64), noise[candidates], covariance, moment, count
     )
-    rest = np.setdiff1d(unlabelled, candidates[chosen])
+    rest = without(unlabelled, candidates[chosen])
     gain = _quadratic(points, covariance @ moment @ covariance) / (noise + _quadratic(points, covariance))
     rows = np.concatenate([candidates[chosen], rest[np.argsort(-gain[rest], kind="stable")]])
     return Queries(rows, gains / total)

@@ -34,7 +34,7 @@ CASES = {
     "classes": (classes, 8.4, 0.2, 580),
     "number": (number, 6.2, 0.1, 290),
     "linked": (lambda _: linked(NODES, 100, LABELS), 8.6, 2.0, 560),
-    "timed": (timed, 21, 0.4, 150),
+    "timed": (timed, 21, 0.5, 150),
 }
 
 

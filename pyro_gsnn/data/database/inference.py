@@ -4,8 +4,6 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-import networkx as nx
-
 from pyro_gsnn.data.database import inference_names as names
 from pyro_gsnn.data.database.checks import title
 from pyro_gsnn.data.database.inference_keys import is_unique, leading_key, named_keys
@@ -187,6 +185,8 @@ class KeyInference:
 
 def linked_tables(schema: Mapping[str, TableSchema], table: str) -> set[str]:
     """The tables that some chain of links joins to ``table``, with itself."""
+    import networkx as nx  # here, since every recorded fit imports this module
+
     graph = nx.Graph({name: list(roles.links.values()) for name, roles in schema.items()})
     return set(nx.node_connected_component(graph, table))
 

@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
+import torch
 from scipy.sparse.linalg import lsqr
 
 from pyro_gsnn.explanation.estimates.experiment import are_cut
@@ -16,6 +17,7 @@ from pyro_gsnn.explanation.links import Links
 from pyro_gsnn.explanation.question import Questions
 from pyro_gsnn.graph.keys import rows_of
 from pyro_gsnn.graph.normalise import unit_sum_rows
+from pyro_gsnn.graph.sparse import SparseMatrix
 
 _PENALTY = 0.1  # of the shared weights, in equations
 _DAMPING = 1.5  # of the offsets; the root of their penalty
@@ -41,12 +43,13 @@ class NodeStates:
     @classmethod
     def of(cls, links: Links, outputs: np.ndarray, targets: np.ndarray, names: np.ndarray) -> Self:
         """``outputs`` and ``targets`` are (nodes to label, width), and centred."""
-        others, step = (0, len(names) - len(outputs)), unit_sum_rows(links.edges)
+        others, step = (0, len(names) - len(outputs)), SparseMatrix(unit_sum_rows(links.edges))
         vectors = [np.pad(each, (others, (0, 0))) for each in (outputs, targets)]
         inverse_degrees = 1 / np.maximum(np.diff(links.edges.indptr), 1)
         numbers = np.column_stack([np.ones(len(names)), inverse_degrees, links.labelled]).astype(np.float32)
         classes = np.pad(links.graph.strata + 1, others) * links.labelled
-        return cls([*vectors, *(step @ each for each in vectors)], numbers, classes, names)
+        around = [(step @ torch.from_numpy(each)).numpy() for each in vectors]
+        return cls([*vectors, *around], numbers, classes, names)
 
 
 @dataclass(frozen=True, eq=False)
