@@ -13,10 +13,8 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,7 +22,7 @@ import numpy as np
 import pandas as pd
 
 from experiments.benchmark_time import write_shop
-from experiments.processes import measure_with_cpu, own_peak_bytes
+from experiments.processes import aside, measure_with_cpu, own_peak_bytes
 from pyro_gsnn.core.files import write_text
 
 _FILES = 16
@@ -191,12 +189,6 @@ def stage(folder: Path, name: str, work: Callable[[], Results | None]) -> Result
             flush=True,
         )
     return results
-
-
-def aside(function: Callable[..., Any], *arguments: Any) -> Any:
-    """In another process, since this one has to stay small."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
 
 
 def main() -> None:

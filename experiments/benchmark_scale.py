@@ -6,15 +6,13 @@ import json
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 
 from experiments.grid import HOME
-from experiments.processes import measure
-from pyro_gsnn import Graph, draw_split, write_npz
+from experiments.processes import aside, measure
+from pyro_gsnn import Graph, draw_split, read_npz, write_npz
 from pyro_gsnn.core.files import atomic_file
 
 # Nodes, edges and classes. The last is the size of ogbn-products.
@@ -43,16 +41,19 @@ def generate(nodes: int, edges: int, classes: int, labelled: int = _LABELS, sign
     return Graph.from_edges(sources, targets, nodes, features=features, labels=labels, split=split)
 
 
-def prepare(size: str, path: Path) -> float:
-    """Write the graph, and time one bare product of its adjacency with ten columns."""
+def write(size: str, path: Path) -> None:
+    write_npz(generate(*SIZES[size]), path)
+
+
+def product_seconds(path: Path) -> float:
+    """Of one bare product of the graph's adjacency with ten columns."""
     import torch
 
     from pyro_gsnn.graph.sparse import SparseMatrix
 
-    graph = generate(*SIZES[size])
-    write_npz(graph, path)
+    graph = read_npz(path)
     matrix, columns, times = SparseMatrix(graph.adjacency), torch.randn(graph.num_nodes, 10), []
-    for _ in range(5):
+    for _ in range(15):
         started = time.perf_counter()
         matrix @ columns
         times.append(time.perf_counter() - started)
@@ -61,14 +62,15 @@ def prepare(size: str, path: Path) -> float:
 
 def run(size: str, flags: list[str], with_gcn: bool) -> dict[str, object]:
     with tempfile.TemporaryDirectory() as folder:
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:  # this process has to stay small
-            product = pool.submit(prepare, size, Path(folder, "graph.npz")).result()
+        aside(write, size, path := Path(folder, "graph.npz"))
 
         def fit(*more: str) -> tuple[float, int, dict[str, float]]:
             cost = measure([sys.executable, "-m", "pyro_gsnn.fit", "--graph", "graph.npz", *more], folder)
             return *cost, json.loads(Path(folder, "out/metrics.json").read_text())
 
+        before = aside(product_seconds, path)
         seconds, peak, metrics = fit(*flags)
+        product = (before + aside(product_seconds, path)) / 2  # a machine's speed drifts
         gcn = fit(*_GCN.split())[2] if with_gcn else {}
     return {
         "size": size,

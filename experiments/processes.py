@@ -5,7 +5,10 @@ import resource
 import subprocess
 import sys
 import time
-from typing import NamedTuple
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from typing import Any, NamedTuple
 
 from pyro_gsnn.core.files import PathLike
 
@@ -19,6 +22,12 @@ class Cost(NamedTuple):
 
 def own_peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _BYTES_A_UNIT
+
+
+def aside(function: Callable[..., Any], *arguments: Any) -> Any:
+    """In another process, since this one has to stay small."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def measure(command: list[str], folder: PathLike) -> Cost:

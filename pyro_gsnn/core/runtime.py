@@ -92,6 +92,12 @@ def isolated(seed: int, device: torch.device) -> Iterator[None]:
             torch.set_flush_denormal(flushed_before)
 
 
+def return_freed_memory() -> None:
+    """Hand back what a stage has left between the arrays that remain, which glibc would keep."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def keep_freed_memory() -> None:
     """Stop glibc from handing each step's arrays back to the system, only to fault them in again.
 

@@ -3,8 +3,9 @@
 cluster/aggregator.py has the other executor, whose workers make the same means.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -124,7 +125,18 @@ class Aggregator:
         Args:
             returns: whether a walk can end where it began. A training node then leaves out its own fold.
         """
-        return labels.means(lambda values: mean_of_hops(self._repeated(path, values), hops), returns)
+        return labels.means(partial(self._mean_of_walks, path, hops), returns)
+
+    def label_means_of_fits(
+        self, path: Path, hops: int, fits: Sequence[TrainingLabels], returns: bool
+    ) -> list[Tensor]:
+        """``label_means`` for each. The first has all labels, and the others lack whole folds of them."""
+        if len(fits) == 1 or not (self.is_large and self.has_edges):
+            return [self.label_means(path, hops, labels, returns) for labels in fits]
+        return fits[0].means_of_fits(fits, partial(self._mean_of_walks, path, hops), returns)
+
+    def _mean_of_walks(self, path: Path, hops: int, values: Tensor) -> Tensor:
+        return mean_of_hops(self._repeated(path, values), hops)
 
     def _repeated(self, path: Path, values: Tensor) -> Iterator[Tensor]:
         while True:

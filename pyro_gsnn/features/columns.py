@@ -20,7 +20,7 @@ from pyro_gsnn.features.embedding import (
 )
 from pyro_gsnn.features.evidence import evidence, informative_columns, relative_weights
 from pyro_gsnn.graph import Block, Features, Kind
-from pyro_gsnn.graph.rows import HOST, as_index
+from pyro_gsnn.graph.rows import HOST, Rows, as_index
 
 _NARROW = 64  # columns; up to this many are also kept unrotated, for thresholds
 _FURTHEST = 6.0  # standard deviations; a linear member would extrapolate wildly from a rare flag
@@ -188,8 +188,10 @@ class ColumnEncoder:
         values = torch.tensor(_dense(features[:, self.plain.cpu().numpy()]), device=self.centre.device)
         return ((values - self.centre) * self.factors).clamp_(-self.furthest, self.furthest)
 
-    def bags(self, features: Features) -> sp.csr_array | None:
-        """The sparse parts side by side, every word of them, with TF-IDF weights."""
-        parts = [(part, part.embedding) for part in self.parts]
-        bags = [each.scaled(part.of(features))[0] * part.weight for part, each in parts if each.is_bag]
-        return sp.hstack(bags, format="csr", dtype=np.float32) if bags else None
+    def bags(self, features: Any, rows: Rows) -> sp.csr_array | None:
+        """These rows of the sparse parts side by side, every word of them, with TF-IDF weights."""
+        if not (parts := [part for part in self.parts if part.embedding.is_bag]):
+            return None
+        features = features[rows]
+        bags = [part.embedding.scaled(part.of(features))[0] * part.weight for part in parts]
+        return sp.hstack(bags, format="csr", dtype=np.float32)

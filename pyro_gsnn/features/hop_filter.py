@@ -68,10 +68,12 @@ class HopFilter:
 
     def __call__(self, aggregator: Aggregator, step: Step, components: Encoded) -> Tensor:
         """(nodes, components) rows of unit length."""
-        total = -self.centre.expand_as(components.values)
+        total = torch.empty_like(components.values)
         for block in _blocks(components):
+            of_block = (-self.centre[block]).repeat(len(total), 1)  # adding to scattered columns is slow
             for weight, hop in zip(self.weights, aggregator.hops((step,), components, block), strict=False):
-                total[:, block].add_(hop, alpha=weight)
+                of_block.add_(hop, alpha=weight)
+            total[:, block] = of_block
         return _finished(total, components.values, aggregator.edge_counts(step) > 0)
 
 

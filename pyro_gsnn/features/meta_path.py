@@ -1,5 +1,6 @@
 """What a node sees along one path: the columns, degrees, identities and labels of the nodes at its end."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -95,6 +96,10 @@ class MetaPath:
 
     def labels(self, aggregator: Aggregator, labels: TrainingLabels) -> Tensor:
         """Those at the end or, if that is another kind, those of the nodes that lead to the same ends."""
+        return self.labels_of_fits(aggregator, [labels])[0]
+
+    def labels_of_fits(self, aggregator: Aggregator, fits: Sequence[TrainingLabels]) -> list[Tensor]:
+        """``labels`` for each. The first has all labels, and the others lack whole folds of them."""
         path = (*self.path, *reverse(self.path)) if aggregator.end(self.path) else self.path
-        returns = self.far or len(path) > 1
-        return labels.features(aggregator.label_means(path, self._repeats, labels, returns))
+        means = aggregator.label_means_of_fits(path, self._repeats, fits, returns=self.far or len(path) > 1)
+        return [labels.features(each) for labels, each in zip(fits, means, strict=True)]

@@ -3,7 +3,7 @@
 An ``Aggregator`` executes it, in one process or on a cluster.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple, Self
@@ -21,9 +21,12 @@ from pyro_gsnn.features.hop_filter import HopFilter
 from pyro_gsnn.features.meta_path import MetaPath, Of
 from pyro_gsnn.features.path_choice import choose_paths
 from pyro_gsnn.features.signals import Encoded, Own
-from pyro_gsnn.features.training_labels import TrainingLabels, column_blocks
+from pyro_gsnn.features.training_labels import TrainingLabels
 from pyro_gsnn.graph import Graph, Kind
+from pyro_gsnn.graph.normalise import unit_sum_rows
+from pyro_gsnn.graph.row_sets import distinct
 from pyro_gsnn.graph.rows import Rows, as_index
+from pyro_gsnn.graph.sparse import SparseMatrix
 
 _WIDTH_AT_A_STEP = 64  # components; half as many further on, and a quarter on a large graph
 _MOST_LABEL_COLUMNS = 48  # more classes are projected at random, since each column costs passes
@@ -125,7 +128,7 @@ class TableEncoder:
         """``targets`` and ``folds`` have an entry for each training node."""
         graph, train, device = aggregator.graph, aggregator.graph.known_split.train, aggregator.device
         sample = torch.randperm(len(train), device="cpu")[:MOST_ROWS].numpy()
-        around = partial(_around, aggregator, as_index(train[sample], device))
+        around = partial(_around, aggregator, train[sample])
         labels = Supervision(train[sample], targets[as_index(sample, device)], around)
         kinds = tuple(
             KindEncoder(
@@ -156,7 +159,9 @@ class TableEncoder:
         training = every.training_labels(graph, targets, folds, components.values)
 
         def views(meta_path: MetaPath, along: Aggregator) -> dict[Of, Tensor]:
-            return dict(every.along(meta_path, along, own, training))
+            found = dict(every._without_labels(meta_path, along, own))
+            found["labels"] = meta_path.labels(along, training)
+            return found
 
         def with_filter(meta_path: MetaPath) -> MetaPath:
             if not meta_path.far:
@@ -226,38 +231,38 @@ class TableEncoder:
 
     def table(self, aggregator: Aggregator, targets: Tensor, folds: np.ndarray) -> Table:
         """``targets`` and ``folds`` have an entry for each of the graph's training nodes."""
+        return self.tables(aggregator, [partial(self.training_labels, aggregator.graph, targets, folds)])[0]
+
+    def tables(
+        self, aggregator: Aggregator, fits: Sequence[Callable[[Tensor], TrainingLabels]]
+    ) -> list[Table]:
+        """One for each fit. They share all parts but the label features.
+
+        Args:
+            fits: each gives its labels from the nodes' own components. The first has all of them.
+        """
         own = self.own(aggregator.graph)
-        training = self.training_labels(aggregator.graph, targets, folds, own[0].components.values)
-        parts: list[tuple[Of, int, Tensor]] = [(each.name, -1, each.values) for each in own[0]]
-        for at, meta_path in enumerate(self.routes):
-            for of, values in self.along(meta_path, aggregator, own, training):
-                parts.append((of, at, _as_stored(values, aggregator)))
+        labels = [labels_of(own[0].components.values) for labels_of in fits]
+        parts: list[tuple[Of, int, list[Tensor]]] = []
+        # Far paths come last, and take most memory to make, so they are made first.
+        for at, meta_path in reversed(list(enumerate(self.routes))):
+            of_path = []
+            for of, values in self._without_labels(meta_path, aggregator, own):
+                of_path.append((of, at, [_as_stored(values, aggregator)] * len(fits)))
                 del values  # before the next is made
-        parts = [part for part in parts if part[2].shape[1]]
-        stops = np.cumsum([0, *(values.shape[1] for _, _, values in parts)]).tolist()
+            by_fit = [_as_stored(each, aggregator) for each in meta_path.labels_of_fits(aggregator, labels)]
+            parts = [*of_path, ("labels", at, by_fit), *parts]
+        parts = [*((each.name, -1, [each.values] * len(fits)) for each in own[0]), *parts]
+        parts = [part for part in parts if part[2][0].shape[1]]
+        stops = np.cumsum([0, *(by_fit[0].shape[1] for _, _, by_fit in parts)]).tolist()
         views = [
             View(of, meta_path, slice(stops[at], stops[at + 1]))
             for at, (of, meta_path, _) in enumerate(parts)
         ]
-        return Table([values for _, _, values in parts], views)
+        return [Table([by_fit[fit] for _, _, by_fit in parts], views) for fit in range(len(fits))]
 
-    def relabelled(self, table: Table, aggregator: Aggregator, targets: Tensor, folds: np.ndarray) -> Table:
-        """The table with the label features of other training nodes. It shares every other part."""
-        training = self.training_labels(aggregator.graph, targets, folds, table.components)
-        parts = [
-            _as_stored(self.routes[view.path].labels(aggregator, training), aggregator)
-            if view.of == "labels"
-            else part
-            for part, view in zip(table.parts, table.views, strict=True)
-        ]
-        return Table(parts, table.views)
-
-    def along(
-        self,
-        meta_path: MetaPath,
-        aggregator: Aggregator,
-        own: dict[int, Own],
-        training: TrainingLabels,
+    def _without_labels(
+        self, meta_path: MetaPath, aggregator: Aggregator, own: dict[int, Own]
     ) -> Iterator[tuple[Of, Tensor]]:
         if (end := aggregator.end(meta_path.path)) in own:
             components, plain = own[end]
@@ -272,7 +277,6 @@ class TableEncoder:
             yield "degrees", meta_path.degrees(aggregator)
         if meta_path.positions is not None:
             yield "identities", meta_path.identities(aggregator)
-        yield "labels", meta_path.labels(aggregator, training)
 
 
 def _as_stored(values: Tensor, aggregator: Aggregator) -> Tensor:
@@ -283,16 +287,17 @@ def _as_stored(values: Tensor, aggregator: Aggregator) -> Tensor:
     return values.half().clamp_(-largest, largest)
 
 
-def _around(aggregator: Aggregator, rows: Tensor, values: Tensor) -> Tensor:
+def _around(aggregator: Aggregator, rows: np.ndarray, values: Tensor) -> Tensor:
     """At these rows, the values plus their means over one and two steps of each relation within the kind."""
+    index = as_index(rows, aggregator.device)
+    total = values[index]
     if not aggregator.has_edges:  # every block of columns would cost a cluster passes of its own
-        return values[rows]
-    totals = []
-    for block in column_blocks(*values.shape):
-        part = values[:, block]
-        total = part[rows]
-        for step in (step for step in aggregator.steps_from(0) if step.way == "both"):
-            once = aggregator.mean((step,), part)
-            total += once[rows] + aggregator.mean((step,), once)[rows]
-        totals.append(total)
-    return torch.cat(totals, dim=1)
+        return total
+    for step in (step for step in aggregator.steps_from(0) if step.way == "both"):
+        first = unit_sum_rows(aggregator.edges(step)[rows])
+        neighbours = distinct(first.indices)
+        second = unit_sum_rows(aggregator.edges(step)[neighbours])
+        at_neighbours = SparseMatrix(second, aggregator.device) @ values
+        at_neighbours += values[as_index(neighbours, aggregator.device)]
+        total += SparseMatrix(first[:, neighbours], aggregator.device) @ at_neighbours
+    return total

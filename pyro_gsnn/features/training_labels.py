@@ -1,6 +1,6 @@
 """Label features: the mean training label at the end of a path, which never includes a node's own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +13,9 @@ from pyro_gsnn.graph.rows import as_index
 
 _CACHE_LINE = 16  # floats; rows that straddle two lines take nearly twice as long to gather
 _MOST_CELLS_A_PASS = 2**24  # 64 MB
+
+Mean = Callable[[Tensor], Tensor]
+"""Averages (nodes, columns) values along a path."""
 
 
 def column_blocks(nodes: int, columns: int) -> list[slice]:
@@ -55,11 +58,10 @@ class TrainingLabels:
         # Half the usual density is the weight of a prior target of 0.
         return means.div_(means[:, -1:] + self.rate / 2)
 
-    def means(self, mean: Callable[[Tensor], Tensor], returns: bool) -> Tensor:
+    def means(self, mean: Mean, returns: bool) -> Tensor:
         """(nodes, width + 1) the mean of ``counted`` along a path, in one process.
 
         Args:
-            mean: averages (nodes, columns) values along the path.
             returns: whether a walk along the path can end where it began. A training node's features then
                 leave out its whole fold. Leaving out its own label alone would give that label away: among
                 nodes with the same neighbours, it would see the least of its own class.
@@ -77,18 +79,50 @@ class TrainingLabels:
             sums[self._index] = without_each_fold[labels, as_index(fold_of_label, counted.device)]
         return sums
 
-    def _averaged(
-        self, mean: Callable[[Tensor], Tensor], values: Tensor, first: int
-    ) -> tuple[Tensor, Tensor]:
+    def _averaged(self, mean: Mean, values: Tensor, first: int) -> tuple[Tensor, Tensor]:
         """The means of the ``first`` columns at every node, and of all columns at the training nodes."""
-        rows, everywhere, at_training_nodes = self._index, [], []
+        everywhere, at_training_nodes = [], []
         for block in column_blocks(self.num_nodes, values.shape[1]):
-            part = values[:, block]
-            width = part.shape[1]
-            padded = part.new_zeros(self.num_nodes, width + -width % _CACHE_LINE)
-            padded[rows, :width] = part
-            averaged = mean(padded)[:, :width]
+            averaged = self._pass(mean, values[:, block])
             everywhere.append(averaged[:, : max(first - block.start, 0)].clone())
-            at_training_nodes.append(averaged[rows])
-            del padded, averaged  # before the next pass makes its own
+            at_training_nodes.append(averaged[self._index])
+            del averaged  # before the next pass makes its own
         return torch.cat(everywhere, dim=1), torch.cat(at_training_nodes, dim=1)
+
+    def _pass(self, mean: Mean, values: Tensor) -> Tensor:
+        """(nodes, columns) means of the training nodes' (labels, columns) values."""
+        width = values.shape[1]
+        padded = values.new_zeros(self.num_nodes, width + -width % _CACHE_LINE)
+        padded[self._index, :width] = values
+        return mean(padded)[:, :width]
+
+    def means_of_fits(self, fits: Sequence["TrainingLabels"], mean: Mean, returns: bool) -> list[Tensor]:
+        """``means`` for each of the ``fits``, which have whole folds of these labels.
+
+        A mean is linear in the labels, so each fold's is taken once, and a fit adds up those of its own.
+        """
+        folds, counted = np.unique(self.folds), pad(self.targets, (0, 1), value=1)
+        in_fold = counted.new_tensor(self.folds[:, None] == folds)[..., None]
+        by_fold = (in_fold * counted[:, None]).flatten(1)
+        mixings = [fit._mixing(folds) for fit in fits]
+        totals, at_training_nodes = [counted.new_zeros(self.num_nodes, counted.shape[1]) for _ in fits], []
+        for block in column_blocks(self.num_nodes, by_fold.shape[1]):
+            averaged = self._pass(mean, by_fold[:, block])
+            for total, mixing in zip(totals, mixings, strict=True):
+                total.addmm_(averaged, mixing[block])
+            at_training_nodes.append(averaged[self._index])
+            del averaged
+        if returns:
+            of_other_folds = torch.cat(at_training_nodes, dim=1).unflatten(1, (len(folds), -1)) * (
+                1 - in_fold
+            )
+            for fit, total, mixing in zip(fits, totals, mixings, strict=True):
+                places = as_index(np.searchsorted(self.rows, fit.rows), counted.device)
+                total[fit._index] = of_other_folds[places].flatten(1) @ mixing
+        return totals
+
+    def _mixing(self, folds: np.ndarray) -> Tensor:
+        """Takes these folds' means of the targets and of 1, side by side, to the mean of ``counted``."""
+        centring = torch.eye(self.targets.shape[1] + 1, device=self.targets.device)
+        centring[-1, :-1] = -self.centre
+        return torch.cat([centring * float(fold in self.folds) for fold in folds])

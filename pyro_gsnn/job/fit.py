@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from pyro_gsnn.core.files import atomic_directory
 from pyro_gsnn.core.options.run import RunOptions
-from pyro_gsnn.core.runtime import resolve_device
+from pyro_gsnn.core.runtime import resolve_device, return_freed_memory
 from pyro_gsnn.data.database.schema_file import SCHEMA_FILE, fitted_schema
 from pyro_gsnn.data.reading import LoadedGraph
 from pyro_gsnn.estimators.classifier import Classifier
@@ -154,6 +154,7 @@ class Job:
 
     def _write(self, outcome: Outcome, place: Path) -> Outcome:
         outcome = dataclasses.replace(outcome, interrupted=self.interrupted, job=job_params(self.options))
+        return_freed_memory()
         write_outcome(outcome, place)
         return outcome
 

@@ -88,7 +88,7 @@ def test_ctrl_c_in_a_real_process_which_imports_nothing_needless():
         "signal.signal(signal.SIGINT, signal.default_int_handler);"  # A background shell ignores it.
         "main(['fit', '--help']); main(['predict', '--help']); print('torch' in sys.modules);"
         "status = main('fit --graph split.npz --epochs 100000 --patience 0 --no-tracking'.split());"
-        "print({'mlflow', 'matplotlib', 'torch_geometric'} & set(sys.modules)); sys.exit(status)"
+        "print({'mlflow', 'matplotlib', 'sympy', 'torch_geometric'} & set(sys.modules)); sys.exit(status)"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdout=-1, stderr=-1, text=True) as process:
         try:

@@ -1,6 +1,7 @@
 """From a graph with training labels to what the members read, at the fit and later."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -90,17 +91,23 @@ class Tabulation:
 
     def inputs(self, aggregator: Aggregator) -> Inputs:
         """For a graph whose training labels are the fit's, or some of them."""
-        aggregator = _with_labels_of(aggregator, aggregator.graph.known_split.train)
-        table = self.encoder.table(aggregator, *self._training_labels(aggregator))
-        return Inputs(aggregator, self.encoder, table, LIKELIHOODS[self.task]())
+        return self.inputs_of_fits(aggregator, [])[0]
 
-    def narrowed(self, inputs: Inputs, nodes: np.ndarray) -> Inputs:
-        """The inputs as they would be if only these training nodes had labels."""
-        aggregator = _with_labels_of(inputs.aggregator, nodes)
-        targets, folds = self._training_labels(aggregator)
-        encoder = replace(self.encoder, centre=targets.mean(0), rate=len(nodes) / aggregator.num_nodes)
-        table = encoder.relabelled(inputs.table, aggregator, targets, folds)
-        return Inputs(aggregator, encoder, table, inputs.likelihood)
+    def inputs_of_fits(self, aggregator: Aggregator, subsets: list[np.ndarray]) -> list[Inputs]:
+        """With all training labels, and then as they would be if only each subset of the nodes had labels."""
+        whole = _with_labels_of(aggregator, aggregator.graph.known_split.train)
+        aggregators = [whole, *(_with_labels_of(whole, nodes) for nodes in subsets)]
+        labels = list(map(self._training_labels, aggregators))
+        encoders = [self.encoder] + [
+            replace(self.encoder, centre=targets.mean(0), rate=len(targets) / whole.num_nodes)
+            for targets, _ in labels[1:]
+        ]
+        fits = [
+            partial(encoder.training_labels, each.graph, *of_fit)
+            for encoder, each, of_fit in zip(encoders, aggregators, labels, strict=True)
+        ]
+        tables, likelihood = self.encoder.tables(whole, fits), LIKELIHOODS[self.task]()
+        return [Inputs(*parts, likelihood) for parts in zip(aggregators, encoders, tables, strict=True)]
 
     def without_paths(self) -> Self:
         """Reading a node's own columns alone."""

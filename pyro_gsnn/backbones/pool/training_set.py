@@ -108,8 +108,8 @@ class TrainingSet:
         cls, aggregator: Aggregator, tabulation: Tabulation, folds: Folds, options: GSNNOptions
     ) -> Self:
         """With the folds and the choices of a tabulation already made."""
-        graph, whole = aggregator.graph, tabulation.inputs(aggregator)
-        split = graph.known_split
+        graph, split = aggregator.graph, aggregator.graph.known_split
+        whole, *of_folds = tabulation.inputs_of_fits(aggregator, folds.learnt)
         shuffled, moments = _shuffled(split.train), _moments(whole.table.parts)
 
         def fit_of(inputs: Inputs, held_out: np.ndarray) -> Fit:
@@ -118,10 +118,7 @@ class TrainingSet:
             centre, spread = _moments_beside(inputs.table, whole.table, moments)
             return Fit(inputs, learnt, targets, held_out, centre, spread, options)
 
-        fits = [
-            fit_of(tabulation.narrowed(whole, learnt), held_out)
-            for learnt, held_out in zip(folds.learnt, folds.judged, strict=True)
-        ]
+        fits = [fit_of(inputs, held_out) for inputs, held_out in zip(of_folds, folds.judged, strict=True)]
         fits.append(fit_of(whole, split.train[:0]))
         others = np.setdiff1d(np.arange(graph.num_nodes), split.train, assume_unique=True)
         unseen = np.concatenate([split.val, _shuffled(others)[:_SAMPLE_OF_U]])

@@ -19,6 +19,7 @@ from pyro_gsnn.explanation.ranking import ReasonTable, strongest
 from pyro_gsnn.explanation.reasons import Reason
 from pyro_gsnn.explanation.trials import Trial, copies_of
 from pyro_gsnn.graph.normalise import unit_sum_rows
+from pyro_gsnn.graph.row_sets import distinct
 
 # The experiment's copies of each sort hold about so many nodes and edges in all, and number so many.
 _NODES_PREDICTED, _EDGES_PREDICTED, _COPIES = 12_000, 600_000, (2, 30)
@@ -61,10 +62,12 @@ class GraphEstimator:
     explainer: Explainer
     answers: Any
 
-    @cached_property
-    def _steps(self) -> tuple[sp.csr_array, sp.csr_array]:
+    def _steps(self, rows: np.ndarray) -> tuple[sp.csr_array, sp.csr_array]:
+        """(rows, nodes) the means over some nodes one step away, and over some two steps away."""
         edges = self.explainer.links.edges
-        return _thinned(edges, _FIRST_STEP), _thinned(edges, _SECOND_STEP)
+        first = _thinned(edges[rows], _FIRST_STEP)
+        between = distinct(first.indices)
+        return first, first[:, between] @ _thinned(edges[between], _SECOND_STEP)
 
     def _part(self) -> np.ndarray:
         """All nodes, or a sample with their surroundings. They are counted through all kinds."""
@@ -77,10 +80,8 @@ class GraphEstimator:
         if size <= most:
             return np.arange(size)
         most = min(most, _LARGEST_PART // 2)
-        first, second = self._steps
         seeds = np.random.default_rng(0).permutation(self.explainer.graph.num_nodes)[: most // 2]
-        near = first[seeds]
-        reached = sp.hstack([near, near @ second], format="csr")
+        reached = sp.hstack(self._steps(seeds), format="csr")
         found = np.insert(reached.indices % size, reached.indptr[:-1], seeds)
         return links.completed(found[np.sort(np.unique(found, return_index=True)[1])][:most])
 
@@ -124,12 +125,12 @@ class GraphEstimator:
         )
 
     def _of_links(
-        self, weights: MessageWeights, rows: np.ndarray, questions: Questions
+        self, weights: MessageWeights, states: NodeStates, rows: np.ndarray, questions: Questions
     ) -> Iterator[_Candidates]:
         """The neighbours, and the relations if there are several."""
         links = self.explainer.links
         edges = Edges.of(links, rows)
-        messages = weights.messages(edges, self._whole_states, questions)
+        messages = weights.messages(edges, states, questions)
         relations = [Reason("relation", each.name) for each in links.graph.relations]
         sorts: list[tuple[np.ndarray, Callable[[int], Reason]]] = [
             (edges.other, links.reason),
@@ -144,8 +145,8 @@ class GraphEstimator:
         self, weights: ColumnWeights, rows: np.ndarray, slopes: np.ndarray
     ) -> Iterator[_Candidates]:
         """The node's own, and those of each kind nearby."""
-        (first, second), starts, start = self._steps, self.explainer.links.starts, 0
-        reach = (first[rows] + first[rows] @ second).tocoo()
+        (first, second), starts, start = self._steps(rows), self.explainer.links.starts, 0
+        reach = (first + second).tocoo()
         reach.data *= reach.col != rows[reach.row]
         for place, columns in enumerate(self.explainer.columns):
             if (features := columns.kind.features) is None:
@@ -178,6 +179,7 @@ class GraphEstimator:
 
     def reasons(self, rows: np.ndarray, questions: Questions, most: int) -> ReasonTable:
         """The ``most`` strongest for each of these rows, whose ``questions`` are given."""
+        states = self._whole_states  # first, since the weights bring a mapped file of features into memory
         columns, messages = self._weights
         degrees = np.diff(self.explainer.links.edges.indptr)[rows]
         load = np.cumsum(np.maximum(degrees / _EDGES_AT_ONCE, 1 / _ROWS_AT_ONCE)).astype(int)
@@ -185,7 +187,7 @@ class GraphEstimator:
         for chunk in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(load)) + 1):
             asked = questions.take(chunk)
             sorts = [
-                *self._of_links(messages, rows[chunk], asked),
+                *self._of_links(messages, states, rows[chunk], asked),
                 *self._of_columns(columns, rows[chunk], asked.slopes),
             ]
             nodes = np.concatenate([each.nodes for each in sorts])
@@ -195,5 +197,5 @@ class GraphEstimator:
             picked.append((chunk[nodes[kept]], keys[kept], effects[kept]))
         nodes, keys, effects = map(np.concatenate, zip(*picked, strict=True))
         keys, places = np.unique(keys, return_inverse=True)
-        distinct = [sorts[key % len(sorts)].name(key // len(sorts)) for key in keys.tolist()]
-        return ReasonTable(distinct, nodes, places, effects)
+        reasons = [sorts[key % len(sorts)].name(key // len(sorts)) for key in keys.tolist()]
+        return ReasonTable(reasons, nodes, places, effects)

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from scipy.special import ndtri
 
 from pyro_gsnn.graph import Graph
+from pyro_gsnn.graph.matrices import row_blocks
 from pyro_gsnn.reporting.names import class_colour, distinct_names, shortened
 from pyro_gsnn.reporting.page.charts import Json, dots, figure, plain, rounded
 from pyro_gsnn.reporting.page.confusion import largest
@@ -39,7 +40,8 @@ def _neighbourhood_coordinates(graph: Graph, rng: np.random.Generator) -> np.nda
     """A random projection of the features, smoothed along the edges, so that linked nodes lie close."""
     coordinates = rng.standard_normal((graph.num_nodes, 2), np.float32)
     if graph.features is not None:
-        projected = graph.features @ rng.standard_normal((graph.num_features, 2), np.float32)
+        axes = rng.standard_normal((graph.num_features, 2), np.float32)
+        projected = np.concatenate([rows @ axes for rows in row_blocks(graph.features)])
         coordinates = 0.1 * coordinates + (projected - projected.mean(axis=0)) / (projected.std() or 1)
     degrees = graph.adjacency.sum(axis=1)[:, None]
     for _ in range(3):

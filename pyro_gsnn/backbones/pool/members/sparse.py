@@ -28,7 +28,7 @@ _MOST_WEIGHTS = 2**21  # of one bag; the rarest words give way
 def _bags(inputs: Inputs, rows: Rows) -> Iterator[Bag]:
     """These nodes' words; and their neighbours along each relation, if the edges are at hand."""
     graph, aggregator = inputs.graph, inputs.aggregator
-    words = inputs.encoder.columns.bags(graph.features[rows])  # type: ignore[index]
+    words = inputs.encoder.columns.bags(graph.features, rows)
     if words is not None:
         yield words, np.arange(words.shape[1])
     if not aggregator.has_edges:
