@@ -15,7 +15,7 @@ from pyro_gsnn.errors import InputError
 from pyro_gsnn.models import options_class
 
 HOME = Path(__file__).resolve().parent
-REVISION = 3
+REVISION = 4
 """Of the models. Raise it when a change moves their predictions. 1 and 2 are the first two releases."""
 SPLIT_KEYS = tuple(spec.name for spec in fields(SplitOptions))
 _SOURCES = ("dataset", "graph", "tables")

@@ -9,21 +9,23 @@ from torch import Tensor
 from pyro_gsnn.graph.sparse import Operand, SparseMatrix
 
 _LONG_AXIS = 64  # classes; they fill the vector registers, and moving them would cost more than the softmax
-_LEVELS = 2**16  # 16 random bits an entry are quicker to draw than a float
+_LEVELS = 2**8  # drawing the random bits is most of dropout's cost
 _THIN_FROM = 0.7  # from this rate on, drawing the few kept entries is quicker than a mask
 
 
 def keep_mask(like: Tensor, rate: float) -> Tensor:
-    """Dropout's multiplier: 0 with probability ``rate`` (rounded to 2^-16), else 1 / (1 - rate).
+    """Dropout's multiplier: 0 with probability ``rate`` (rounded to 1/256), else 1 / (1 - rate).
 
-    Four entries come from each 64-bit draw, which is about four times faster than ``bernoulli_``.
+    Eight entries come from each 64-bit draw, which is many times faster than ``bernoulli_``.
     """
     size = like.numel()
-    words = torch.empty(math.ceil(size / 4), dtype=torch.int64, device=like.device).random_(-(2**63), None)
+    words = torch.empty(math.ceil(size / 8), dtype=torch.int64, device=like.device).random_(-(2**63), None)
     dropped_levels = min(round(rate * _LEVELS), _LEVELS - 1)
-    levels = words.view(torch.int16)[:size].view(like.shape).to(like.dtype)
+    levels = words.view(torch.int8)[:size].view(like.shape).to(like.dtype)
     # Arithmetic on floats is vectorised on the CPU; comparisons and casts from bool are not.
-    return levels.sub_(dropped_levels - _LEVELS // 2 - 1).clamp_(0, 1).mul_(1 / (1 - rate))
+    return (
+        levels.sub_(dropped_levels - _LEVELS // 2 - 1).clamp_(0, 1).mul_(_LEVELS / (_LEVELS - dropped_levels))
+    )
 
 
 def half_mask(like: Tensor) -> Tensor:

@@ -66,6 +66,11 @@ class Copy:
         return cls(network, votes, labels, shares, shift, decay, labeller, pseudo_labels, guess.clustering)
 
 
+def _at(values: Tensor, rows: Tensor | slice) -> Tensor:
+    """``index_select`` copies whole rows, and so is several times quicker than indexing."""
+    return values[rows] if isinstance(rows, slice) else values.index_select(0, rows)
+
+
 class Copies:
     """Trains the copies a step at a time. They share the products with the graph, which are the main cost.
 
@@ -96,7 +101,7 @@ class Copies:
             arrived = inputs.diffusion(self._parameters) @ sent
         else:
             arrived = (self._diffusion @ sent)[rows]
-            neighbours = None if inputs.neighbours is None else inputs.neighbours[rows]
+            neighbours = None if inputs.neighbours is None else _at(inputs.neighbours, rows)
             inputs = replace(inputs, neighbours=neighbours, gain=inputs.gain[rows])
         zero = self._factors.new_zeros(())
         return [
