@@ -13,14 +13,19 @@ _LEVELS = 2**8  # drawing the random bits is most of dropout's cost
 _THIN_FROM = 0.7  # from this rate on, drawing the few kept entries is quicker than a mask
 
 
+def masked_rate(rate: float) -> float:
+    """The nearest rate that ``keep_mask`` can draw."""
+    return min(round(rate * _LEVELS), _LEVELS - 1) / _LEVELS
+
+
 def keep_mask(like: Tensor, rate: float) -> Tensor:
-    """Dropout's multiplier: 0 with probability ``rate`` (rounded to 1/256), else 1 / (1 - rate).
+    """Dropout's multiplier: 0 with the probability ``masked_rate``, else what makes its mean 1.
 
     Eight entries come from each 64-bit draw, which is many times faster than ``bernoulli_``.
     """
     size = like.numel()
     words = torch.empty(math.ceil(size / 8), dtype=torch.int64, device=like.device).random_(-(2**63), None)
-    dropped_levels = min(round(rate * _LEVELS), _LEVELS - 1)
+    dropped_levels = round(masked_rate(rate) * _LEVELS)
     levels = words.view(torch.int8)[:size].view(like.shape).to(like.dtype)
     # Arithmetic on floats is vectorised on the CPU; comparisons and casts from bool are not.
     return (

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from pyro_gsnn.graph.sparse import Operand, SparseMatrix
-from pyro_gsnn.nn.functional import half_mask, keep_mask
+from pyro_gsnn.nn.functional import half_mask, keep_mask, masked_rate
 
 Links = tuple[SparseMatrix, SparseMatrix]
 """S for the first layer and for the second."""
@@ -49,7 +49,7 @@ class QConvolutions(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, of_hidden: Tensor, by_class: Tensor) -> tuple[Tensor | None, ...]:
         (features, (inner, outer), rate), (kept, hidden, w2) = ctx.constants, ctx.saved_tensors
-        scale = 1 / (1 - rate)  # dropout's; its zeros are among those of ``kept``
+        scale = 1 / (1 - masked_rate(rate))  # dropout's; its zeros are among those of ``kept``
         of_kept = outer.T @ torch.addmm(of_hidden, by_class.T, w2, beta=scale, alpha=scale)
         of_first = _through_relu(of_kept, kept)
         of_w1 = features.T @ (inner.T @ of_first)
