@@ -144,7 +144,8 @@ def _argument(spec: dataclasses.Field[Any], hint: Any) -> dict[str, Any]:
 
 def _help(spec: dataclasses.Field[Any]) -> str:
     has_default = spec.default not in (dataclasses.MISSING, None, (), "") and spec.default is not False
-    text = spec.metadata.get("help", "") + (f" [{spec.default}]" if has_default else "")
+    default = " ".join(map(str, spec.default)) if isinstance(spec.default, tuple) else spec.default
+    text = spec.metadata.get("help", "") + (f" [{default}]" if has_default else "")
     return text.replace("%", "%%")
 
 

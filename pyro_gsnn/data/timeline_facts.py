@@ -26,9 +26,9 @@ def _table_size(table: DatabaseTable) -> str:
 def timeline_facts(timeline: Timeline) -> list[tuple[str, str]]:
     """(name, value) pairs on the examples, their horizon and each table."""
     examples = timeline.examples
-    nodes = f"{len(np.unique(examples.node)):,} of {examples.kind}"
+    nodes = f"{len(np.unique(examples.node)):,} of the {examples.kind}"
     return [
-        ("Examples", f"{len(examples):,}, about {nodes}, {period(examples.time)}"),
+        ("Examples", f"{len(examples):,}, for {nodes}, {period(examples.time)}"),
         ("Horizon", span_words(examples.horizon)),
         *((f"Table {name}", _table_size(table)) for name, table in timeline.database.tables.items()),
     ]

@@ -1,4 +1,4 @@
-"""The names, arguments, flags, columns and keys that releases 0.1.0 and 0.2.0 document. Never cut any."""
+"""The names, arguments, flags, columns and keys that releases 0.1.0 to 0.3.0 document. Never cut any."""
 
 import csv
 import inspect
@@ -24,7 +24,8 @@ NAMES = {
     "pyro_gsnn": """GSNN Checkpointing Classifier Graph Guide InputError Prior Split as_graph draw_split
         fit_and_report label_next load_dataset load_model make_model novelty predict_and_report
         prediction_sets read_npz read_tables set_aside suspect_labels write_npz FitWarning NewNodePredictor
-        NodeClassifier NodeRegressor ReadingWarning explain prediction_intervals read_graph""",
+        NodeClassifier NodeRegressor ReadingWarning explain prediction_intervals read_graph
+        Member NewRowPredictor read_database""",
     "pyro_gsnn.models": "make_model load_model",
     "pyro_gsnn.attacks": "attack",
     "pyro_gsnn.tracking": "open_tracker",
@@ -51,6 +52,8 @@ ARGUMENTS = {
     "NewNodePredictor": ("classifier graph", "reach"),
     "NewNodePredictor.predict": ("self nodes edges", "exact"),
     "NewNodePredictor.grown": ("self nodes edges", ""),
+    "NewRowPredictor": ("classifier tables", ""),
+    "NewRowPredictor.predict": ("self nodes rows at", ""),
     "NodeClassifier": ("graph seed", "model calibrate epochs"),
     "NodeClassifier.fit": ("self X y", ""),
     "NodeClassifier.predict": ("self X", ""),
@@ -59,7 +62,7 @@ ARGUMENTS = {
     "NodeRegressor.fit": ("self X y", ""),
     "NodeRegressor.predict": ("self X return_std", ""),
     "as_graph": ("source", "encoding features labels label_kind edge_type_column"),
-    "explain": ("model graph nodes", "about"),
+    "explain": ("model graph nodes", "about at"),
     "draw_split": ("labels", "labels_per_class label_rate val_size seed"),
     "fit_and_report": ("classifier graph", "tracker progress parallel out positive"),
     "label_next": ("classifier graph", ""),
@@ -70,6 +73,7 @@ ARGUMENTS = {
     "predict_and_report": ("classifier graph", "out coverage positive"),
     "prediction_intervals": ("classifier graph coverage", ""),
     "prediction_sets": ("classifier graph coverage", ""),
+    "read_database": ("source", "encoding"),
     "read_graph": ("path", "encoding first_id"),
     "read_npz": ("path", "task"),
     "read_tables": ("edges nodes", "encoding label_column task link_columns ignore_columns"),
@@ -100,9 +104,9 @@ CHOICES = {
     "preset": "default paper paper-scarce",
     "backbone": "diffusion gcn gat pool",
     "directed": "auto yes no",
-    "members": "diffusion trees perceptron sparse ridge paths",
+    "members": "diffusion trees perceptron sparse ridge paths propagation network boosting linear forest",
     "guide": "relaxed enumerated mean-field point",
-    "prior": "standard conditional mixture flow",
+    "prior": "standard conditional mixture flow learned",
     "objective": "balanced elbo",
     "pin": "all depth band detail focus lookalikes distrust guard votes contrast shares clusters",
 }
@@ -111,14 +115,15 @@ _SOURCE = """dataset attack-rate graph edges nodes features labels knn id-column
     source-column target-column weight-column ignore-columns keep-columns column-types blank-labels
     unknown-nodes feature-rows header separator decimal text-encoding skip-rows sheet first-id
     link-columns task label-kind edge-type-column"""
+_TIMES = "database schema time-column horizon forecast active at"
 _SPLIT = "labels-per-class label-rate val-size split-seed"
 FLAGS = {
-    "fit": f"""{_SOURCE} {_SPLIT} out runs folds calibrate no-calibrate coverage resume no-resume
+    "fit": f"""{_SOURCE} {_TIMES} {_SPLIT} out runs folds calibrate no-calibrate coverage resume no-resume
         checkpoint-seconds dry-run tracking-uri experiment tag no-tracking model seed device epochs
         positive log-graph no-log-graph scheduler partitions
         no-normalise-features no-bias no-decay-all {" ".join(MODEL_OPTIONS.values()).replace("_", "-")}""",
-    "predict": f"{_SOURCE} model out device coverage dry-run positive scheduler partitions",
-    "explain": f"{_SOURCE} model node about json device",
+    "predict": f"{_SOURCE} {_TIMES} model out device coverage dry-run positive scheduler partitions",
+    "explain": f"{_SOURCE} {_TIMES} model node about json device",
     "attack": f"""{_SOURCE} {_SPLIT} out method budget seed device inner-steps rounds weight-steps
         weight-decay loss-nodes""",
     "compare": "tracking-uri experiment reference metrics",

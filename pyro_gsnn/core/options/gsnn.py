@@ -140,7 +140,8 @@ class GSNNOptions(ModelOptions):
     directed: str = directed_option()
     members: tuple[str, ...] = option(
         DEFAULT_MEMBERS,
-        f"The models that z weighs: {', '.join(MEMBERS)}, or module:name for your own (pool).",
+        f"The models that z weighs: {', '.join(MEMBERS)}, or module:name for your own (pool). "
+        f"With times the default is {' '.join(TIMED_MEMBERS)}.",
     )
     likelihood: Any = option(None, "module:name of your own, in place of the task's (pool).")
 

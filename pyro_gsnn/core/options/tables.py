@@ -59,7 +59,11 @@ class TableOptions(Options):
     edge_type_column: str | None = option(None, "Column of --edges whose values are relations of their own.")
     ignore_columns: tuple[str, ...] = option((), "Columns that are not features; * stands for any text.")
     keep_columns: tuple[str, ...] = option((), "Columns to copy to the predictions; they are not features.")
-    column_types: tuple[str, ...] = option((), f"COLUMN=TYPE, where TYPE is {', '.join(COLUMN_TYPES)}.")
+    column_types: tuple[str, ...] = option(
+        (),
+        f"COLUMN=TYPE, where TYPE is {', '.join(COLUMN_TYPES)}; for a time also epoch-days, epoch-seconds or "
+        "epoch-spreadsheet.",
+    )
     blank_labels: tuple[str, ...] = option((), "Labels that mean unknown, such as NA or ?.")
     unknown_nodes: str = option(
         "auto",
