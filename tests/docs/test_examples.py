@@ -81,6 +81,8 @@ def run(command, folder, tracked):
     program, *arguments = words = words_of(command)
     if PLACEHOLDER.search(command):
         parse(filled_in(command))
+    elif command.startswith("python docs/examples/"):
+        subprocess.run([sys.executable, ROOT / arguments[0], *arguments[1:]], check=True)
     elif NEEDS_A_GPU_OR_CLUSTER.search(command) or program in ("python", "mlflow", "dask", "pip"):
         parse(words)
     elif program == "make":
