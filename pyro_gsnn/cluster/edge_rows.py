@@ -1,7 +1,8 @@
 """The rows of the edge tables and the link columns go to the partitions of both their ends."""
 
+import shutil
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Self
@@ -14,7 +15,7 @@ from pyro_gsnn.cluster.nodes import PartitionedNodes, save_keys
 from pyro_gsnn.cluster.partitions import Partitions, keys_of
 from pyro_gsnn.cluster.workers import Workers
 from pyro_gsnn.data.reading import Reading
-from pyro_gsnn.data.tables.cells import coded, is_blank, natural_order, to_numpy
+from pyro_gsnn.data.tables.cells import coded, is_blank, natural_order, texts, to_numpy
 from pyro_gsnn.data.tables.columns import Columns
 from pyro_gsnn.data.tables.edges.ends import EdgeColumns
 from pyro_gsnn.data.tables.edges.links import linked_values
@@ -67,21 +68,39 @@ class Batch:
     Args:
         name: what no other batch is called.
         tabled: the kinds that have a table of nodes.
+        named: the columns in which another batch has an id that is no number.
+
+    Attributes:
+        named: those in which this one has.
+        doubted: those in which it took a word such as NA for null, only because its other ids are numbers.
     """
 
-    def __init__(self, post: Partitions, name: str, tabled: frozenset[str]) -> None:
-        self._post, self._name, self._tabled = post, name, tabled
+    def __init__(self, post: Partitions, name: str, tabled: frozenset[str], named: frozenset[str]) -> None:
+        self._post, self._name, self._tabled, self._named_elsewhere = post, name, tabled, named
+        self.named: set[str] = set()
+        self.doubted: set[str] = set()
         self.sent: list[Sent] = []
         self.ids: list[tuple[str, File]] = []
 
+    def _null_words(self, name: str, distinct: pa.Array) -> np.ndarray:
+        """Among the ids that a column gives to a kind without a table."""
+        among_names = reads_as_null(pa.concat_arrays([distinct, texts(["a name"])]), False)[:-1]
+        if name in self._named_elsewhere:
+            return among_names
+        worded = reads_as_null(pa.concat_arrays([distinct, texts(["NA"])]), False)
+        if not worded[-1]:
+            self.named.add(name)
+        elif (worded[:-1] & ~among_names & ~is_blank(distinct)).any():
+            self.doubted.add(name)
+        return worded[:-1]
+
     def end(self, kind: str, column: Column, nullable: bool) -> _End:
         codes, distinct = coded(id_cells(column, nullable))
-        keys, is_null, worded = (
-            keys_of(distinct),
-            is_blank(distinct),
-            reads_as_null(distinct, kind in self._tabled),
-        )
-        if kind not in self._tabled:
+        keys, is_null = keys_of(distinct), is_blank(distinct)
+        if kind in self._tabled:
+            worded = reads_as_null(distinct, beside_a_table=True)
+        else:
+            worded = self._null_words(column.name, distinct)
             is_null = is_null | worded
             ids = to_numpy(distinct.filter(~is_null))
             file = f"{self._name} ids", len(self.ids)
@@ -140,11 +159,11 @@ class EdgeTable:
     def tasks(self) -> int:
         return self.source.pieces
 
-    def spread(self, post: Partitions, tabled: frozenset[str], piece: int) -> list[Batch]:
+    def spread(self, new_batch: Callable[[str], Batch], piece: int) -> list[Batch]:
         batches = []
         for numbers, rows in self.source.batches(piece):
             table = self.source.parts.table("edges", numbers, rows)
-            batches.append(batch := Batch(post, str(numbers[0]), tabled))
+            batches.append(batch := new_batch(str(numbers[0])))
             starts, stops = (
                 batch.end(kind, require_key(table, name, "An end"), self.nullable)
                 for kind, name in zip(self.relation[1:], self.ends, strict=True)
@@ -178,9 +197,9 @@ class LinkColumns:
     def tasks(self) -> int:
         return self.nodes.partitions.count
 
-    def spread(self, post: Partitions, tabled: frozenset[str], partition: int) -> list[Batch]:
+    def spread(self, new_batch: Callable[[str], Batch], partition: int) -> list[Batch]:
         rows, keys, numbers, _ = self.nodes.rows(partition)
-        table, batch = self.source.parts.table("nodes", numbers, rows), Batch(post, str(partition), tabled)
+        table, batch = self.source.parts.table("nodes", numbers, rows), new_batch(str(partition))
         for name in self.columns if len(keys) else ():
             own, values = linked_values(require_key(table, name, "--link-columns"), Reading())
             starts = _End(keys[own], *np.zeros((2, len(own)), bool))
@@ -201,10 +220,18 @@ class SentEdges:
     def of(
         cls, origin: EdgeTable | LinkColumns, tabled: frozenset[str], count: int, workers: Workers
     ) -> Self:
-        post = Partitions(workers.new_folder(), count)
-        task = partial(origin.spread, post, tabled)
-        found = workers.map(f"Reading the edges of {origin.source.parts.source}", task, origin.tasks)
-        return cls(origin, post, [batch for batches in found for batch in batches])
+        def sent(named: frozenset[str]) -> tuple[Partitions, list[Batch]]:
+            post = Partitions(workers.new_folder(), count)
+            task = partial(origin.spread, partial(Batch, post, tabled=tabled, named=named))
+            found = workers.map(f"Reading the edges of {origin.source.parts.source}", task, origin.tasks)
+            return post, [batch for batches in found for batch in batches]
+
+        post, batches = sent(frozenset())
+        named = frozenset(name for batch in batches for name in batch.named)
+        if any(batch.doubted & named for batch in batches):  # the whole column shows that NA is Namibia
+            shutil.rmtree(post.folder, ignore_errors=True)
+            post, batches = sent(named)
+        return cls(origin, post, batches)
 
     def by_relation(self) -> dict[RelationName, list[Sent]]:
         """In the natural order of the types, as in one process."""

@@ -113,6 +113,8 @@ class PartitionedRelation:
 
     def blocks(self, way: str, workers: Workers | None = None) -> Blocks:
         """Few models read the direction within a kind, so the ``workers`` make those blocks on first use."""
+        if self.is_within and not self.is_directed:  # every way is alike, and the rows are gone
+            way = "both"
         if workers and self.is_within and way != "both" and not self._has_directions:
             workers.map(f"Directing {self.name.name}", self._direct, self.home.count)
             self._has_directions.append(True)

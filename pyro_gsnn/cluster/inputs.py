@@ -13,6 +13,7 @@ from pyro_gsnn.cluster.partitions import keys_of
 from pyro_gsnn.core.options.tables import TableOptions
 from pyro_gsnn.data.reading import LoadedGraph, Reading
 from pyro_gsnn.data.tables import load_tables
+from pyro_gsnn.data.tables.cells import TEXT
 from pyro_gsnn.data.tables.columns import Columns, find_columns
 from pyro_gsnn.data.tables.files.parquet_parts import ParquetParts
 from pyro_gsnn.data.tables.ids import id_cells
@@ -37,6 +38,17 @@ def partitions_for(needed: float, memory_limits: list[int]) -> int:
     return max(math.ceil(needed / room), len(memory_limits))
 
 
+def _without_views(field: pa.Field) -> pa.Field:
+    """Arrow can't take rows of the string views that polars and DuckDB hand over."""
+    kind = field.type
+    if pa.types.is_struct(kind):
+        return field.with_type(pa.struct(map(_without_views, kind)))
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        listing = pa.list_ if pa.types.is_list(kind) else pa.large_list
+        return field.with_type(listing(_without_views(kind.value_field)))
+    return field.with_type({pa.string_view(): TEXT, pa.binary_view(): pa.large_binary()}.get(kind, kind))
+
+
 @dataclass(frozen=True)
 class Source:
     """One partitioned table. ``row_bytes`` is what a row takes in memory."""
@@ -50,6 +62,7 @@ class Source:
         if not (path := Path(given).expanduser()).exists():
             raise InputError(f"{given} does not exist. Check the path.")
         parts = ParquetParts.open(path)
+        parts = replace(parts, schema=pa.schema(map(_without_views, parts.schema)))
         first = next((rows for piece in parts.pieces() for _, rows in parts.batches(piece, _ROWS_SEEN)), None)
         if first is None:
             raise InputError(f"{given} has no {role}. Export it again.")

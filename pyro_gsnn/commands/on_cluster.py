@@ -100,6 +100,14 @@ def _predict_with_times(client: Any, arguments: argparse.Namespace) -> "Outcome 
         )
 
 
+def _horizon_of(model: PathLike) -> str | None:
+    from pyro_gsnn.data.database.remembered import has_times, remembered_in
+    from pyro_gsnn.estimators.saving import read_model
+
+    encoding = read_model(model)[0]["encoding"]
+    return remembered_in(encoding).options["horizon"] if has_times(encoding) else None
+
+
 def fit(
     arguments: argparse.Namespace,
     settings: Mapping[str, Any],
@@ -135,11 +143,10 @@ def fit(
 def predict(arguments: argparse.Namespace) -> "Outcome | None":
     """None after a dry run."""
     flags = {name: value for name, value in vars(arguments).items() if name != "model"}  # here, a folder
+    if not asks_for_times(flags):  # more flags are served with times, which the model may be alone to tell
+        flags["horizon"] = _horizon_of(arguments.model)
     with _connected(arguments, arguments.out, flags) as client:
-        from pyro_gsnn.data.database.remembered import has_times
-        from pyro_gsnn.estimators.saving import read_model
-
-        if asks_for_times(flags) or has_times(read_model(arguments.model)[0]["encoding"]):
+        if asks_for_times(flags):
             return _predict_with_times(client, arguments)
         from pyro_gsnn.cluster.graph import PartitionedGraph
         from pyro_gsnn.cluster.inputs import Inputs

@@ -100,6 +100,25 @@ def test_directions_are_shuffled_edge_by_edge(read, ordered):
     assert drawn[0].sum() == pytest.approx(real[0].sum(), rel=1e-5) and (drawn[0] != real[0]).mean() > 0.5
 
 
+def test_a_direction_can_be_read_of_edges_that_have_none(read):
+    """As when a model that was fitted on directed edges meets later ones that all go both ways."""
+    nodes, edges = planted(60)
+    write(nodes, pd.concat([edges, edges.set_axis(["target", "source"], axis=1)]))
+    on_cluster, alone, rows = executors(read(2), nodes="nodes", edges="edges")
+    for step in (Step("edges", "out"), Step("edges", "in")):
+        np.testing.assert_array_equal(on_cluster.edge_counts(step), alone.edge_counts(step)[rows])
+
+
+@pytest.mark.parametrize(("others", "size"), [(["1", "DE"], 3), (["1", "2"], 2)])
+def test_the_whole_column_says_whether_na_is_an_id(read, others, size):
+    nodes, _ = planted(60)
+    write(nodes, pd.DataFrame({"node": np.tile(nodes.id, 3), "country": np.repeat(["NA", *others], 60)}))
+    tables = {"nodes": "node=nodes", "edges": "node:country=edges"}
+    whole = read(2, **tables)
+    assert whole.remote.passes.kinds["country"].size == size
+    assert whole.pairs == read_tables(**tables).relations[0].num_edges == 60 * size
+
+
 def test_the_labels_show_a_cluster_that_direction_helps(read, monkeypatch):
     monkeypatch.setattr("pyro_gsnn.features.path_choice.FAR_HOPS", 1)  # each hop is a round of tasks
     nodes, _ = planted(150)

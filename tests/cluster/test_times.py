@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as parquet
 import pytest
 
 from pyro_gsnn.__main__ import main
@@ -23,6 +25,7 @@ from pyro_gsnn.features.history.labels import EarlierLabels
 from pyro_gsnn.features.history.paths import paths_from
 from pyro_gsnn.features.history.values import values_of
 from tests.cluster.shop import SCHEMA, START, tables, write_shop
+from tests.cluster.tables import write_parts
 
 SIMPLE = ("customers", "regions", "orders")
 
@@ -105,6 +108,76 @@ def test_edges_with_times_give_the_same_examples_and_features(workers):
     np.testing.assert_array_equal(later.graph.labels, alone.graph.labels)
 
 
+def assert_stored_alike(found, alone):
+    """Every row of the workers' tables, in the order of one process."""
+    assert_read_alike(found, alone)
+    for name, stored in found.graph.timeline.database.remote.sorted.items():
+        expected, rows = alone.graph.timeline.database.tables[name], np.arange(stored.stored.size)
+        table = stored.stored.take(rows, None, with_ids=True)
+        np.testing.assert_array_equal(table.ids, expected.ids)
+        for link, each in expected.links.items():
+            np.testing.assert_array_equal(stored.stored.parent_rows(link, rows), each.rows)
+        for column, values in expected.columns.items():
+            assert table.columns[column].dropna().to_dict() == values.dropna().to_dict()
+
+
+def test_a_partition_of_edges_is_typed_as_its_whole_table_is(workers):
+    """Only late versions are no numbers, a shop is called NA, and a date beside the time is text."""
+    frames, shops = simple(), ["s", "NA", *(f"s{at}" for at in range(298))]
+    orders = frames["orders"][["customer", "placed"]].dropna().sort_values("placed", ignore_index=True)
+    frames["orders"] = orders.assign(
+        shop=np.resize(shops[:5], len(orders)),
+        version=np.where(orders.index == 503, "beta", np.resize(["1.1", "1.10"], len(orders))),
+        asked=(orders.placed - pd.Timedelta(days=2)).dt.strftime("%d/%m/%Y"),
+    )
+    write_shop(frames)
+    write_parts(pd.DataFrame({"id": shops}), "shops")
+    asked = DatabaseOptions(
+        nodes=["customer=shop/customers.parquet", "shop=shops"],
+        edges="customer:shop=shop/orders",
+        time_column=("placed",),
+        column_types=("version=category",),
+        forecast="count(orders)",
+        horizon="28d",
+    )
+    assert_stored_alike(load_on_cluster(asked, None, workers, 3), load_database(asked))
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        lambda at: f"{at:08X}-0000-0000-0000-00000000000A" if at % 300 else f"guest {at}",
+        lambda at: np.uint64(at + 2**63 * (at == 9)),
+    ],
+    ids=["a few are no UUIDs", "one needs 64 bits"],
+)
+def test_keys_are_read_alike_in_every_partition(workers, key):
+    frames = simple() | {"returns": tables()["returns"]}
+    frames["returns"].loc[0, "order"] = 300
+    for name in ("orders", "returns"):
+        frames[name]["order"] = [key(at) for at in frames[name].order.tolist()]
+    write_shop(frames)
+    assert_stored_alike(load_on_cluster(options(), None, workers, 3), load_database(options()))
+
+
+def test_string_views_are_read(workers):
+    write_shop(simple())
+    for path in Path("shop/orders").glob("*.parquet"):
+        rows = parquet.read_table(path).replace_schema_metadata()
+        parquet.write_table(rows.set_column(3, "channel", rows["channel"].cast(pa.string_view())), path)
+    assert_stored_alike(load_on_cluster(options(), None, workers, 2), load_database(options()))
+
+
+def test_a_model_with_times_lifts_the_refusals_of_a_graph_without(address, in_turn):
+    write_shop(
+        {"customers": tables()["customers"], "orders": tables()["orders"][["customer", "channel", "placed"]]}
+    )
+    files = "--nodes customer=shop/customers.parquet --edges customer:channel=shop/orders"
+    question = "--time-column placed --forecast count(orders) --horizon 28d"
+    assert main(f"fit {files} {question} --members linear --epochs 2 --no-tracking".split()) == 0
+    assert main(f"predict {files} --model out/model --decimal . --dry-run --scheduler {address}".split()) == 0
+
+
 def test_later_rows_change_no_plan_and_no_feature(workers):
     def planned(frames, count):
         write_shop(frames)
@@ -172,6 +245,8 @@ def test_a_schema_that_is_left_open_is_suggested(workers):
     [
         ("repeat", "orders.order is the key, but '.*' is in several rows"),
         ("last order", "can't serve the link customers.age: it leads from the table to label"),
+        ("soon", "'orders', one of its rows, column 'placed': 'soon' is not a time"),
+        ("2024-02-31", "'orders', one of its rows, column 'placed': '2024-02-31'"),
         ("no times", "can't serve --database without times"),
     ],
 )
@@ -181,8 +256,11 @@ def test_refusals(workers, change, message):
         frames["orders"].loc[599, "order"] = frames["orders"].order[1]
     elif change == "last order":
         schema = SCHEMA | {"customers": SCHEMA["customers"] | {"links": {"age": "orders"}}}
-    else:
+    elif change == "no times":
         asked = options(forecast=None, horizon=None)
+    else:  # the sample has the first, and a worker finds the second
+        frames["orders"]["placed"] = frames["orders"].placed.dt.strftime("%Y-%m-%d")
+        frames["orders"].loc[451, "placed"] = change
     write_shop(frames, schema)
     with pytest.raises(InputError, match=message):
         load_on_cluster(asked, None, workers, 2)

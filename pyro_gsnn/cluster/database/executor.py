@@ -139,9 +139,8 @@ class PartitionedDatabase:
         files, members, found = self._over_parts("Finding the latest", _across, reach, rows, times)
         shutil.rmtree(files.folder, ignore_errors=True)
         source = np.concatenate([own[places] for own, (places, _) in zip(members, found, strict=True)])
-        order = np.argsort(
-            source, kind="stable"
-        )  # that of one process, so that even the rounding is the same
+        # That of one process, so that even the rounding is the same.
+        order = np.argsort(source, kind="stable")
         return source[order], np.concatenate([parents for _, parents in found])[order]
 
     def reduce_joined(

@@ -13,7 +13,8 @@ import pandas as pd
 
 from pyro_gsnn.cluster.database.executor import PartitionedDatabase
 from pyro_gsnn.cluster.database.linking import HeldParent, SortedParent, SortedTable, linked
-from pyro_gsnn.cluster.database.opening import MOST_HELD, Framing, sample_database, sample_files
+from pyro_gsnn.cluster.database.opening import MOST_HELD, sample_database, sample_files
+from pyro_gsnn.cluster.database.samples import Framing, WitnessedTable
 from pyro_gsnn.cluster.database.sorting import SourceRows
 from pyro_gsnn.cluster.database.stored import StoredTable
 from pyro_gsnn.cluster.inputs import Source, partitions_for
@@ -110,7 +111,9 @@ class _OnWorkers(InMemory):
             needed = len(source.parts) * (_BYTES_A_ROW + _COPIES_OF_A_ROW * source.row_bytes)
             return source, framing, self.count or partitions_for(needed, self.workers.memory_limits)
         self.opened.frames[name].to_parquet(path := self.workers.new_folder() / "rows.parquet", index=False)
-        return Source(ParquetParts.open(path), name, 0), partial(from_arrow_table, source=name), 1
+        source = Source(ParquetParts.open(path), name, 0)
+        whole = [batch for piece in range(source.pieces) for batch in source.batches(piece)]
+        return *WitnessedTable.of(source, whole).framed(partial(from_arrow_table, source=name)), 1
 
     def _sorted(self, name: str, reading: Reading) -> SortedTable:
         roles, sample = self.opened.schema[name], self.opened.frames[name]

@@ -1,7 +1,8 @@
 """Opens ``--database``, or ``--nodes`` and ``--edges``: small tables whole, and samples of large ones."""
 
-import math
-from collections.abc import Callable, Collection, Mapping
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 import pyarrow as pa
 
-from pyro_gsnn.cluster.inputs import Rows, Source
+from pyro_gsnn.cluster.database.samples import Framing, WitnessedTable, sample_of
+from pyro_gsnn.cluster.inputs import Source
 from pyro_gsnn.cluster.workers import Workers
 from pyro_gsnn.core.options.database import DatabaseOptions
 from pyro_gsnn.data.database.checks import missing_parents
@@ -46,9 +48,6 @@ MOST_HELD = 100_000
 """Rows of a table that the client reads whole. It would hold a sample of that size anyway."""
 _MOST_TEXT_BYTES = 2**26  # of a table that is not Parquet, which only the client can read
 
-Framing = Callable[[pa.Table], pd.DataFrame]
-"""Gives some rows of a table's files, in some or all columns, as an ``OpenedDatabase`` has them."""
-
 
 class Sampled(NamedTuple):
     """A ``source`` that has only a sample of each ``large`` table. ``files`` is as for ``load_timed``."""
@@ -72,27 +71,30 @@ def _large(paths: Collection[Path], labelled: Path | None) -> list[Path]:
     return [path for path, size in sizes.items() if size > most]
 
 
-def _every(source: Source, step: int, piece: int) -> Rows:
-    return [(at[at % step == 0], rows.filter(at % step == 0)) for at, rows in source.batches(piece)]
+@contextmanager
+def _without_row_numbers(tables: Collection[str]) -> Iterator[None]:
+    """A refusal counts the rows at hand, which in these tables are not those of the files."""
+    try:
+        yield
+    except InputError as error:
+        for name in tables:
+            if found := re.match(rf"({re.escape(f'The table {name!r}')}), row \d+", str(error)):
+                raise InputError(f"{found[1]}, one of its rows{str(error)[found.end() :]}") from error
+        raise
 
 
-def _sample(source: Source, workers: Workers) -> Rows:
-    task = partial(_every, source, math.ceil(len(source.parts) / MOST_HELD))
-    drawn = workers.map(f"Sampling {source.parts.source}", task, source.pieces)
-    return [batch for batches in drawn for batch in batches]
-
-
-def database_frame(
+def _database_frame(
     name: str, time: str | None, column_types: tuple[str, ...], rows: pa.Table
 ) -> pd.DataFrame:
     """The ``Framing`` of a table of ``--database``."""
-    return with_dates(name, from_arrow_table(rows, f"The table {name!r}"), time, column_types)[0]
+    with _without_row_numbers([name]):
+        return with_dates(name, from_arrow_table(rows, f"The table {name!r}"), time, column_types)[0]
 
 
 def sample_database(
     options: DatabaseOptions, encoding: Mapping[str, Any] | None, workers: Workers
 ) -> Sampled:
-    large: dict[str, Source] = {}
+    large: dict[str, WitnessedTable] = {}
 
     def read_sampled(
         given: Any, selection: Selection, form: Format, leave_out: Collection[Path]
@@ -103,26 +105,28 @@ def sample_database(
         }
         labelled = files.get(find_name(options.label_kind or next(iter(files), ""), files) or "")
         sources = {path: Source.open(path, "rows") for path in _large(files.values(), labelled)}
+        sampled: dict[Path, WitnessedTable] = {}
 
         def read(path: Path) -> pd.DataFrame:
             if path not in sources:
                 return read_parquet(path)
-            return from_arrow_table(
-                pa.concat_tables(rows for _, rows in _sample(sources[path], workers)), str(path)
-            )
+            sample = sample_of(sources[path], MOST_HELD, workers)
+            sampled[path] = WitnessedTable.of(sources[path], sample)
+            return from_arrow_table(pa.concat_tables(rows for _, rows in sample), str(path))
 
         found = read_folder(folder, selection, form, leave_out, read)
-        large.update({name: sources[files[name]] for name in found.frames if files[name] in sources})
+        large.update({name: sampled[files[name]] for name in found.frames if files[name] in sampled})
         return replace(found, sampled=frozenset(large))
 
-    source = database_source(options, encoding, read_sampled)
+    with _without_row_numbers(large):
+        source = database_source(options, encoding, read_sampled)
     schema, types = source.opened.schema, (*options.column_types, *source.opened.date_orders)
     framed = {
-        name: (each, partial(database_frame, name, schema[name].time, types))
+        name: each.framed(partial(_database_frame, name, schema[name].time, types))
         for name, each in large.items()
         if name in schema
     }
-    return Sampled(source, dict(framed))
+    return Sampled(source, framed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,12 +137,15 @@ class _FileFraming:
         entry: its part of the schema, as JSON data.
         time_types: how its times are written, as declared and as the sample showed.
         null_ids: for each kind with a table, the ids that look like a word for null.
+        date_orders: how the sample's other dates are written.
     """
 
+    name: str
     source: str
     entry: Mapping[str, Any]
     time_types: tuple[str | None, str | None]
     null_ids: Mapping[str, pa.Array]
+    date_orders: tuple[str, ...]
     decimal: Any
 
     def __call__(self, rows: pa.Table) -> pd.DataFrame:
@@ -148,7 +155,8 @@ class _FileFraming:
         entry["links"] = {column: parent for column, parent in self.entry["links"].items() if column in names}
         times = entry["time"] and read_times(table.require(entry["time"], "--time-column"), *self.time_types)
         parents = {kind: Column(table, kind, ids) for kind, ids in self.null_ids.items()}
-        return from_pandas(table_frame(table, entry, times, parents), self.source)
+        frame = from_pandas(table_frame(table, entry, times, parents), self.source)
+        return with_dates(self.name, frame, None, self.date_orders)[0]
 
 
 def _null_ids(opened: OpenedDatabase, implied: Collection[str]) -> dict[str, pa.Array]:
@@ -185,7 +193,7 @@ def _with_all_implied(sampled: Sampled, workers: Workers) -> OpenedDatabase:
 def sample_files(
     options: DatabaseOptions, encoding: Mapping[str, Any] | None, workers: Workers, reading: Reading
 ) -> Sampled:
-    samples: dict[Table, Source] = {}
+    samples: dict[Table, WitnessedTable] = {}
 
     def with_samples(specs: Specs) -> Specs:
         given = [*specs.nodes.values(), *(spec.given for spec in specs.edges)]
@@ -196,7 +204,8 @@ def sample_files(
             if paths.get(each) not in large:
                 return each
             source = Source.open(each, role)
-            samples[table := source.parts.joined(role, _sample(source, workers))] = source
+            sample = sample_of(source, MOST_HELD, workers)
+            samples[table := source.parts.joined(role, sample)] = WitnessedTable.of(source, sample)
             return table
 
         nodes = {kind: opened(each, "nodes") for kind, each in specs.nodes.items()}
@@ -206,14 +215,15 @@ def sample_files(
     opened, large = source.opened, dict[str, tuple[Source, Framing]]()
     entries, null_ids = schema_as_json(opened.schema), _null_ids(opened, source.implied)
     for table, each in samples.items():
-        name, entry = table.name, entries[table.name]
-        if made := [column for column in opened.frames[name] if column not in each.parts.schema.names]:
+        name, entry, parts = table.name, entries[table.name], each.source.parts
+        if made := [column for column in opened.frames[name] if column not in parts.schema.names]:
             raise InputError(
-                f"--scheduler can't serve {each.parts.source} with times, as {listed(made)} is no column of "
+                f"--scheduler can't serve {parts.source} with times, as {listed(made)} is no column of "
                 "its files. Store it as one, or give the tables as --database with a schema."
             )
         types = stated_type(name, entry["time"] or "", options.column_types), files["times"].get(name)
-        large[name] = each, _FileFraming(each.parts.source, entry, types, null_ids, table.decimal)
+        framing = _FileFraming(name, parts.source, entry, types, null_ids, opened.date_orders, table.decimal)
+        large[name] = each.framed(framing)
     of_samples = set(missing_parents(opened, ())) - set(missing_parents(opened, large))
     opened = _with_all_implied(Sampled(source, large), workers)
     opened = replace(opened, warnings=tuple(text for text in opened.warnings if text not in of_samples))

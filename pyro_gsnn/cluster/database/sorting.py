@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pyro_gsnn.cluster.database.opening import Framing
+from pyro_gsnn.cluster.database.samples import Framing
 from pyro_gsnn.cluster.inputs import Source
 from pyro_gsnn.cluster.partitions import Partitions
 from pyro_gsnn.cluster.workers import Workers
