@@ -14,7 +14,8 @@ import torch
 
 from pyro_gsnn.errors import FitWarning, InputError
 
-T, Item = TypeVar("T"), TypeVar("Item")
+T = TypeVar("T")
+Item = TypeVar("Item")
 MOVED_TO_CPU = "The GPU ran out of memory, so the work went on on the CPU. --device cpu spares the attempt."
 # torch's allocator, the driver, and cuBLAS or cuSOLVER each say it in their own way.
 _OUT_OF_MEMORY = re.compile("out of memory|_ALLOC_FAILED")

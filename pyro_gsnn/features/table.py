@@ -294,8 +294,8 @@ def _around(aggregator: Aggregator, rows: np.ndarray, values: Tensor) -> Tensor:
     if not aggregator.has_edges:  # every block of columns would cost a cluster passes of its own
         return total
     for step in (step for step in aggregator.steps_from(0) if step.way == "both"):
-        first = unit_sum_rows(aggregator.edges(step)[rows])
-        neighbours = distinct(first.indices)
+        edges = aggregator.edges(step)[rows]
+        first, neighbours = unit_sum_rows(edges), distinct(edges.indices)
         second = unit_sum_rows(aggregator.edges(step)[neighbours])
         at_neighbours = SparseMatrix(second, aggregator.device) @ values
         at_neighbours += values[as_index(neighbours, aggregator.device)]

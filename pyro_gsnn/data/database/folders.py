@@ -30,10 +30,10 @@ _LABEL_COLUMNS = ({"id", "time", "label"}, {"id", "time", "label", "split"})
 def read_parquet(path: Path) -> pd.DataFrame:
     import pyarrow.parquet as parquet
 
-    if (path / "_delta_log").is_dir():
-        raise InputError(
-            f"{path} is a Delta Lake table, which also holds deleted rows. Export it as Parquet."
-        )
+    from pyro_gsnn.data.tables.files.parquet_parts import ParquetParts
+
+    if path.is_dir():  # its parts may differ in their types
+        return column_values.from_arrow_table(ParquetParts.open(path).rows(), str(path))
     try:
         return column_values.from_arrow_table(parquet.read_table(path), str(path))
     except (pa.ArrowException, OSError) as error:

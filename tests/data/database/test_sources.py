@@ -279,3 +279,14 @@ def test_no_file_or_run_of_a_fit_holds_the_password(shop_url, tmp_path, monkeypa
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
     # The schema that the fit wrote also serves a question with times.
     assert schema_as_json(open_database(url, Path("out/schema.json")).schema) == SCHEMA
+
+
+def test_parts_may_differ_in_their_types_and_folders_keep_their_text(tmp_path):
+    pd.DataFrame({"id": [1, 2], "age": [30, 41]}).to_parquet(tmp_path / "users.parquet")
+    for user, zone, note in (1, "007", None), (2, "7", "late"):
+        (folder := tmp_path / f"posts/user_id={user}/zone={zone}").mkdir(parents=True)
+        pd.DataFrame({"post_id": [user + 10], "note": [note]}).to_parquet(folder / "part-0.parquet")
+    source = open_database(tmp_path)
+    posts = source.frames["posts"]
+    assert posts.zone.tolist() == ["007", "7"] and posts.note.fillna("").tolist() == ["", "late"]
+    assert source.schema["posts"].links == {("user_id",): "users"}

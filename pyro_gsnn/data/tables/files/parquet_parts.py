@@ -184,13 +184,16 @@ class ParquetParts:
         order = np.argsort(every := np.concatenate(numbers), kind="stable")
         return self.table(role, every[order], pa.concat_tables(rows).take(order))
 
+    def rows(self) -> pa.Table:
+        """All of them, with the types that the parts have in common."""
+        batches = [rows for piece in self.pieces() for _, rows in self.batches(piece)]
+        return pa.concat_tables([self.schema.empty_table(), *batches])
+
     def read(self, role: str) -> Table:
         """The whole table."""
         indexed = self.index is not None and role != "edges"
         schema = self.schema.append(pa.field(UNNAMED_INDEX, self.index)) if indexed else self.schema
-        parts = replace(self, schema=schema)
-        batches = [rows for piece in self.pieces() for _, rows in parts.batches(piece)]
-        rows, numbers = pa.concat_tables([schema.empty_table(), *batches]), np.arange(len(self))
+        rows, numbers = replace(self, schema=schema).rows(), np.arange(len(self))
         # An index that starts again in each part, or only counts the rows, names no node.
         if indexed and (
             len(pc.unique(index := rows[UNNAMED_INDEX])) < len(rows)
