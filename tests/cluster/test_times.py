@@ -161,6 +161,7 @@ def test_keys_are_read_alike_in_every_partition(workers, key):
 
 
 def test_string_views_are_read(workers):
+    pytest.importorskip("pyarrow", minversion="21", reason="an older pyarrow may not write them to Parquet")
     write_shop(simple())
     for path in Path("shop/orders").glob("*.parquet"):
         rows = parquet.read_table(path).replace_schema_metadata()
