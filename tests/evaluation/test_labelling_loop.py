@@ -115,7 +115,8 @@ def test_confirming_the_top_leaves_the_estimate_as_it_was(bank, tmp_path):
 
 
 def test_confirmed_labels_without_a_record_get_a_warning(bank, tmp_path):
-    graph, is_fraud, before, top = bank
+    graph, is_fraud, before, _ = bank
+    top = ranking(before.classifier, graph)[:30]  # 20 are noticed on only half of the seeds
     after = fit_and_report(trees(), checked(graph, is_fraud, top), positive="fraud", out=tmp_path)
     assert before.verdict.representative and after.verdict.headline.startswith("Be careful")
     assert any("fill the top of the ranking" in text for text in after.warnings)
