@@ -2,18 +2,15 @@
 
 import argparse
 import json
-import os
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from experiments.grid import HOME, REVISION
-from experiments.processes import measure
+from experiments.processes import aside, measure_with_cpu
 from pyro_gsnn.core.files import write_text
 
 # Orders, and customers. Each customer is an example at each of the dates.
@@ -80,10 +77,9 @@ def write_shop(folder: Path, orders: int, customers: int) -> None:
 def run(size: str, flags: list[str]) -> dict[str, object]:
     orders, customers = SIZES[size]
     with tempfile.TemporaryDirectory() as folder:
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:  # this process has to stay small
-            pool.submit(write_shop, Path(folder), orders, customers).result()
-        spent = sum(os.times()[:4])
-        cost = measure([sys.executable, "-m", "pyro_gsnn.fit", *_FLAGS.split(), *flags], folder)
+        aside(write_shop, Path(folder), orders, customers)
+        command = [sys.executable, "-m", "pyro_gsnn.fit", *_FLAGS.split(), *flags]
+        cost, cpu_seconds = measure_with_cpu(command, folder)
         metrics = json.loads(Path(folder, "out/metrics.json").read_text())
     return {
         "size": size,
@@ -92,7 +88,7 @@ def run(size: str, flags: list[str]) -> dict[str, object]:
         "revision": REVISION,
         "flags": " ".join(flags),
         "seconds": round(cost.seconds, 1),
-        "cpu_seconds": round(sum(os.times()[:4]) - spent, 1),
+        "cpu_seconds": round(cpu_seconds, 1),
         "peak_gb": round(cost.peak_bytes / 1e9, 2),
         "r2_of_mean": round(metrics["test_r2_of_mean"], 4),
     }

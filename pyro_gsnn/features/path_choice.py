@@ -117,19 +117,19 @@ def _ways(step: Step, aggregator: Aggregator) -> list[MetaPath]:
 def choose_paths(
     aggregator: Aggregator,
     views: Callable[[MetaPath, Aggregator], dict[Of, Tensor]],
-    own: Tensor,
+    own: Encoded,
     labels: Supervision,
     directed: str,
 ) -> Choice:
     """A sole relation is always read: the members' weights then decide what it is worth."""
-    judge, unused, direction_helps = _Judge(views, Encoded.behind(own), labels), [], []
+    judge, unused, direction_helps = _Judge(views, own, labels), [], []
     candidates = _paths(aggregator)
     paths = _most_informative(candidates, judge, aggregator)
     cut = [aggregator.describe(path) for path in candidates if path not in paths]
     chosen = [MetaPath.fit(aggregator, path, len(path) == 1 or aggregator.end(path) > 0) for path in paths]
     if aggregator.graph.is_linked:
         found = {meta_path: judge.best_view(meta_path, aggregator) for meta_path in chosen}
-        near_best = _SHARE_OF_BEST * max(judge.nats(own[labels.index]), *found.values(), 0)
+        near_best = _SHARE_OF_BEST * max(judge.nats(own.values[labels.index]), *found.values(), 0)
         chosen = [
             meta_path
             for meta_path in found

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
-from weakref import WeakValueDictionary
 
 from torch import Tensor
 
@@ -26,21 +25,11 @@ class Encoded:
     @classmethod
     def of(cls, encoder: ColumnEncoder, name: Literal["components", "columns"], features: Features) -> Self:
         encode = encoder.embed if name == "components" else encoder.standardised
-        encoded = cls(encoder, name, encode(features))
-        _BY_VALUES[id(encoded.values)] = encoded
-        return encoded
-
-    @staticmethod
-    def behind(values: Tensor) -> "Encoded":
-        """The signal that ``of`` made with this very tensor. A cluster needs it to make all nodes' values."""
-        return _BY_VALUES[id(values)]
+        return cls(encoder, name, encode(features))
 
     @property
     def width(self) -> int:
         return self.values.shape[1]
-
-
-_BY_VALUES: WeakValueDictionary[int, Encoded] = WeakValueDictionary()
 
 
 class Own(NamedTuple):

@@ -169,7 +169,7 @@ class TableEncoder:
             chosen = HopFilter.fit(aggregator, meta_path.path[0], components, labels, meta_path.hops)
             return replace(meta_path, filter=chosen)
 
-        choice = choose_paths(aggregator, views, components.values, labels, directed)
+        choice = choose_paths(aggregator, views, components, labels, directed)
         if every.has_own_columns and (graph.num_nodes > _DIFFUSED_ABOVE or not aggregator.has_edges):
             choice = choice._replace(routes=tuple(map(with_filter, choice.routes)))
         return replace(every, **choice._asdict())
@@ -228,10 +228,6 @@ class TableEncoder:
                 Encoded.of(encoder.columns, "columns", kind.features),
             )
         return found
-
-    def table(self, aggregator: Aggregator, targets: Tensor, folds: np.ndarray) -> Table:
-        """``targets`` and ``folds`` have an entry for each of the graph's training nodes."""
-        return self.tables(aggregator, [partial(self.training_labels, aggregator.graph, targets, folds)])[0]
 
     def tables(
         self, aggregator: Aggregator, fits: Sequence[Callable[[Tensor], TrainingLabels]]

@@ -23,7 +23,8 @@ def table_of(homophily, signal):
     folds = np.arange(LABELS) % 4
     torch.manual_seed(0)
     encoder = TableEncoder.fit(aggregator, one_hot, folds, 40, "no")
-    return graph, encoder, encoder.table(aggregator, one_hot, folds)
+    (table,) = encoder.tables(aggregator, [lambda own: encoder.training_labels(graph, one_hot, folds, own)])
+    return graph, encoder, table
 
 
 def test_a_small_graph_has_none():

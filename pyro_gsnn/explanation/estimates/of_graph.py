@@ -24,7 +24,7 @@ from pyro_gsnn.graph.row_sets import distinct
 # The experiment's copies of each sort hold about so many nodes and edges in all, and number so many.
 _NODES_PREDICTED, _EDGES_PREDICTED, _COPIES = 12_000, 600_000, (2, 30)
 # A larger graph is stood for by a part with so many nodes, edges and cells that aren't zero.
-# A part leaves most nodes to the shared weights anyway, which half as many nodes fix as well.
+# A part has at most half that many nodes, for speed: it leaves most nodes to the shared weights anyway.
 _LARGEST_PART, _SMALLEST_PART, _MOST_EDGES, _MOST_CELLS = 12_000, 1000, 300_000, 1_000_000
 _OWN_BASELINE_UP_TO = 2000  # nodes; beyond, an intact copy would be much of the experiment's cost
 _ROWS_AT_ONCE, _EDGES_AT_ONCE = 2000, 200_000  # bound the memory
